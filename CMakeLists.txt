@@ -1,0 +1,40 @@
+cmake_minimum_required(VERSION 3.25)
+project(Rillet VERSION 0.1.0 LANGUAGES CXX)
+
+option(RILLET_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(RILLET_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+# Designated initialisers leave fields at their defaults on purpose.
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
+# g++ 12 reports overlaps and overflows that cannot happen inside std::string and std::vector.
+add_compile_options(
+  "$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-stringop-overflow;-Wno-array-bounds>")
+
+include(cmake/dependencies.cmake)
+
+# An object library, so that tests reach the symbols which the shared library hides, and so that
+# no linker drops an op family that nothing refers to by name.
+file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.cc)
+add_library(rillet_objects OBJECT ${library_sources})
+target_include_directories(rillet_objects PUBLIC include src)
+target_link_libraries(rillet_objects PUBLIC rillet_dependencies)
+
+add_library(rillet SHARED)
+add_library(Rillet::rillet ALIAS rillet)
+target_link_libraries(rillet PRIVATE rillet_objects)
+target_include_directories(rillet PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_compile_features(rillet PUBLIC cxx_std_20)
+
+if(RILLET_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "compiler/target.h"
+
+namespace rillet::compiler {
+
+/// An error in a step, with the node that the step came from.
+class StepError : public Error {
+ public:
+  StepError(const Error& cause, int origin) : Error(cause), origin_(origin) {}
+  int origin() const { return origin_; }
+
+ private:
+  int origin_;
+};
+
+/// A result that may overwrite a parameter, if the caller passes that as an exclusive array.
+struct Donation {
+  int parameter;
+  int result;
+};
+
+/// Scheduled steps with a place in memory for every value. Many threads may run it at once.
+class Plan {
+ public:
+  /// Schedules `module` as it is. `Program` is the whole compiler.
+  Plan(const ir::Module& module, const Target& target, std::span<const Donation> donations = {});
+  ~Plan();
+
+  /// `parameters` must have the module's types. `results` has room for the module's results.
+  void run(std::span<const Array* const> parameters, std::span<Array> results,
+           ThreadPool& pool) const;
+  std::vector<Array> run(std::span<const Array> parameters, ThreadPool& pool) const;
+
+  const std::vector<Step>& steps() const;
+  /// The bytes that hold all temporaries and scratch memory.
+  size_t arena_bytes() const;
+
+ private:
+  struct Impl;
+  std::unique_ptr<const Impl> impl_;
+};
+
+}  // namespace rillet::compiler

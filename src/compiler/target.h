@@ -1,0 +1,75 @@
+// What a back end gives the compiler.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/thread_pool.h"
+#include "ir/module.h"
+#include "rillet/options.h"
+
+namespace rillet::compiler {
+
+struct KernelArguments {
+  /// One address for each of `Step::inputs` and `Step::outputs`.
+  std::span<const void* const> inputs;
+  std::span<void* const> outputs;
+  /// `Step::scratch_bytes` of uninitialised memory, aligned to 64 bytes.
+  std::byte* scratch;
+  ThreadPool& pool;
+};
+
+/// Compiled code for one step. Many threads may run it at once.
+class Kernel {
+ public:
+  virtual ~Kernel() = default;
+  virtual void run(const KernelArguments& arguments) const = 0;
+};
+
+/// A kernel with the values that it reads and writes. A value may be named through any reshape or
+/// bitcast of it. Values that no step writes, being fused into their users, get no memory.
+struct Step {
+  /// An output that may take an input's memory if this step is the last to read that input.
+  struct Reuse {
+    int output;
+    int input;
+  };
+
+  std::shared_ptr<const Kernel> kernel;
+  std::vector<ir::ValueId> inputs;
+  std::vector<ir::ValueId> outputs;
+  size_t scratch_bytes = 0;
+  /// The kernel must be right whether or not these are taken up.
+  std::vector<Reuse> reuses = {};
+  /// A short description, such as "convolution+bias+clamp".
+  std::string name = {};
+  /// The node to blame if the kernel throws.
+  int origin = -1;
+};
+
+/// A back end. The compiler simplifies a module, lets the target `prepare` it, moves out the work
+/// that is not `varying`, has the target `schedule` each part, and then plans their memory.
+class Target {
+ public:
+  virtual ~Target() = default;
+
+  /// May rewrite instructions into custom ones. This is the place to split off the packing of a
+  /// stable operand as an instruction of its own, so that it is cached.
+  virtual ir::Module prepare(ir::Module module) const { return module; }
+
+  /// Steps in running order that compute the module's results and keep its effects in order.
+  /// Parameters, constants, reshapes and bitcasts need none. The module has no dead code.
+  virtual std::vector<Step> schedule(const ir::Module& module) const = 0;
+};
+
+/// A step that runs one instruction on the reference evaluator, and so works for every dtype.
+/// For a host call it also writes the further results.
+Step reference_step(const ir::Module& module, ir::ValueId id);
+
+/// Runs every instruction as a `reference_step`.
+std::unique_ptr<Target> make_reference_target();
+
+}  // namespace rillet::compiler

@@ -1,0 +1,78 @@
+#include "core/system.h"
+
+#include <sched.h>
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <fstream>
+
+#if defined(__x86_64__)
+#include <xmmintrin.h>
+#endif
+
+namespace rillet::system {
+namespace {
+
+#if defined(__x86_64__)
+constexpr uint64_t kFlushBits = 0x8040;  // Flush-to-zero and denormals-are-zero in MXCSR.
+uint64_t floating_point_mode() { return _mm_getcsr(); }
+void set_floating_point_mode(uint64_t mode) { _mm_setcsr(static_cast<unsigned>(mode)); }
+#elif defined(__aarch64__)
+constexpr uint64_t kFlushBits = uint64_t{1} << 24U;  // FZ in FPCR.
+uint64_t floating_point_mode() {
+  uint64_t mode = 0;
+  asm volatile("mrs %0, fpcr" : "=r"(mode));
+  return mode;
+}
+void set_floating_point_mode(uint64_t mode) { asm volatile("msr fpcr, %0" : : "r"(mode)); }
+#else
+#error "Rillet supports x86-64 and aarch64"
+#endif
+
+// The control group's quota in cores, rounded up, or 0 if there is none.
+int64_t quota_cores() {
+  int64_t quota = 0;
+  int64_t period = 0;
+  if (!(std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period)) {
+    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_quota_us") >> quota;
+    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_period_us") >> period;
+  }
+  return quota > 0 && period > 0 ? (quota + period - 1) / period : 0;
+}
+
+}  // namespace
+
+void* allocate_pages(size_t bytes) {
+  void* data = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (data == MAP_FAILED) return nullptr;
+  constexpr size_t kHugePage = size_t{2} << 20U;
+  if (bytes >= 2 * kHugePage) madvise(data, bytes, MADV_HUGEPAGE);  // Fewer faults and TLB misses.
+  return data;
+}
+
+void free_pages(void* data, size_t bytes) { munmap(data, bytes); }
+
+int usable_cores() {
+  cpu_set_t allowed;
+  const int cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+  const int64_t quota = quota_cores();
+  return quota > 0 ? static_cast<int>(std::min<int64_t>(cores, quota)) : cores;
+}
+
+void relax() {
+#if defined(__x86_64__)
+  _mm_pause();
+#else
+  asm volatile("yield");
+#endif
+}
+
+FlushDenormals::FlushDenormals() : saved_mode_(floating_point_mode()) {
+  if ((saved_mode_ & kFlushBits) != kFlushBits) set_floating_point_mode(saved_mode_ | kFlushBits);
+}
+
+FlushDenormals::~FlushDenormals() {
+  if ((saved_mode_ & kFlushBits) != kFlushBits) set_floating_point_mode(saved_mode_);
+}
+
+}  // namespace rillet::system

@@ -1,0 +1,31 @@
+// All that depends on the operating system or the processor, for ports to replace.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace rillet::system {
+
+/// Page-aligned memory straight from the system, or null.
+void* allocate_pages(size_t bytes);
+void free_pages(void* data, size_t bytes);
+
+/// The cores that this process may use, given its affinity and its container's quota.
+int usable_cores();
+
+/// Tells the processor that this thread is spinning.
+void relax();
+
+/// Flushes denormal numbers to zero on this thread, as TensorFlow does, while it lives.
+class FlushDenormals {
+ public:
+  FlushDenormals();
+  FlushDenormals(const FlushDenormals&) = delete;
+  FlushDenormals& operator=(const FlushDenormals&) = delete;
+  ~FlushDenormals();
+
+ private:
+  uint64_t saved_mode_;
+};
+
+}  // namespace rillet::system

@@ -1,0 +1,49 @@
+// A part of a graph seen as a function.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "graph/node.h"
+
+namespace rillet {
+
+class ResourceStore;
+
+/// Computes `outputs` and runs `targets`, given values for `inputs`, which may be any tensors.
+struct Subgraph {
+  std::shared_ptr<Graph::Impl> graph;
+  std::vector<Output> inputs = {};
+  std::vector<Output> outputs = {};
+  std::vector<Node*> targets = {};
+};
+
+/// A named subgraph that nodes can call. Its inputs are Placeholder nodes.
+class FunctionDef {
+ public:
+  FunctionDef(std::string name, Subgraph body);
+  /// `load` is called when the body is first needed: most functions in a SavedModel never are.
+  FunctionDef(std::string name, std::function<Subgraph()> load);
+
+  const std::string& name() const { return name_; }
+  const Subgraph& body() const;
+
+ private:
+  std::string name_;
+  mutable std::mutex mutex_;
+  mutable std::function<Subgraph()> load_;
+  mutable Subgraph body_;
+};
+
+/// A copy that holds just the nodes which a run needs, each after its inputs. Inputs become
+/// placeholders, calls are inlined, reference variables get explicit reads, and nodes that name a
+/// resource become constant handles into `resources`. Throws, listing them all, if ops are missing.
+Subgraph flatten(const Subgraph& subgraph, ResourceStore& resources);
+
+/// The unregistered ops that a run of `subgraph` could reach, also inside functions. Sorted.
+std::vector<std::string> missing_ops(const Subgraph& subgraph);
+
+}  // namespace rillet

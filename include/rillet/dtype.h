@@ -102,6 +102,6 @@ template <> inline constexpr DType dtype_of<std::string> = DType::string;
 
 /// A C++ type that a tensor can hold.
 template <class T>
-concept Element = dtype_of<std::remove_cv_t<T>> != DType::invalid;
+concept Element = static_cast<bool>(dtype_of<std::remove_cv_t<T>>);  // `!=` would recurse.
 
 }  // namespace rillet

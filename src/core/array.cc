@@ -1,6 +1,7 @@
 #include "core/array.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 
 #include "core/dispatch.h"
@@ -139,6 +140,7 @@ Array Array::view(int64_t offset, Shape shape) const {
   Array result = *this;
   result.size_ = count;
   result.type_.shape = std::move(shape);
+  result.stamp_ = 0;
   result.data_ = {data_, static_cast<std::byte*>(data_.get()) + offset * size_of(dtype())};
   return result;
 }
@@ -147,6 +149,11 @@ Array Array::clone() const {
   Array result(type_);
   copy_elements(dtype(), raw(), result.mutable_raw(), size_);
   return result;
+}
+
+void Array::restamp() {
+  static std::atomic<uint64_t> last_stamp = 0;
+  stamp_ = ++last_stamp;
 }
 
 void Array::expect_elements(DType expected) const {

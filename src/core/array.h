@@ -120,12 +120,20 @@ class Array {
   /// Whether the memory is Rillet's own and no other array shares it.
   bool is_exclusive() const { return owned_ && data_.use_count() == 1; }
 
+  /// Marks long-lived contents, such as a weight, so that work derived from them can be cached.
+  /// Arrays with one type and one stamp are equal. It is 0 for everything else.
+  uint64_t stamp() const { return stamp_; }
+  /// Gives a stamp that has never been used.
+  void restamp();
+  void clear_stamp() { stamp_ = 0; }
+
  private:
   void expect_elements(DType expected) const;
 
   Type type_;
   int64_t size_ = 0;
   std::shared_ptr<void> data_;
+  uint64_t stamp_ = 0;
   bool owned_ = false;
 };
 

@@ -61,6 +61,8 @@ struct Node {
   /// Null if the op is not registered, which matters only to a run that needs the node.
   const OpDef* def = nullptr;
   std::vector<TensorInfo> outputs = {};
+  /// Whether the number of outputs is unknown, because the op is or an attribute is missing.
+  bool has_open_outputs = false;
 
   Output output(int index = 0) { return {this, index}; }
   /// The attribute or the op's default for it. The first gives null, the second throws, if neither
@@ -82,6 +84,10 @@ struct Graph::Impl : std::enable_shared_from_this<Graph::Impl> {
   /// until a run needs the node. Such a node gets more outputs as `output_of` asks for them.
   /// The back edge of a loop may be appended to `Node::inputs` afterwards.
   Node& add_loaded(Node node);
+  /// Like `add`, but a broken rule is left for a run to report.
+  Node& add_leniently(Node node);
+  /// Adds a node whose op and outputs are filled in already. It cannot be found by name.
+  Node& append(Node node);
   /// Output `index` of a loaded node. Throws if the op is known to have no such output.
   static Output output_of(Node& node, int64_t index);
 

@@ -13,6 +13,8 @@
 
 namespace rillet {
 
+struct ArgDef;
+
 /// The node that a rule is applied to. Inputs and outputs are numbered with lists spread out.
 class OpContext {
  public:
@@ -45,6 +47,8 @@ class Inference : public OpContext {
   Inference(const Node& node, std::span<const TensorInfo* const> inputs, ValueSource values = {});
   /// Checks the inputs against the signature, applies the shape rule and returns the outputs.
   std::vector<TensorInfo> infer();
+  /// Only what the signature says about the outputs, unchecked.
+  std::vector<TensorInfo> declared_outputs() const;
 
   int num_inputs() const override { return static_cast<int>(inputs_.size()); }
   const Type& type(int input) const override { return info(input).type; }
@@ -75,7 +79,14 @@ class Inference : public OpContext {
   TensorInfo& output(int index) { return outputs_.at(index); }
 
  private:
-  std::span<const TensorInfo* const> inputs_;
+  DType bound_dtype(const std::string& type_attr) const;
+  void check_dtypes() const;
+  void append_declared(const ArgDef& arg, std::vector<TensorInfo>& outputs) const;
+
+  std::vector<const TensorInfo*> inputs_;
+  std::vector<const ArgDef*> args_;
+  // Where a handle stands in for a reference, the rule sees the variable instead.
+  std::vector<TensorInfo> referenced_;
   ValueSource values_;
   std::vector<TensorInfo> outputs_;
 };
@@ -147,9 +158,12 @@ class Execution : public OpContext {
 /// even ranks may be unknown, and can be differentiated again.
 class Backprop {
  public:
-  Backprop(Operation operation, std::vector<Gradient> upstream, std::vector<bool> needed);
+  Backprop(Operation operation, std::vector<Gradient> upstream, std::vector<bool> needed,
+           int64_t walk);
 
   const Operation& operation() const { return operation_; }
+  /// Tells one request for gradients from every other.
+  int64_t walk() const { return walk_; }
   const Attr& attr(std::string_view name) const;
   /// The named attributes with their values or defaults, to pass on to a gradient op.
   Attrs attrs(std::initializer_list<std::string_view> names) const;
@@ -175,6 +189,7 @@ class Backprop {
   std::vector<Gradient> upstream_;
   std::vector<bool> needed_;
   std::vector<Gradient> results_;
+  int64_t walk_;
 };
 
 }  // namespace rillet

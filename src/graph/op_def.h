@@ -36,6 +36,13 @@ using LoweringRule = std::function<void(Lowering&)>;
 using HostKernel = std::function<void(Execution&)>;
 using GradientRule = std::function<void(Backprop&)>;
 
+/// A tensor in a branch that is not taken is dead, and so is a node with a dead input.
+enum class Flow : uint8_t {
+  plain,
+  branches,  ///< An output that the op does not set is dead.
+  joins,     ///< The op runs even with dead inputs, and without its shape rule.
+};
+
 /// Everything about one op. It has a `lower`, a `run` or a `resource`, or both of the first two.
 struct OpDef {
   std::string name;
@@ -72,6 +79,7 @@ struct OpDef {
   bool stateful = false;
   /// The outputs depend on the inputs' shapes alone.
   bool reads_only_shapes = false;
+  Flow flow = Flow::plain;
 
   // The registry fills in the rest.
   std::string family = {};
@@ -110,5 +118,7 @@ std::vector<const OpDef*> all_ops();
 
 /// How many tensors an argument stands for, according to the node's attributes.
 int arg_length(const ArgDef& arg, const Node& node);
+/// The argument that each of `count` inputs belongs to. Throws if they do not fit the signature.
+std::vector<const ArgDef*> input_args(const OpDef& def, const Attrs& attrs, int count);
 
 }  // namespace rillet

@@ -11,6 +11,8 @@
 
 namespace rillet {
 
+struct Node;
+
 /// What a variable's handle points to.
 class VariableState : public HostObject {
  public:
@@ -25,29 +27,35 @@ class VariableState : public HostObject {
   bool is_initialized() const;
   /// A snapshot. Throws if nothing has been assigned yet.
   Array read() const;
+  /// The type of the value, or the declared one if there is none.
+  Type type() const;
   /// Throws unless `value` has the declared dtype. Wrapped memory is copied.
   void assign(Array value);
 
-  /// A plan that updates the variable holds `mutex` from its read to its write.
-  mutable std::mutex mutex;
-  /// Guarded by `mutex`. Undefined until the first assignment.
-  Array value;
-  /// Changes with every assignment. No two variables ever share a version.
-  std::atomic<uint64_t> version;
-  /// Call with `mutex` held, after changing `value`.
-  void mark_changed();
+  /// A plan that updates the variable holds this from its read to its write.
+  std::mutex& mutex() const { return mutex_; }
+  /// With `mutex` held: the value, which is undefined until the first assignment.
+  const Array& locked_value() const { return value_; }
+  void locked_assign(Array value);
 
   std::atomic<bool> trainable = true;
 
  private:
   std::string name_;
   Type declared_;
+  mutable std::mutex mutex_;
+  Array value_;
 };
+
+/// The variable that `value` is a handle to, or null.
+std::shared_ptr<VariableState> variable_in(const Array& value);
 
 /// A session's variables, tables and other resources, by name.
 class ResourceStore {
  public:
   Handle find_or_create(const std::string& key, const std::function<Handle()>& create);
+  /// The resource that a node names, whose op has `OpDef::resource`.
+  Handle named_by(const Node& node);
 
  private:
   std::mutex mutex_;

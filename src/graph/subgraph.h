@@ -19,6 +19,8 @@ struct Subgraph {
   std::vector<Output> inputs = {};
   std::vector<Output> outputs = {};
   std::vector<Node*> targets = {};
+  /// Whether this came from `flatten`.
+  bool is_flat = false;
 };
 
 /// A named subgraph that nodes can call. Its inputs are Placeholder nodes.
@@ -38,9 +40,14 @@ class FunctionDef {
   mutable Subgraph body_;
 };
 
-/// A copy that holds just the nodes which a run needs, each after its inputs. Inputs become
-/// placeholders, calls are inlined, reference variables get explicit reads, and nodes that name a
-/// resource become constant handles into `resources`. Throws, listing them all, if ops are missing.
+/// Which nodes a run of `subgraph` needs, by id.
+std::vector<bool> needed_nodes(const Subgraph& subgraph);
+
+/// A copy that holds just the nodes which a run needs, each after its inputs, and otherwise in
+/// their order. Inputs become placeholders, calls are inlined, If and Case become Switch and Merge,
+/// TensorFlow 1 loops become While, references become handles with explicit reads, and nodes that
+/// name a resource become constant handles into `resources`.
+/// Throws, listing them all, if ops are missing.
 Subgraph flatten(const Subgraph& subgraph, ResourceStore& resources);
 
 /// The unregistered ops that a run of `subgraph` could reach, also inside functions. Sorted.

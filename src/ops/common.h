@@ -4,25 +4,12 @@
 #include <functional>
 #include <initializer_list>
 
+#include "core/shapes.h"
 #include "graph/handles.h"
 #include "graph/op_context.h"
 #include "graph/op_def.h"
 
 namespace rillet::ops {
-
-// Arithmetic on partly known dimensions and shapes. An unknown operand gives an unknown result.
-
-inline bool is_known(int64_t dim) { return dim != kUnknownDim; }
-inline bool compatible(int64_t a, int64_t b) { return a == b || !is_known(a) || !is_known(b); }
-int64_t add_dims(int64_t a, int64_t b);
-int64_t multiply_dims(int64_t a, int64_t b);
-/// All that is known from either. Throws "`what` differ: ..." if they contradict each other.
-int64_t merge_dims(int64_t a, int64_t b, std::string_view what);
-Shape merge_shapes(const Shape& a, const Shape& b, std::string_view what);
-/// The most that is true of both.
-Shape common_shape(const Shape& a, const Shape& b);
-/// By NumPy's rules. Throws if the shapes do not broadcast.
-Shape broadcast_shapes(const Shape& a, const Shape& b);
 
 // Shape rules.
 

@@ -20,6 +20,7 @@ add_compile_options(
   "$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-stringop-overflow;-Wno-array-bounds>")
 
 include(cmake/dependencies.cmake)
+include(cmake/schemas.cmake)
 
 # An object library, so that tests reach the symbols which the shared library hides, and so that
 # no linker drops an op family that nothing refers to by name.
@@ -33,6 +34,21 @@ add_library(Rillet::rillet ALIAS rillet)
 target_link_libraries(rillet PRIVATE rillet_objects)
 target_include_directories(rillet PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(rillet PUBLIC cxx_std_20)
+set(export_list ${PROJECT_SOURCE_DIR}/cmake/exports.map)
+target_link_options(rillet PRIVATE
+  LINKER:--version-script=${export_list} LINKER:-Bsymbolic-functions LINKER:--as-needed)
+set_target_properties(rillet PROPERTIES LINK_DEPENDS ${export_list})
+
+add_subdirectory(cli)
+
+if(RILLET_BUILD_EXAMPLES)
+  file(GLOB example_sources CONFIGURE_DEPENDS examples/*.cc)
+  foreach(source IN LISTS example_sources)
+    cmake_path(GET source STEM example)
+    add_executable(${example} ${source})
+    target_link_libraries(${example} PRIVATE Rillet::rillet)
+  endforeach()
+endif()
 
 if(RILLET_BUILD_TESTS)
   enable_testing()

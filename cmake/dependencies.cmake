@@ -1,8 +1,20 @@
 # Everything that the library links, as the one target `rillet_dependencies`.
+# tools/packages.txt names the Debian packages that hold them.
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
 find_package(hwy REQUIRED)
 find_package(Eigen3 REQUIRED NO_MODULE)
+find_package(Protobuf REQUIRED)
+find_package(Snappy REQUIRED)
+find_package(ZLIB REQUIRED)
+find_package(PNG REQUIRED)
+find_package(JPEG REQUIRED)
+find_package(GIF REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(libzip REQUIRED IMPORTED_TARGET libzip)
+pkg_check_modules(isal REQUIRED IMPORTED_TARGET libisal)
+find_library(RE2_LIBRARY re2 REQUIRED)
+find_library(FARMHASH_LIBRARY farmhash REQUIRED)
 find_path(RANDOM123_INCLUDE_DIR Random123/philox.h REQUIRED)
 
 add_library(rillet_dependencies INTERFACE)
@@ -12,4 +24,14 @@ target_link_libraries(rillet_dependencies INTERFACE
   fmt::fmt
   hwy::hwy
   Eigen3::Eigen
+  rillet_schemas
+  Snappy::snappy
+  ZLIB::ZLIB
+  PNG::PNG
+  JPEG::JPEG
+  GIF::GIF
+  PkgConfig::libzip
+  PkgConfig::isal
+  ${RE2_LIBRARY}
+  ${FARMHASH_LIBRARY}
 )

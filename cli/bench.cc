@@ -1,0 +1,78 @@
+// `rillet bench`.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <chrono>
+#include <fstream>
+
+#include "job.h"
+
+namespace rillet::cli {
+namespace {
+
+constexpr size_t kFewestRuns = 5;
+/// More would only add their own record to the peak memory.
+constexpr size_t kMostRuns = 100'000;
+
+class Stopwatch {
+ public:
+  double milliseconds() const {
+    return std::chrono::duration<double, std::milli>(Clock::now() - start_).count();
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  Clock::time_point start_ = Clock::now();
+};
+
+/// From the kernel's record for this program. `getrusage` would also count the process that
+/// started it.
+double peak_resident_mebibytes() {
+  std::ifstream status("/proc/self/status");
+  std::string word;
+  while (status >> word && word != "VmHWM:") {
+  }
+  double kibibytes = 0;
+  status >> kibibytes;
+  return kibibytes / 1024;
+}
+
+}  // namespace
+
+void bench(const Options& options) {
+  const Stopwatch loading;
+  const Model model = load(options.model, options.load);
+  const double load_ms = loading.milliseconds();
+
+  const Job job(model, options);
+  job.run_before();
+  const Stopwatch first;
+  const Function function = job.function();
+  function(job.feeds());
+  const double first_ms = first.milliseconds();
+
+  std::vector<double> times;
+  const Stopwatch all;
+  while (times.size() < kFewestRuns ||
+         (times.size() < kMostRuns && all.milliseconds() < 1000 * options.seconds)) {
+    const Stopwatch one;
+    function(job.feeds());
+    times.push_back(one.milliseconds());
+  }
+  std::sort(times.begin(), times.end());
+  const double median_ms = times[times.size() / 2];
+
+  if (options.json) {
+    fmt::print(R"({{"load_ms": {:.3f}, "first_ms": {:.3f}, "median_ms": {:.6f}, )"
+               R"("peak_rss_mb": {:.1f}}})"
+               "\n",
+               load_ms, first_ms, median_ms, peak_resident_mebibytes());
+  } else {
+    fmt::print(
+        "load         {:.1f} ms\nfirst run    {:.1f} ms\nmedian run   {:.4g} ms (of {})\n"
+        "peak memory  {:.1f} MB\n",
+        load_ms, first_ms, median_ms, times.size(), peak_resident_mebibytes());
+  }
+}
+
+}  // namespace rillet::cli

@@ -1,0 +1,134 @@
+#include "job.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "inputs.h"
+#include "rillet/error.h"
+#include "rillet/gradients.h"
+
+namespace rillet::cli {
+namespace {
+
+std::vector<Endpoint> endpoints(const std::vector<std::string>& names) {
+  return {names.begin(), names.end()};
+}
+
+bool contains(const std::vector<std::string>& names, const std::string& name) {
+  return std::find(names.begin(), names.end(), name) != names.end();
+}
+
+bool is_variable(const Operation& node) {
+  return node.op() == "VarHandleOp" || node.op() == "VariableV2" || node.op() == "Variable";
+}
+
+/// Sorts tensors so that each comes after those that it is computed from.
+void sort_as_in_graph(std::vector<std::string>& tensors, const Graph& graph) {
+  if (tensors.size() < 2) return;
+  std::map<std::string, size_t> place;
+  for (const Operation& node : graph.operations()) place.emplace(node.name(), place.size());
+  std::sort(tensors.begin(), tensors.end(), [&](const auto& a, const auto& b) {
+    return place.at(node_name(a)) < place.at(node_name(b));
+  });
+}
+
+}  // namespace
+
+Job::Job(Model model, const Options& options)
+    : model_(std::move(model)),
+      options_(options),
+      names_(model_, options),
+      inputs_(read_inputs(options, names_)),
+      result_names_(options.fetches) {
+  for (const auto& [name, value] : inputs_) add_feed(names_.input(name), name, value);
+  if (result_names_.empty() && !model_.signatures().empty()) {
+    for (const auto& [key, entry] : model_.signature(options.signature).outputs) {
+      result_names_.push_back(key);
+    }
+  } else if (result_names_.empty() && options.before.empty()) {
+    throw UsageError("the model has no signature, so name its results with --fetch");
+  }
+  for (const std::string& name : result_names_) fetches_.push_back(names_.output(name));
+  for (const std::string& name : options.wrt) {
+    sources_.push_back(model_.graph().tensor(names_.input(name).tensor).name());
+    result_names_.push_back("grad/" + name);
+  }
+}
+
+void Job::add_feed(const Signature::Entry& input, const std::string& name, const Tensor& value) {
+  const TensorSpec& spec = input.spec;
+  const bool is_key = names_.signature() != nullptr && names_.signature()->inputs.contains(name);
+  if (is_key && (value.dtype() != spec.dtype || !spec.shape.is_compatible_with(value.shape()))) {
+    throw Error(
+        ErrorCode::invalid_argument,
+        fmt::format("the input '{}' must be {}{}, but it is {}{}", name, to_string(spec.dtype),
+                    to_string(spec.shape), to_string(value.dtype()), to_string(value.shape())));
+  }
+  feeds_.push_back(model_.graph().tensor(input.tensor).name());
+  feed_values_.push_back(value);
+}
+
+void Job::run_before() const {
+  NamedTensors feeds;
+  for (size_t i = 0; i < feeds_.size(); ++i) feeds[feeds_[i]] = feed_values_[i];
+  for (const std::string& name : options_.before) {
+    if (!model_.signatures().contains(name)) {
+      model_.run({}, feeds, {node_name(name)});
+      continue;
+    }
+    // Signatures may use one key for different tensors.
+    const Signature& signature = model_.signature(name);
+    NamedTensors own_feeds = feeds;
+    for (const auto& [key, input] : signature.inputs) {
+      if (inputs_.contains(key)) own_feeds[input.tensor] = inputs_.at(key);
+    }
+    std::vector<std::string> outputs;
+    for (const auto& [key, output] : signature.outputs) outputs.push_back(output.tensor);
+    model_.run(outputs, own_feeds);
+  }
+}
+
+Function Job::function() const {
+  if (sources_.empty()) return model_.session().callable(endpoints(fetches_), endpoints(feeds_));
+  return Function([this](const auto& values) { return results_and_gradients(values); },
+                  {.runtime = options_.load.runtime});
+}
+
+std::vector<Tensor> Job::results_and_gradients(std::vector<Tensor> values) const {
+  const Session& session = model_.session();
+  std::vector<std::string> feeds = feeds_;
+  std::vector<std::string> ordered = sources_;
+  sort_as_in_graph(ordered, model_.graph());
+
+  // A tensor in the middle of the graph is computed first and then fed, so that it can be watched.
+  GradientTape tape;
+  std::map<std::string, Source> watched;
+  for (const std::string& name : ordered) {
+    if (!contains(feeds, name) && is_variable(model_.graph().operation(node_name(name)))) {
+      watched.emplace(name, session.variable(node_name(name)));
+    } else {
+      if (!contains(feeds, name)) {
+        values.push_back(session.callable({name}, endpoints(feeds))(values)[0]);
+        feeds.push_back(name);
+      }
+      watched.emplace(name, values[std::find(feeds.begin(), feeds.end(), name) - feeds.begin()]);
+    }
+    tape.watch(watched.at(name));
+  }
+
+  std::vector<Tensor> results = session.callable(endpoints(fetches_), endpoints(feeds))(values);
+  std::vector<Tensor> targets;
+  std::copy_if(results.begin(), results.end(), std::back_inserter(targets),
+               [](const Tensor& result) { return is_floating(result.dtype()); });
+  Sources sources;
+  for (const std::string& name : sources_) sources.push_back(watched.at(name));
+  for (const Gradient& gradient :
+       tape.gradients(targets, sources, {.zeros_if_unconnected = true})) {
+    results.push_back(gradient.dense());
+  }
+  return results;
+}
+
+}  // namespace rillet::cli

@@ -1,0 +1,117 @@
+// The `rillet` program: its command line and its exit status.
+#include <CLI/CLI.hpp>
+#include <cstdio>
+#include <map>
+
+#include "options.h"
+#include "rillet/error.h"
+
+namespace rillet::cli {
+namespace {
+
+enum ExitStatus : uint8_t { kDone = 0, kRefused = 1, kWrongUsage = 2, kUnsupported = 3 };
+
+/// A flag that may be given many times, each with one value.
+void add_list(CLI::App& command, const std::string& flag, std::vector<std::string>& values,
+              const std::string& value_name, const std::string& description) {
+  command.add_option(flag, values, description)->type_name(value_name)->allow_extra_args(false);
+}
+
+void add_model_flags(CLI::App& command, Options& options) {
+  command.add_option("model", options.model, "A SavedModel folder, a GraphDef or a MetaGraph")
+      ->type_name("PATH")
+      ->required();
+  command.add_option("--tags", options.load.tags, "The tags of a SavedModel's graph [serve]")
+      ->type_name("A,B")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  command.add_option("--checkpoint", options.load.checkpoint, "Where the variables' values are")
+      ->type_name("PREFIX");
+}
+
+void add_run_flags(CLI::App& command, Options& options) {
+  add_model_flags(command, options);
+  command.add_option("--signature", options.signature, "The signature to call [serving_default]")
+      ->type_name("KEY");
+  command.add_option("--inputs", options.inputs_archive, "Feeds, keyed by name")
+      ->type_name("FILE.npz");
+  add_list(command, "--input", options.inputs, "NAME=FILE",
+           "One feed: an .npy file, or any file's bytes for a string");
+  add_list(command, "--before", options.before, "NAME", "A node or signature to run first");
+  add_list(command, "--fetch", options.fetches, "NAME", "A result [all of the signature's]");
+  add_list(command, "--wrt", options.wrt, "NAME",
+           "Adds grad/NAME, the gradient of the sum of the float results");
+
+  static const std::map<std::string, Backend> backends = {
+      {"cpu", Backend::cpu}, {"reference", Backend::reference}, {"cuda", Backend::cuda}};
+  const auto set_backend = [&](const std::string& name) {
+    options.load.runtime.backend = backends.at(name);
+  };
+  command.add_option_function<std::string>("--backend", set_backend, "What computes [cpu]")
+      ->check(CLI::IsMember(backends));
+  command.add_option("--threads", options.load.runtime.threads, "How many [one for each core]")
+      ->check(CLI::Range(0, 4096));
+}
+
+CLI::App& add_command(CLI::App& app, const std::string& name, const std::string& description,
+                      const std::string& example, void (*action)(const Options&),
+                      const Options& options) {
+  return *app.add_subcommand(name, description)
+              ->footer("Example:\n  rillet " + name + " " + example)
+              ->callback([action, &options] {
+                set_default_options(options.load.runtime);
+                action(options);
+              });
+}
+
+int run_command_line(int argc, char** argv) {
+  Options options;
+  CLI::App app("Runs TensorFlow models without TensorFlow.", "rillet");
+  app.set_version_flag("--version", "rillet " RILLET_VERSION);
+  app.require_subcommand(1);
+
+  CLI::App& run_command =
+      add_command(app, "run", "Runs a model once",
+                  "export/classifier --input image=cat.npy --output scores.npz", run, options);
+  add_run_flags(run_command, options);
+  run_command.add_option("--output", options.output, "Saves the results instead of showing them")
+      ->type_name("FILE.npz");
+
+  CLI::App& bench_command =
+      add_command(app, "bench", "Times a model", "export/classifier --inputs batch.npz --threads 2",
+                  bench, options);
+  add_run_flags(bench_command, options);
+  bench_command.add_option("--seconds", options.seconds, "How long to repeat the run [2]");
+  bench_command.add_flag("--json", options.json, "Prints one JSON object");
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? kDone : kWrongUsage;
+  }
+  return kDone;
+}
+
+int report(const char* message, ExitStatus status) {
+  std::fprintf(stderr, "rillet: %s\n", message);
+  return status;
+}
+
+}  // namespace
+}  // namespace rillet::cli
+
+int main(int argc, char** argv) {
+  using namespace rillet::cli;
+  try {
+    return run_command_line(argc, argv);
+  } catch (const UsageError& error) {
+    return report(error.what(), kWrongUsage);
+  } catch (const rillet::Error& error) {
+    const bool unsupported = error.code() == rillet::ErrorCode::unimplemented;
+    return report(error.what(), unsupported ? kUnsupported : kRefused);
+  } catch (const std::bad_alloc&) {
+    return report("out of memory", kRefused);
+  } catch (const std::exception& error) {
+    return report(error.what(), kRefused);
+  }
+}

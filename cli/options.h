@@ -1,0 +1,36 @@
+// What the command line says, for the commands to act on.
+#pragma once
+
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "rillet/model.h"
+
+namespace rillet::cli {
+
+/// The command line itself is wrong, whatever the model.
+struct UsageError : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+struct Options {
+  std::string model;
+  LoadOptions load;
+  std::string signature;
+
+  std::string inputs_archive;
+  std::vector<std::string> inputs;  ///< Each is NAME=SOURCE.
+  std::vector<std::string> before;
+  std::vector<std::string> fetches;
+  std::vector<std::string> wrt;
+  std::string output;
+
+  double seconds = 2;
+  bool json = false;
+};
+
+void run(const Options& options);
+void bench(const Options& options);
+
+}  // namespace rillet::cli

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "rillet/checkpoint.h"
+#include "rillet/named_tensors.h"
+#include "rillet/session.h"
+
+namespace rillet {
+
+/// One way to call a model: its inputs and outputs, by key.
+struct Signature {
+  /// A tensor of the model's graph.
+  struct Entry {
+    std::string tensor;  ///< Its name there, such as "serving_default_x:0".
+    TensorSpec spec;
+  };
+  using Entries = std::map<std::string, Entry, std::less<>>;
+
+  Entries inputs;
+  Entries outputs;
+};
+using Signatures = std::map<std::string, Signature, std::less<>>;
+
+/// A loaded graph with its variables. Copies share them, and many threads may call at once.
+/// A call can be differentiated by a tape and traced by `function`, like any other op.
+class RILLET_API Model {
+ public:
+  class Impl;
+
+  explicit Model(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
+
+  /// Calls the default signature.
+  ///
+  ///     Tensor scores = model({{"image", image}}).at("scores");
+  NamedTensors operator()(const NamedTensors& inputs) const { return call({}, inputs); }
+  /// Calls a signature. An input that has a default or is not needed may be left out.
+  NamedTensors call(std::string_view signature_key, const NamedTensors& inputs) const;
+  /// Computes any tensors of the graph and runs any nodes, named "node" or "node:index", using only
+  /// what they need. Any tensor can be fed.
+  std::vector<Tensor> run(const std::vector<std::string>& fetches, const NamedTensors& feeds = {},
+                          const std::vector<std::string>& targets = {}) const;
+
+  /// A GraphDef has none.
+  const Signatures& signatures() const;
+  /// An empty key means the default: "serving_default", or else the only signature.
+  const Signature& signature(std::string_view key = {}) const;
+
+  /// The variables that the checkpoint restored, in its saver's order. Without a checkpoint, all
+  /// those of the graph, which have no values until their initialisers run.
+  const std::vector<Variable>& variables() const;
+  std::vector<Variable> trainable_variables() const;
+  /// One of `variables`, by its name.
+  Variable variable(std::string_view name) const;
+
+  const Graph& graph() const;
+  const Session& session() const;
+
+ private:
+  std::shared_ptr<Impl> impl_;
+};
+
+struct LoadOptions {
+  /// Chooses among the graphs of a SavedModel. By default the one tagged "serve", or the only one.
+  std::vector<std::string> tags = {};
+  /// The checkpoint for a MetaGraph or GraphDef, or one to use instead of a SavedModel's own.
+  std::string checkpoint = {};
+  /// If false, no weights are read and no init op runs, which is enough to look at a model.
+  bool initialize = true;
+  RuntimeOptions runtime = default_options();
+};
+
+/// Loads a SavedModel from TensorFlow 1 or 2, a MetaGraph or a GraphDef, each binary or text.
+/// Ops that Rillet lacks are an error only for a run that needs them.
+RILLET_API Model load(const std::string& path, const LoadOptions& options = {});
+
+/// The same for files that a program has embedded or decrypted. `path` and `options.checkpoint`
+/// are looked up in `files`, which are not needed after the call.
+///
+///     load_from_memory({{"m/saved_model.pb", graph},
+///                       {"m/variables/variables.index", index},
+///                       {"m/variables/variables.data-00000-of-00001", data}}, "m");
+RILLET_API Model load_from_memory(const MemoryFiles& files, const std::string& path,
+                                  const LoadOptions& options = {});
+/// The same for the contents of a single GraphDef or MetaGraph file.
+RILLET_API Model load_from_memory(std::string_view contents, const LoadOptions& options = {});
+
+}  // namespace rillet

@@ -1,0 +1,148 @@
+#include "rillet/model.h"
+
+#include <algorithm>
+#include <atomic>
+#include <mutex>
+
+#include "core/names.h"
+#include "formats/loader.h"
+
+namespace rillet {
+namespace {
+
+constexpr std::string_view kDefaultSignature = "serving_default";
+
+void check_input(std::string_view key, const TensorSpec& spec, const Tensor& value) {
+  require(value.dtype() == spec.dtype && spec.shape.is_compatible_with(value.shape()),
+          "the input '{}' must be {}{}, but it is {}{}", key, spec.dtype, spec.shape, value.dtype(),
+          value.shape());
+}
+
+std::vector<std::string> tensor_names(const Signature::Entries& entries) {
+  std::vector<std::string> names;
+  for (const auto& [key, entry] : entries) names.push_back(entry.tensor);
+  return names;
+}
+
+}  // namespace
+
+const Tensor& NamedTensors::at(std::string_view name) const {
+  return find_named(*this, name, "tensor");
+}
+
+class Model::Impl {
+ public:
+  explicit Impl(formats::LoadedModel loaded) : loaded_(std::move(loaded)) {
+    for (const auto& [key, signature] : loaded_.signatures) functions_.try_emplace(&signature);
+  }
+
+  const formats::LoadedModel& loaded() const { return loaded_; }
+
+  /// The signature as a function of all its inputs, made when it is first called.
+  const Function& function(const Signature& signature) {
+    LazyFunction& lazy = functions_.at(&signature);
+    if (!lazy.ready.load(std::memory_order_acquire)) {
+      const std::scoped_lock lock(mutex_);
+      if (!lazy.function) {
+        const std::vector<std::string> outputs = tensor_names(signature.outputs);
+        const std::vector<std::string> inputs = tensor_names(signature.inputs);
+        lazy.function = std::make_unique<Function>(loaded_.session.callable(
+            {outputs.begin(), outputs.end()}, {inputs.begin(), inputs.end()}));
+        lazy.ready.store(true, std::memory_order_release);
+      }
+    }
+    return *lazy.function;
+  }
+
+ private:
+  struct LazyFunction {
+    std::atomic<bool> ready = false;
+    std::unique_ptr<Function> function;
+  };
+
+  formats::LoadedModel loaded_;
+  std::map<const Signature*, LazyFunction> functions_;
+  std::mutex mutex_;
+};
+
+NamedTensors Model::call(std::string_view signature_key, const NamedTensors& inputs) const {
+  const Signature& called = signature(signature_key);
+  std::vector<Tensor> arguments;
+  arguments.reserve(inputs.size());
+  for (const auto& [key, value] : inputs) {
+    check_input(key, find_named(called.inputs, key, "input").spec, value);
+    arguments.push_back(value);
+  }
+
+  std::vector<Tensor> results;
+  if (inputs.size() == called.inputs.size()) {
+    results = impl_->function(called)(arguments);
+  } else {
+    NamedTensors feeds;
+    for (const auto& [key, value] : inputs) feeds[called.inputs.at(key).tensor] = value;
+    results = run(tensor_names(called.outputs), feeds);
+  }
+
+  NamedTensors outputs;
+  auto result = results.begin();
+  for (const auto& [key, entry] : called.outputs) outputs.emplace(key, std::move(*result++));
+  return outputs;
+}
+
+std::vector<Tensor> Model::run(const std::vector<std::string>& fetches, const NamedTensors& feeds,
+                               const std::vector<std::string>& targets) const {
+  std::vector<Endpoint> names;
+  std::vector<Tensor> values;
+  for (const auto& [name, value] : feeds) {
+    names.emplace_back(name);
+    values.push_back(value);
+  }
+  return session().callable({fetches.begin(), fetches.end()}, names,
+                            {targets.begin(), targets.end()})(values);
+}
+
+const Signatures& Model::signatures() const { return impl_->loaded().signatures; }
+
+const Signature& Model::signature(std::string_view key) const {
+  if (key.empty() && signatures().size() == 1) return signatures().begin()->second;
+  return find_named(signatures(), key.empty() ? kDefaultSignature : key, "signature");
+}
+
+const std::vector<Variable>& Model::variables() const { return impl_->loaded().variables; }
+
+std::vector<Variable> Model::trainable_variables() const {
+  std::vector<Variable> trainable;
+  std::copy_if(variables().begin(), variables().end(), std::back_inserter(trainable),
+               [](const Variable& variable) { return variable.trainable(); });
+  return trainable;
+}
+
+Variable Model::variable(std::string_view name) const {
+  std::vector<std::string> valid;
+  for (const Variable& variable : variables()) {
+    if (variable.name() == name) return variable;
+    valid.push_back(variable.name());
+  }
+  fail_unknown("variable", name, valid);
+}
+
+const Graph& Model::graph() const { return session().graph(); }
+
+const Session& Model::session() const { return impl_->loaded().session; }
+
+Model load(const std::string& path, const LoadOptions& options) {
+  return Model(std::make_shared<Model::Impl>(formats::load_model({}, path, options)));
+}
+
+Model load_from_memory(const MemoryFiles& files, const std::string& path,
+                       const LoadOptions& options) {
+  return Model(std::make_shared<Model::Impl>(
+      formats::load_model(formats::FileSystem(files), path, options)));
+}
+
+Model load_from_memory(std::string_view contents, const LoadOptions& options) {
+  const std::string name = "the model in memory";
+  return load_from_memory({{name, contents}}, name, options);
+}
+
+}  // namespace rillet

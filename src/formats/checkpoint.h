@@ -1,0 +1,61 @@
+// Reading checkpoints of both versions.
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/array.h"
+#include "formats/file.h"
+
+namespace rillet {
+
+/// A V2 checkpoint is an index and data files, which are read on demand. A V1 checkpoint keeps its
+/// tensors in the index itself, and is read at once.
+class Checkpoint::Impl {
+ public:
+  /// A box within a tensor.
+  struct Slice {
+    Ints start;
+    Shape shape;
+  };
+
+  Impl(formats::FileSystem files, const std::string& path);
+
+  std::map<std::string, TensorSpec> specs() const;
+  bool contains(std::string_view key) const { return tensors_.contains(key); }
+  /// Whether the index gives both tensors the same type and checksums.
+  bool stored_alike(std::string_view key, std::string_view other_key) const;
+
+  /// Reads the part that a saver calls "4 6 0,2:-": the whole shape, then a start and a length or a
+  /// dash for each axis. An empty `shape_and_slice` means all of it.
+  Array read(std::string_view key, std::string_view shape_and_slice = {}) const;
+
+ private:
+  /// A stored piece of a tensor: a place in a data file, or the elements themselves.
+  struct Part {
+    Slice slice;
+    int shard = 0;
+    uint64_t offset = 0;
+    uint64_t size = 0;
+    uint32_t checksum = 0;
+    Array elements = {};
+  };
+  struct Stored {
+    Type type;
+    std::vector<Part> parts = {};
+  };
+
+  void read_v1(formats::InputFile file);
+  void read_v2_index(formats::InputFile file);
+  Array read_slice(std::string_view key, const Stored& stored, const Slice& wanted) const;
+  Array read_part(std::string_view key, DType dtype, const Part& part) const;
+
+  formats::FileSystem files_;
+  std::string prefix_;
+  int shards_ = 0;
+  std::map<std::string, Stored, std::less<>> tensors_;
+};
+
+}  // namespace rillet

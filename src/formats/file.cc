@@ -1,0 +1,130 @@
+#include "formats/file.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <filesystem>
+#include <fstream>
+#include <random>
+#include <system_error>
+
+#include "core/names.h"
+
+namespace rillet::formats {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// One spelling for each path, by which files in memory are found.
+std::string normalized(const std::string& path) {
+  const std::string normal = fs::path(path).lexically_normal().generic_string();
+  return normal == "." ? "" : normal;
+}
+
+std::string last_error() { return std::generic_category().message(errno); }
+
+}  // namespace
+
+InputFile::InputFile(std::string path) : name_(std::move(path)) {
+  std::error_code error;
+  size_ = fs::file_size(name_, error);
+  if (error) fail(ErrorCode::not_found, "cannot open {}: {}", name_, error.message());
+  stream_ = std::make_shared<std::ifstream>(name_, std::ios::binary);
+  if (!*stream_) fail(ErrorCode::not_found, "cannot open {}: {}", name_, last_error());
+}
+
+InputFile::InputFile(std::string name, std::string_view contents)
+    : name_(std::move(name)), size_(contents.size()), contents_(contents) {}
+
+void InputFile::expect_range(uint64_t offset, uint64_t count) const {
+  require_intact(offset <= size_ && count <= size_ - offset, name_,
+                 "{} bytes are needed at offset {}, but it has only {}", count, offset, size_);
+}
+
+void InputFile::read(uint64_t offset, uint64_t count, void* destination) {
+  expect_range(offset, count);
+  auto* bytes = static_cast<char*>(destination);
+  if (stream_ == nullptr) {
+    std::copy_n(contents_.data() + offset, count, bytes);
+    return;
+  }
+  stream_->seekg(static_cast<std::streamoff>(offset));
+  stream_->read(bytes, static_cast<std::streamsize>(count));
+  require_intact(stream_->good(), name_, "{} bytes at offset {} cannot be read", count, offset);
+}
+
+std::string InputFile::read(uint64_t offset, uint64_t count) {
+  expect_range(offset, count);
+  std::string bytes(count, '\0');
+  read(offset, count, bytes.data());
+  return bytes;
+}
+
+FileSystem::FileSystem(const MemoryFiles& files) : in_memory_(true) {
+  for (const auto& [path, contents] : files) files_.emplace(normalized(path), contents);
+}
+
+bool FileSystem::is_file(const std::string& path) const {
+  std::error_code ignored;
+  return in_memory_ ? files_.contains(normalized(path)) : fs::is_regular_file(path, ignored);
+}
+
+bool FileSystem::is_folder(const std::string& path) const {
+  std::error_code ignored;
+  if (!in_memory_) return fs::is_directory(path, ignored);
+  const std::string prefix = normalized(join_paths(path, ""));
+  const auto first = files_.lower_bound(prefix);
+  return first != files_.end() && first->first.starts_with(prefix);
+}
+
+std::vector<std::string> FileSystem::files_starting_with(const std::string& prefix) const {
+  const std::string start = normalized(prefix);
+  std::vector<std::string> paths;
+  const auto consider = [&](const std::string& path) {
+    if (path.starts_with(start) && path.find('/', start.size()) == std::string::npos &&
+        is_file(path)) {
+      paths.push_back(path);
+    }
+  };
+  if (in_memory_) {
+    for (const auto& [path, contents] : files_) consider(path);
+  } else {
+    std::error_code ignored;
+    for (const auto& entry : fs::directory_iterator(fs::path(start).parent_path() / ".", ignored)) {
+      consider(normalized(entry.path().string()));
+    }
+  }
+  std::sort(paths.begin(), paths.end());
+  return paths;
+}
+
+InputFile FileSystem::open(const std::string& path) const {
+  if (!in_memory_) return InputFile(path);
+  const auto found = files_.find(normalized(path));
+  if (found == files_.end()) {
+    fail(ErrorCode::not_found, "{} is not among the files in memory: {}", path,
+         join(keys_of(files_), kNamesInMessage));
+  }
+  return {path, found->second};
+}
+
+std::string join_paths(const std::string& folder, const std::string& name) {
+  return (fs::path(folder) / name).string();
+}
+
+std::string parent_path(const std::string& path) { return fs::path(path).parent_path().string(); }
+
+void replace_file(const std::string& path, std::initializer_list<std::string_view> pieces) {
+  const std::string temporary = fmt::format("{}.{:08x}.partial", path, std::random_device()());
+  std::ofstream out(temporary, std::ios::binary);
+  for (const std::string_view piece : pieces) out << piece;
+  out.close();
+  std::error_code error(out ? 0 : errno, std::generic_category());
+  if (out) fs::rename(temporary, path, error);
+  if (!out || error) {
+    const std::string reason = error.message();
+    fs::remove(temporary, error);
+    fail(ErrorCode::failed_precondition, "cannot write {}: {}", path, reason);
+  }
+}
+
+}  // namespace rillet::formats

@@ -1,0 +1,370 @@
+#include "formats/graph_def.h"
+
+#include <algorithm>
+#include <charconv>
+#include <mutex>
+#include <unordered_map>
+
+#include "core/names.h"
+#include "formats/proto/graph.pb.h"
+#include "formats/tensor_proto.h"
+#include "graph/handles.h"
+#include "graph/op_def.h"
+#include "graph/subgraph.h"
+
+namespace rillet::formats {
+namespace {
+
+using NodeDefs = google::protobuf::RepeatedPtrField<proto::NodeDef>;
+
+/// Up to this version of the format, a placeholder's empty shape meant an unknown one.
+constexpr int kLastVersionWithoutScalarPlaceholders = 21;
+
+template <class List, class Convert>
+auto converted(const List& list, const Convert& convert) {
+  std::vector<std::decay_t<decltype(convert(list[0]))>> result;
+  result.reserve(list.size());
+  for (const auto& item : list) result.push_back(convert(item));
+  return result;
+}
+
+/// The functions of a GraphDef. Each is made when a node first names it.
+class Library : public std::enable_shared_from_this<Library> {
+ public:
+  explicit Library(std::shared_ptr<proto::GraphDef> definition)
+      : definition_(std::move(definition)) {
+    for (proto::FunctionDef& function : *definition_->mutable_library()->mutable_function()) {
+      functions_[function.signature().name()].definition = &function;
+    }
+    for (const auto& gradient : definition_->library().registered_gradients()) {
+      gradients_[gradient.registered_op_type()] = gradient.gradient_func();
+    }
+  }
+
+  int version() const { return definition_->versions().producer(); }
+
+  /// Null if there is no such function.
+  const proto::FunctionDef::Signature* signature(const std::string& name) const {
+    const auto found = functions_.find(name);
+    return found == functions_.end() ? nullptr : &found->second.definition->signature();
+  }
+
+  /// One that is not in the library is an error only when its body is needed.
+  FunctionRef function(const std::string& name) {
+    const auto found = functions_.find(name);
+    if (found == functions_.end()) {
+      return std::make_shared<FunctionDef>(name, [name]() -> Subgraph {
+        fail(ErrorCode::not_found, "the function '{}' is not in the graph's library", name);
+      });
+    }
+    const std::scoped_lock lock(mutex_);
+    Entry& entry = found->second;
+    FunctionRef result = entry.function.lock();
+    if (result == nullptr) {
+      result = std::make_shared<FunctionDef>(name, [self = shared_from_this(), &entry] {
+        return self->import_body(*entry.definition);
+      });
+      entry.function = result;
+    }
+    return result;
+  }
+
+  /// The custom gradient that was saved under this name, or null.
+  FunctionRef gradient(const std::string& registered_name) {
+    const auto found = gradients_.find(registered_name);
+    return found == gradients_.end() ? nullptr : function(found->second);
+  }
+
+ private:
+  struct Entry {
+    proto::FunctionDef* definition = nullptr;
+    std::weak_ptr<const FunctionDef> function;  // Weak, because a function keeps the library.
+  };
+
+  Subgraph import_body(proto::FunctionDef& function);
+
+  std::shared_ptr<proto::GraphDef> definition_;
+  std::unordered_map<std::string_view, Entry> functions_;
+  std::unordered_map<std::string, std::string> gradients_;
+  std::mutex mutex_;
+};
+
+Tensor to_value(const proto::Tensor& tensor) { return to_tensor(to_array(tensor)); }
+
+Attr to_attr(const proto::AttrValue::List& list, Library& library) {
+  if (!list.s().empty()) return std::vector<std::string>(list.s().begin(), list.s().end());
+  if (!list.f().empty()) return std::vector<float>(list.f().begin(), list.f().end());
+  if (!list.b().empty()) return Ints(list.b().begin(), list.b().end());
+  if (!list.type().empty()) return converted(list.type(), to_dtype);
+  if (!list.shape().empty()) return converted(list.shape(), to_shape);
+  if (!list.tensor().empty()) return converted(list.tensor(), to_value);
+  if (!list.func().empty()) {
+    return converted(list.func(), [&](const auto& func) { return library.function(func.name()); });
+  }
+  return Ints(list.i().begin(), list.i().end());
+}
+
+Attr to_attr(const proto::AttrValue& value, Library& library) {
+  switch (value.value_case()) {
+      // clang-format off
+    case proto::AttrValue::kS: return value.s();
+    case proto::AttrValue::kI: return value.i();
+    case proto::AttrValue::kF: return static_cast<double>(value.f());
+    case proto::AttrValue::kB: return value.b();
+    case proto::AttrValue::kType: return to_dtype(value.type());
+    case proto::AttrValue::kShape: return to_shape(value.shape());
+    case proto::AttrValue::kTensor: return to_value(value.tensor());
+    case proto::AttrValue::kFunc: return library.function(value.func().name());
+    default: return to_attr(value.list(), library);
+      // clang-format on
+  }
+}
+
+void release_constant(proto::NodeDef& node) {
+  for (proto::NodeDef::Attr& attr : *node.mutable_attr()) {
+    if (attr.value().has_tensor()) {
+      std::string().swap(*attr.mutable_value()->mutable_tensor()->mutable_tensor_content());
+    }
+  }
+}
+
+/// An input as a file spells it: "node", "node:1" or "^node", and in a function "node:output:1".
+struct InputName {
+  explicit InputName(std::string_view text) : is_control(text.starts_with('^')) {
+    std::string_view rest = text.substr(is_control ? 1 : 0);
+    const auto next_part = [&rest] {
+      const std::string_view part = rest.substr(0, rest.find(':'));
+      rest.remove_prefix(std::min(part.size() + 1, rest.size()));
+      return part;
+    };
+    node = next_part();
+    if (!rest.empty() && (rest.front() < '0' || rest.front() > '9')) output = next_part();
+    const char* end = rest.data() + rest.size();
+    const auto [stop, error] = std::from_chars(rest.data(), end, index);
+    require(rest.empty() || (error == std::errc() && stop == end && index >= 0),
+            "'{}' is not the name of an input", text);
+  }
+
+  bool is_control;
+  std::string_view node;
+  std::string_view output;
+  int index = 0;
+};
+
+/// Adds the nodes of a graph or of a function's body, each after its inputs.
+class NodeImporter {
+ public:
+  NodeImporter(Graph::Impl& graph, Library& library, NodeDefs& nodes)
+      : graph_(graph), library_(library), nodes_(nodes) {
+    pending_.reserve(nodes.size());
+    for (proto::NodeDef& node : nodes) {
+      require(pending_.emplace(node.name(), Pending{&node}).second && !graph.find(node.name()),
+              "two nodes are named '{}'", node.name());
+    }
+  }
+
+  /// Calls `added` with the definition of each node that is done.
+  void import_all(const std::function<void(proto::NodeDef&)>& added) {
+    for (const proto::NodeDef& node : nodes_) import_with_inputs(pending_.at(node.name()), added);
+    for (const BackEdge& edge : back_edges_) {
+      auto& inputs = edge.merge->inputs;
+      inputs.insert(inputs.begin() + edge.position, output(InputName(edge.source)));
+    }
+  }
+
+  Node& node(std::string_view name) const {
+    Node* found = graph_.find(name);
+    require(found != nullptr, "there is no node '{}'", name);
+    return *found;
+  }
+
+  Output output(const InputName& name) const {
+    Node& source = node(name.node);
+    return Graph::Impl::output_of(source, first_index(source, name.output) + name.index);
+  }
+
+ private:
+  enum class State : uint8_t { waiting, visiting, done };
+  struct Pending {
+    proto::NodeDef* definition;
+    State state = State::waiting;
+    int next_input = 0;
+  };
+  struct BackEdge {
+    Node* merge;
+    int position;
+    std::string_view source;
+  };
+
+  /// A depth-first walk on a stack of its own, since graphs can be a million nodes deep.
+  void import_with_inputs(Pending& root, const std::function<void(proto::NodeDef&)>& added) {
+    if (root.state == State::done) return;
+    std::vector<Pending*> path = {&root};
+    while (!path.empty()) {
+      Pending& current = *path.back();
+      proto::NodeDef& definition = *current.definition;
+      current.state = State::visiting;
+      if (current.next_input == definition.input_size()) {
+        add(definition);
+        added(definition);
+        current.state = State::done;
+        path.pop_back();
+        continue;
+      }
+      const InputName input(definition.input(current.next_input++));
+      const auto source = pending_.find(input.node);
+      if (source == pending_.end() || is_back_edge(input, definition)) continue;
+      require(source->second.state != State::visiting,
+              "the graph has a cycle through '{}' and '{}'", input.node, definition.name());
+      if (source->second.state == State::waiting) path.push_back(&source->second);
+    }
+  }
+
+  bool is_back_edge(const InputName& input, const proto::NodeDef& consumer) const {
+    if (input.is_control || (consumer.op() != "Merge" && consumer.op() != "RefMerge")) return false;
+    const auto source = pending_.find(input.node);
+    if (source == pending_.end()) return false;
+    const std::string& op = source->second.definition->op();
+    return op == "NextIteration" || op == "RefNextIteration";
+  }
+
+  void add(const proto::NodeDef& definition) {
+    Node node{.name = definition.name(), .op = definition.op(), .device = definition.device()};
+    const size_t first_back_edge = back_edges_.size();
+    try {
+      connect(definition, node);
+      convert_attrs(definition, node);
+    } catch (const Error& error) {
+      rethrow_at(node, error);
+    }
+    Node& added = graph_.add_loaded(std::move(node));
+    for (size_t i = first_back_edge; i < back_edges_.size(); ++i) back_edges_[i].merge = &added;
+  }
+
+  void connect(const proto::NodeDef& definition, Node& consumer) {
+    int position = 0;
+    for (const std::string& text : definition.input()) {
+      const InputName input(text);
+      if (input.is_control) {
+        consumer.control_inputs.push_back(&node(input.node));
+      } else if (is_back_edge(input, definition)) {
+        back_edges_.push_back({nullptr, position++, text});
+      } else {
+        consumer.inputs.push_back(output(input));
+        ++position;
+      }
+    }
+  }
+
+  void convert_attrs(const proto::NodeDef& definition, Node& node) {
+    for (const proto::NodeDef::Attr& attr : definition.attr()) {
+      try {
+        node.attrs.set(attr.key(), to_attr(attr.value(), library_));
+      } catch (const Error& error) {
+        // A constant that cannot be read counts as a missing op: it harms only runs that need it.
+        if (error.code() != ErrorCode::unimplemented) throw;
+        node.op += fmt::format("<{}>", proto::DataType_Name(attr.value().tensor().dtype()));
+      }
+    }
+    if (const auto* signature = library_.signature(node.op)) make_call(node, *signature);
+    if (node.op == "IdentityN") attach_custom_gradient(node);
+    if (node.op == "Placeholder" && library_.version() <= kLastVersionWithoutScalarPlaceholders) {
+      const Attr* shape = node.attrs.find("shape");
+      if (shape != nullptr && *shape == Attr(Shape())) node.attrs.set("shape", Shape::unknown());
+    }
+  }
+
+  /// A node may use a function's name as its op.
+  void make_call(Node& node, const proto::FunctionDef::Signature& signature) {
+    const auto dtype = [](const proto::FunctionDef::Arg& arg) { return to_dtype(arg.type()); };
+    node.attrs.set("f", library_.function(node.op));
+    node.attrs.set("Tin", converted(signature.input_arg(), dtype));
+    node.attrs.set("Tout", converted(signature.output_arg(), dtype));
+    node.op = "StatefulPartitionedCall";
+  }
+
+  void attach_custom_gradient(Node& node) {
+    const Attr* name = node.attrs.find("_gradient_op_type");
+    if (name == nullptr) return;
+    if (FunctionRef function = library_.gradient(name->as_string())) {
+      node.attrs.set("_gradient_function", std::move(function));
+    }
+  }
+
+  /// Where a named output, which may be a list, starts among the node's outputs.
+  int64_t first_index(const Node& source, std::string_view output) const {
+    if (output.empty() || source.def == nullptr) return 0;
+    const auto pending = pending_.find(source.name);
+    const auto* called =
+        pending == pending_.end() ? nullptr : library_.signature(pending->second.definition->op());
+    int64_t index = 0;
+    if (called != nullptr) {
+      for (const auto& arg : called->output_arg()) {
+        if (arg.name() == output) return index;
+        ++index;
+      }
+    } else {
+      for (const ArgDef& arg : source.def->outputs) {
+        if (arg.name == output) return index;
+        index += arg_length(arg, source);
+      }
+    }
+    fail("{} '{}' has no output named '{}'", source.op, source.name, output);
+  }
+
+  Graph::Impl& graph_;
+  Library& library_;
+  NodeDefs& nodes_;
+  std::unordered_map<std::string_view, Pending> pending_;
+  std::vector<BackEdge> back_edges_;
+};
+
+/// What a call must run besides its results. Older files do not say, and mean every effect.
+std::vector<Node*> effects(const proto::FunctionDef& function, Graph::Impl& body) {
+  std::vector<Node*> targets = converted(
+      function.control_ret(), [&](const auto& entry) { return &body.node(entry.value()); });
+  if (!targets.empty()) return targets;
+  for (Node& node : body.nodes) {
+    if (node.def != nullptr && node.def->stateful) targets.push_back(&node);
+  }
+  return targets;
+}
+
+Subgraph Library::import_body(proto::FunctionDef& function) {
+  const auto& signature = function.signature();
+  Subgraph body{.graph = std::make_shared<Graph::Impl>()};
+  try {
+    for (const auto& arg : signature.input_arg()) {
+      if (arg.type() == proto::DT_INVALID) {
+        fail(ErrorCode::unimplemented, "the argument '{}' has no fixed dtype", arg.name());
+      }
+      const Attrs attrs = {{"dtype", to_dtype(arg.type())}, {"shape", Shape::unknown()}};
+      body.inputs.push_back(
+          body.graph->add_loaded({.name = arg.name(), .op = "Placeholder", .attrs = attrs})
+              .output());
+    }
+    NodeImporter importer(*body.graph, *this, *function.mutable_node_def());
+    importer.import_all([](proto::NodeDef& /*node*/) {});
+
+    std::unordered_map<std::string_view, std::string_view> results;
+    for (const auto& entry : function.ret()) results[entry.key()] = entry.value();
+    for (const auto& arg : signature.output_arg()) {
+      body.outputs.push_back(importer.output(InputName(find_named(results, arg.name(), "result"))));
+    }
+    body.targets = effects(function, *body.graph);
+  } catch (const Error& error) {
+    fail(error.code(), "function '{}': {}", signature.name(), error.what());
+  }
+  return body;
+}
+
+}  // namespace
+
+Graph import_graph(const std::shared_ptr<proto::GraphDef>& definition) {
+  Graph graph;
+  const auto library = std::make_shared<Library>(definition);
+  NodeImporter(graph.impl(), *library, *definition->mutable_node()).import_all(release_constant);
+  return graph;
+}
+
+}  // namespace rillet::formats

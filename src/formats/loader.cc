@@ -1,0 +1,116 @@
+#include "formats/loader.h"
+
+#include <optional>
+#include <set>
+
+#include "formats/graph_def.h"
+#include "formats/meta_graph.h"
+#include "formats/object_graph.h"
+#include "formats/proto/saved_model.pb.h"
+#include "formats/restore.h"
+#include "graph/subgraph.h"
+
+namespace rillet::formats {
+namespace {
+
+class Loader {
+ public:
+  Loader(const FileSystem& files, const MetaGraph& meta, const LoadOptions& options)
+      : files_(files),
+        meta_(*meta.definition),
+        folder_(meta.folder),
+        options_(options),
+        graph_(import_graph({meta.definition, meta.definition->mutable_graph_def()})),
+        session_(graph_, options.runtime) {}
+
+  LoadedModel load() {
+    plan_restore();
+    if (options_.initialize) {
+      if (checkpoint_) restore();
+      if (folder_) run_with_assets(init_ops_of(meta_), {});
+    }
+    return {session_, signatures_of(meta_), variables()};
+  }
+
+ private:
+  bool has_saver() const { return !meta_.saver_def().restore_op_name().empty(); }
+  Node& restore_op() const {
+    const std::string& name = meta_.saver_def().restore_op_name();
+    return graph_.impl().node(name.substr(0, name.find(':')));
+  }
+
+  void plan_restore() {
+    prefix_ = options_.checkpoint;
+    if (prefix_.empty() && folder_ && has_saver()) {
+      prefix_ = join_paths(*folder_, "variables/variables");
+    }
+    plan_ = has_saver() && !prefix_.empty() ? trace_restore(restore_op())
+                                            : restore_by_name(graph_.impl());
+    if (prefix_.empty() || (plan_.variables.empty() && !plan_.has_other_effects)) return;
+    checkpoint_.emplace(files_, prefix_);
+    objects_ = read_variable_objects(meta_.object_graph_def(), *checkpoint_);
+    merge_twins(plan_.variables, objects_, *checkpoint_);
+  }
+
+  void restore() {
+    // State that only unsupported ops use, such as a data set's position, cannot matter to a run.
+    if (plan_.has_other_effects &&
+        missing_ops({.graph = graph_.impl().shared_from_this(), .targets = {&restore_op()}})
+            .empty()) {
+      run_with_assets({restore_op().name},
+                      {{meta_.saver_def().filename_tensor_name(), Tensor::scalar(prefix_)}});
+    }
+    assign_variables(plan_.variables, *checkpoint_, session_);
+  }
+
+  void run_with_assets(const std::vector<std::string>& targets, std::vector<Feed> feeds) const {
+    if (targets.empty()) return;
+    for (const Asset& asset : folder_ ? assets_of(meta_) : std::vector<Asset>()) {
+      feeds.push_back(
+          {asset.tensor, Tensor::scalar(join_paths(*folder_, "assets/" + asset.filename))});
+    }
+    session_.run({}, feeds, {targets.begin(), targets.end()});
+  }
+
+  /// Marks each variable as trainable or not. A bare GraphDef does not say, so there all floating
+  /// ones are.
+  std::vector<Variable> variables() const {
+    const std::set<std::string> listed = trainable_nodes_of(meta_);
+    const bool is_bare = !folder_ && meta_.collection_def().empty();
+    const auto is_trainable = [&](const SavedVariable& saved, const Variable& variable) {
+      const auto object = objects_.find(saved.key);
+      if (object != objects_.end()) return object->second.trainable;
+      return is_bare ? is_floating(variable.dtype()) : listed.contains(saved.node->name);
+    };
+    std::vector<Variable> variables;
+    std::set<std::string> seen;
+    for (const SavedVariable& saved : plan_.variables) {
+      if (!seen.insert(state_name(*saved.node)).second) continue;
+      variables.push_back(session_.variable(saved.node->name));
+      variables.back().set_trainable(is_trainable(saved, variables.back()));
+    }
+    return variables;
+  }
+
+  const FileSystem& files_;
+  const proto::MetaGraphDef& meta_;
+  const std::optional<std::string>& folder_;
+  const LoadOptions& options_;
+  Graph graph_;
+  Session session_;
+
+  std::string prefix_;
+  RestorePlan plan_;
+  std::optional<Checkpoint::Impl> checkpoint_;
+  VariableObjects objects_;
+};
+
+}  // namespace
+
+LoadedModel load_model(const FileSystem& files, const std::string& path,
+                       const LoadOptions& options) {
+  const MetaGraph meta = read_meta_graph(files, path, options.tags);
+  return Loader(files, meta, options).load();
+}
+
+}  // namespace rillet::formats

@@ -1,0 +1,172 @@
+#include "formats/meta_graph.h"
+
+#include <google/protobuf/arena.h>
+
+#include <algorithm>
+
+#include "formats/proto/saved_model.pb.h"
+#include "formats/protobuf.h"
+#include "formats/tensor_proto.h"
+
+namespace rillet::formats {
+namespace {
+
+constexpr std::string_view kInitSignature = "__saved_model_init_op";
+constexpr std::string_view kTrainSignature = "__saved_model_train_op";
+
+/// In an arena, because a graph is many small messages.
+template <class Message>
+std::shared_ptr<Message> new_message() {
+  const auto arena = std::make_shared<google::protobuf::Arena>();
+  return {arena, google::protobuf::Arena::CreateMessage<Message>(arena.get())};
+}
+
+/// Much that is no graph parses as one, but then its nodes lack names or ops.
+bool is_graph(const proto::GraphDef& graph) {
+  return !graph.node().empty() &&
+         std::none_of(graph.node().begin(), graph.node().end(),
+                      [](const auto& node) { return node.name().empty() || node.op().empty(); });
+}
+
+MetaGraph read_graph_file(InputFile file) {
+  auto meta = new_message<proto::MetaGraphDef>();
+  const std::optional<std::string> problem = try_parse(file, *meta->mutable_graph_def());
+  if (!problem && is_graph(meta->graph_def())) return {meta};
+  meta = new_message<proto::MetaGraphDef>();
+  if (!try_parse(file, *meta) && is_graph(meta->graph_def())) return {meta};
+  fail(ErrorCode::data_loss, "{} is truncated, or is no GraphDef or MetaGraph: {}", file.name(),
+       problem.value_or("it holds no valid nodes"));
+}
+
+std::set<std::string> tags_of(const proto::MetaGraphDef& meta) {
+  return {meta.meta_info_def().tags().begin(), meta.meta_info_def().tags().end()};
+}
+
+std::string describe(const std::set<std::string>& tags) {
+  return "{" + join({tags.begin(), tags.end()}) + "}";
+}
+
+proto::MetaGraphDef& choose_graph(proto::SavedModel& model, const std::vector<std::string>& tags) {
+  if (tags.empty() && model.meta_graphs_size() == 1) return *model.mutable_meta_graphs(0);
+  std::set<std::string> wanted(tags.begin(), tags.end());
+  if (wanted.empty()) wanted = {"serve"};
+  std::vector<std::string> valid;
+  for (proto::MetaGraphDef& meta : *model.mutable_meta_graphs()) {
+    if (tags_of(meta) == wanted) return meta;
+    valid.push_back(describe(tags_of(meta)));
+  }
+  fail(ErrorCode::not_found, "no graph has the tags {}; the valid sets are: {}", describe(wanted),
+       join(valid));
+}
+
+MetaGraph read_saved_model(InputFile file, const std::vector<std::string>& tags) {
+  const auto model = new_message<proto::SavedModel>();
+  const std::optional<std::string> problem = try_parse(file, *model);
+  require_intact(!problem && !model->meta_graphs().empty(), file.name(), "{}",
+                 problem.value_or("it holds no graph"));
+  return {{model, &choose_graph(*model, tags)}, parent_path(file.name())};
+}
+
+const proto::CollectionDef& collection(const proto::MetaGraphDef& meta, std::string_view key) {
+  for (const auto& entry : meta.collection_def()) {
+    if (entry.key() == key) return entry.value();
+  }
+  return proto::CollectionDef::default_instance();
+}
+
+/// A sparse or ragged tensor is several, whose keys continue its own.
+void add_entries(const std::string& key, const proto::TensorInfo& info,
+                 Signature::Entries& entries) {
+  if (info.has_coo_sparse()) {
+    const proto::TensorInfo::CooSparse& sparse = info.coo_sparse();
+    entries[key + "/indices"] = {sparse.indices_tensor_name(), {DType::int64, Shape::unknown(2)}};
+    entries[key + "/values"] = {sparse.values_tensor_name(),
+                                {to_dtype(info.dtype()), Shape::unknown(1)}};
+    entries[key + "/dense_shape"] = {sparse.dense_shape_tensor_name(),
+                                     {DType::int64, Shape::unknown(1)}};
+  } else if (info.has_composite_tensor()) {
+    int index = 0;
+    for (const proto::TensorInfo& component : info.composite_tensor().components()) {
+      add_entries(fmt::format("{}/{}", key, index++), component, entries);
+    }
+  } else {
+    const Shape shape = info.has_tensor_shape() ? to_shape(info.tensor_shape()) : Shape::unknown();
+    entries[key] = {info.name(), {to_dtype(info.dtype()), shape}};
+  }
+}
+
+std::string node_of(const std::string& tensor) { return tensor.substr(0, tensor.find(':')); }
+
+}  // namespace
+
+MetaGraph read_meta_graph(const FileSystem& files, const std::string& path,
+                          const std::vector<std::string>& tags) {
+  const bool is_folder = files.is_folder(path);
+  for (const std::string name : {"saved_model.pb", "saved_model.pbtxt"}) {
+    const std::string file = is_folder ? join_paths(path, name) : path;
+    if (("/" + file).ends_with("/" + name) && files.is_file(file)) {
+      return read_saved_model(files.open(file), tags);
+    }
+  }
+  if (is_folder) {
+    fail(ErrorCode::not_found, "the folder {} is no SavedModel: it has no saved_model.pb", path);
+  }
+  return read_graph_file(files.open(path));
+}
+
+Signatures signatures_of(const proto::MetaGraphDef& meta) {
+  Signatures signatures;
+  for (const auto& entry : meta.signature_def()) {
+    if (entry.key() == kInitSignature || entry.key() == kTrainSignature) continue;
+    Signature& signature = signatures[entry.key()];
+    for (const auto& input : entry.value().inputs()) {
+      add_entries(input.key(), input.value(), signature.inputs);
+    }
+    for (const auto& output : entry.value().outputs()) {
+      add_entries(output.key(), output.value(), signature.outputs);
+    }
+  }
+  return signatures;
+}
+
+std::vector<std::string> init_ops_of(const proto::MetaGraphDef& meta) {
+  for (const auto& entry : meta.signature_def()) {
+    if (entry.key() == kInitSignature && !entry.value().outputs().empty()) {
+      return {node_of(entry.value().outputs(0).value().name())};
+    }
+  }
+  for (const std::string_view key : {"saved_model_main_op", "legacy_init_op"}) {
+    const auto& nodes = collection(meta, key).node_list().value();
+    if (!nodes.empty()) return {node_of(nodes[0])};
+  }
+  return {};
+}
+
+std::set<std::string> trainable_nodes_of(const proto::MetaGraphDef& meta) {
+  const proto::CollectionDef& trainable = collection(meta, "trainable_variables");
+  std::set<std::string> nodes;
+  for (const std::string& name : trainable.node_list().value()) nodes.insert(node_of(name));
+  for (const std::string& bytes : trainable.bytes_list().value()) {
+    proto::VariableDef variable;
+    parse(bytes, "an item of the collection 'trainable_variables'", variable);
+    nodes.insert(node_of(variable.variable_name()));
+  }
+  return nodes;
+}
+
+std::vector<Asset> assets_of(const proto::MetaGraphDef& meta) {
+  std::vector<Asset> assets;
+  const auto add = [&](const proto::AssetFileDef& asset) {
+    assets.push_back({asset.tensor_info().name(), asset.filename()});
+  };
+  std::for_each(meta.asset_file_def().begin(), meta.asset_file_def().end(), add);
+  if (!assets.empty()) return assets;
+  for (const auto& any : collection(meta, "saved_model_assets").any_list().value()) {
+    proto::AssetFileDef asset;
+    parse(any.value(), "an item of the collection 'saved_model_assets'", asset);
+    add(asset);
+  }
+  return assets;
+}
+
+}  // namespace rillet::formats

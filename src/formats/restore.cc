@@ -1,0 +1,150 @@
+#include "formats/restore.h"
+
+#include <algorithm>
+#include <optional>
+#include <unordered_set>
+
+#include "graph/handles.h"
+#include "graph/resources.h"
+#include "graph/subgraph.h"
+
+namespace rillet::formats {
+namespace {
+
+/// Savers call one function, which may call another for each kind of object.
+constexpr int kDeepestCall = 8;
+
+bool is_one_of(const Node& node, std::initializer_list<std::string_view> ops) {
+  return std::find(ops.begin(), ops.end(), node.op) != ops.end();
+}
+bool is_variable(const Node& node) {
+  return is_one_of(node, {"VarHandleOp", "VariableV2", "Variable"});
+}
+bool is_reader(const Node& node) {
+  return is_one_of(node, {"RestoreV2", "RestoreSlice", "Restore"});
+}
+
+/// The graph itself, or a call of a function within it.
+struct Frame {
+  const Frame* caller = nullptr;
+  const Node* call = nullptr;
+  int depth = 0;
+};
+
+struct Origin {
+  Output output;
+  const Frame* frame = nullptr;
+};
+
+/// Where a node's input comes from, looking through identities and a function's arguments.
+Origin origin_of(const Node& consumer, size_t input, const Frame* frame) {
+  require(input < consumer.inputs.size(), "{} '{}' lacks an input", consumer.op, consumer.name);
+  Output output = consumer.inputs[input];
+  while (true) {
+    const Node& node = *output.node;
+    if (node.op == "Identity" && !node.inputs.empty()) {
+      output = node.inputs[0];
+    } else if (node.op == "Placeholder" && frame->call != nullptr &&
+               std::cmp_less(node.id, frame->call->inputs.size())) {
+      output = frame->call->inputs[node.id];  // A function's first nodes are its arguments.
+      frame = frame->caller;
+    } else {
+      return {output, frame};
+    }
+  }
+}
+
+/// The string that a reader's constant input holds for one of its outputs.
+std::optional<std::string> constant_string(const Origin& reader, size_t input) {
+  const Node& source = *origin_of(*reader.output.node, input, reader.frame).output.node;
+  if (source.op != "Const") return std::nullopt;
+  const std::span strings = source.attr("value").as_tensor().values<std::string>();
+  if (std::cmp_greater_equal(reader.output.index, strings.size())) return std::nullopt;
+  return strings[reader.output.index];
+}
+
+/// What a node restores, if it assigns a stored tensor as it is to a variable of the graph.
+std::optional<SavedVariable> plain_assignment(const Node& node, const Frame& frame) {
+  if (!is_one_of(node, {"Assign", "AssignVariableOp"})) return std::nullopt;
+  const Origin target = origin_of(node, 0, &frame);
+  const Origin value = origin_of(node, 1, &frame);
+  if (target.frame->call != nullptr || !is_variable(*target.output.node) ||
+      !is_reader(*value.output.node)) {
+    return std::nullopt;
+  }
+  const auto key = constant_string(value, 1);
+  const auto slice = value.output.node->op == "Restore" ? "" : constant_string(value, 2);
+  if (!key || !slice) return std::nullopt;
+  return SavedVariable{target.output.node, *key, *slice};
+}
+
+/// The roots and all that they depend on, in the order of their graph.
+std::vector<Node*> with_dependencies(std::vector<Node*> pending) {
+  std::unordered_set<Node*> seen;
+  while (!pending.empty()) {
+    Node* node = pending.back();
+    pending.pop_back();
+    if (!seen.insert(node).second) continue;
+    for (const Output& input : node->inputs) pending.push_back(input.node);
+    pending.insert(pending.end(), node->control_inputs.begin(), node->control_inputs.end());
+  }
+  std::vector<Node*> nodes(seen.begin(), seen.end());
+  std::sort(nodes.begin(), nodes.end(), [](const Node* a, const Node* b) { return a->id < b->id; });
+  return nodes;
+}
+
+void trace(std::vector<Node*> roots, const Frame& frame, RestorePlan& plan) {
+  for (const Node* node : with_dependencies(std::move(roots))) {
+    if (std::optional<SavedVariable> variable = plain_assignment(*node, frame)) {
+      plan.variables.push_back(std::move(*variable));
+    } else if (is_one_of(*node, {"StatefulPartitionedCall", "PartitionedCall"})) {
+      require(frame.depth < kDeepestCall, "the restore op's calls are nested too deeply");
+      const Subgraph& body = node->attr("f").as_function()->body();
+      std::vector<Node*> ends = body.targets;
+      for (const Output& output : body.outputs) ends.push_back(output.node);
+      trace(std::move(ends), {&frame, node, frame.depth + 1}, plan);
+    } else if (!is_variable(*node) && !is_reader(*node) &&
+               !is_one_of(*node,
+                          {"NoOp", "Identity", "Const", "Placeholder", "PlaceholderWithDefault"})) {
+      plan.has_other_effects = true;
+    }
+  }
+}
+
+}  // namespace
+
+RestorePlan trace_restore(Node& restore_op) {
+  RestorePlan plan;
+  trace({&restore_op}, {}, plan);
+  return plan;
+}
+
+RestorePlan restore_by_name(Graph::Impl& graph) {
+  RestorePlan plan;
+  for (Node& node : graph.nodes) {
+    if (is_variable(node)) plan.variables.push_back({&node, node.name});
+  }
+  return plan;
+}
+
+std::string state_name(const Node& variable) {
+  const Attr* shared = variable.attrs.find("shared_name");
+  return shared == nullptr || shared->as_string().empty() ? variable.name : shared->as_string();
+}
+
+void assign_variables(const std::vector<SavedVariable>& variables,
+                      const Checkpoint::Impl& checkpoint, const Session& session) {
+  for (const SavedVariable& saved : variables) {
+    const auto state =
+        to_array(session.variable(saved.node->name).handle()).object<VariableState>();
+    if (state->is_initialized()) continue;
+    Array value = checkpoint.read(saved.key, saved.shape_and_slice);
+    const Type& declared = state->declared();
+    require(value.dtype() == declared.dtype && declared.shape.is_compatible_with(value.shape()),
+            "the variable '{}' is {}, but the checkpoint holds {} under '{}'", saved.node->name,
+            declared, value.type(), saved.key);
+    state->assign(std::move(value));
+  }
+}
+
+}  // namespace rillet::formats

@@ -1,0 +1,28 @@
+// Dtypes, shapes and tensors as TensorFlow's files hold them.
+#pragma once
+
+#include "core/array.h"
+
+namespace rillet::proto {
+class Tensor;
+class TensorShape;
+}  // namespace rillet::proto
+
+namespace rillet::formats {
+
+/// A reference type gives the type of its value, and a quantised type the integer that stores it.
+/// A number that Rillet has no dtype for is kept, and refused when an array of it is made.
+DType to_dtype(int number);
+Shape to_shape(const proto::TensorShape& shape);
+
+/// Throws `unimplemented` for a dtype that Rillet cannot read.
+Array to_array(const proto::Tensor& tensor);
+/// The same for a message that holds only the elements.
+Array to_array(const proto::Tensor& elements, const Type& type);
+
+/// Throws `unimplemented` unless elements of this dtype can be read from a file.
+void expect_readable(DType dtype);
+/// Makes every byte of a boolean array 0 or 1, as C++ needs. Other arrays stay as they are.
+void normalize_booleans(Array& array);
+
+}  // namespace rillet::formats

@@ -111,7 +111,7 @@ using BackwardFunction = std::function<std::vector<Gradient>(const Tensor& upstr
 ///       return std::vector<Gradient>{upstream};
 ///     });
 RILLET_API Tensor custom_gradient(const Tensor& result, const Sources& inputs,
-                                  BackwardFunction backward);
+                                  const BackwardFunction& backward);
 
 /// Turns `f(x, ...)` into a function that returns the pair of its result and the gradient of the
 /// sum of that result with respect to `x`.

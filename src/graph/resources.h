@@ -37,6 +37,11 @@ class VariableState : public HostObject {
   /// With `mutex` held: the value, which is undefined until the first assignment.
   const Array& locked_value() const { return value_; }
   void locked_assign(Array value);
+  void locked_reset() { value_ = {}; }
+
+  /// Throws unless a value of this type may be assigned.
+  void check_dtype(const Type& assigned) const;
+  [[noreturn]] void fail_uninitialized() const;
 
   std::atomic<bool> trainable = true;
 

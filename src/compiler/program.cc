@@ -1,0 +1,150 @@
+#include "compiler/program.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "compiler/hoist.h"
+#include "compiler/passes.h"
+
+namespace rillet::compiler {
+namespace {
+
+using Values = std::shared_ptr<const std::vector<Array>>;
+
+// The results of hoisted work that some program still holds, by a full description of that work.
+class SharedValues {
+ public:
+  Values find(const std::string& key) {
+    const std::lock_guard lock(mutex_);
+    const auto found = entries_.find(key);
+    return found == entries_.end() ? nullptr : found->second.lock();
+  }
+
+  void insert(std::string key, const Values& values) {
+    const std::lock_guard lock(mutex_);
+    if (entries_.size() >= sweep_at_) {
+      std::erase_if(entries_, [](const auto& entry) { return entry.second.expired(); });
+      sweep_at_ = 2 * entries_.size() + kSmallestSweep;
+    }
+    entries_.insert_or_assign(std::move(key), values);
+  }
+
+ private:
+  static constexpr size_t kSmallestSweep = 64;
+
+  std::mutex mutex_;
+  std::unordered_map<std::string, std::weak_ptr<const std::vector<Array>>> entries_;
+  size_t sweep_at_ = kSmallestSweep;
+};
+
+SharedValues& shared_values() {
+  static auto* const instance = new SharedValues;
+  return *instance;
+}
+
+// Text that is equal only for modules that compute the same, or empty if there is none.
+std::string fingerprint(const ir::Module& module, const Target& target) {
+  constexpr size_t kLargestQuoted = 4096;
+  std::string text = fmt::format("{}\n{}", static_cast<const void*>(&target), to_string(module));
+  for (const ir::Instruction& instruction : module.instructions) {
+    if (instruction.opcode == ir::Opcode::host_call) return "";
+    if (instruction.opcode != ir::Opcode::constant) continue;
+    const Array& value = instruction.as<Array>();
+    if (value.stamp() != 0) {
+      text += fmt::format("stamp {}\n", value.stamp());
+    } else if (value.bytes() <= kLargestQuoted && !holds_objects(value.dtype())) {
+      text.append("bytes ").append(static_cast<const char*>(value.raw()), value.bytes());
+    } else {
+      return "";
+    }
+  }
+  return text;
+}
+
+}  // namespace
+
+class Program::Part {
+ public:
+  explicit Part(HoistedPart part) : part_(std::move(part)) {}
+
+  // The part's results for these arguments of the program. Calls must not overlap.
+  Values values(std::span<const Array* const> parameters, const Device& device) const {
+    std::vector<Array> arguments;
+    std::string stamps;
+    bool is_stamped = true;
+    for (const int index : part_.parameters) {
+      arguments.push_back(*parameters[index]);
+      stamps += fmt::format(" {}", parameters[index]->stamp());
+      is_stamped = is_stamped && parameters[index]->stamp() != 0;
+    }
+    std::string key = is_stamped ? fingerprint(part_.module, *device.target) : "";
+    if (key.empty()) return compute(arguments, device);
+    key += stamps;
+    Values values = shared_values().find(key);
+    if (values == nullptr) {
+      values = compute(arguments, device);
+      shared_values().insert(std::move(key), values);
+    }
+    return values;
+  }
+
+ private:
+  Values compute(const std::vector<Array>& arguments, const Device& device) const {
+    if (plan_ == nullptr) plan_ = std::make_unique<const Plan>(part_.module, *device.target);
+    std::vector<Array> results = plan_->run(arguments, *device.pool);
+    for (Array& result : results) result.restamp();
+    return std::make_shared<const std::vector<Array>>(std::move(results));
+  }
+
+  HoistedPart part_;
+  mutable std::unique_ptr<const Plan> plan_;
+};
+
+struct Program::Cache {
+  std::vector<uint64_t> stamps;  // Of the stable parameters.
+  std::vector<Values> parts;
+};
+
+Program::Program(ir::Module module, int parameter_count, const Device& device,
+                 std::span<const Donation> donations)
+    : device_(device) {
+  module = remove_dead_code(std::move(module));
+  if (device.optimizes) module = simplify(fold_channel_scales(simplify(module)));
+  Hoisted hoisted = hoist_stable_work(remove_dead_code(device.target->prepare(std::move(module))),
+                                      parameter_count);
+  for (HoistedPart& part : hoisted.parts) {
+    stable_parameters_.insert(stable_parameters_.end(), part.parameters.begin(),
+                              part.parameters.end());
+    parts_.emplace_back(std::move(part));
+  }
+  plan_ = std::make_unique<const Plan>(hoisted.rest, *device.target, donations);
+}
+
+Program::~Program() = default;
+
+void Program::run(std::vector<const Array*>& parameters, std::span<Array> results) const {
+  const std::shared_ptr<const Cache> cache = parts_.empty() ? nullptr : cache_for(parameters);
+  for (size_t part = 0; part < parts_.size(); ++part) {
+    for (const Array& value : *cache->parts[part]) parameters.push_back(&value);
+  }
+  plan_->run(parameters, results, *device_.pool);
+}
+
+std::shared_ptr<const Program::Cache> Program::cache_for(
+    std::span<const Array* const> parameters) const {
+  const auto is_unchanged = [&](int index, uint64_t stamp) {
+    return stamp != 0 && parameters[index]->stamp() == stamp;
+  };
+  const std::lock_guard lock(mutex_);
+  if (cache_ != nullptr && std::equal(stable_parameters_.begin(), stable_parameters_.end(),
+                                      cache_->stamps.begin(), is_unchanged)) {
+    return cache_;
+  }
+  // The old cache lives until the new one is whole, so parts whose data did not change find it.
+  auto cache = std::make_shared<Cache>();
+  for (const int index : stable_parameters_) cache->stamps.push_back(parameters[index]->stamp());
+  for (const Part& part : parts_) cache->parts.push_back(part.values(parameters, device_));
+  return cache_ = std::move(cache);
+}
+
+}  // namespace rillet::compiler

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <span>
+#include <vector>
+
+#include "compiler/plan.h"
+
+namespace rillet::compiler {
+
+/// A back end, with the threads that run its steps.
+struct Device {
+  std::unique_ptr<const Target> target;
+  ThreadPool* pool;
+  /// Whether modules are simplified, or run as they were lowered.
+  bool optimizes = true;
+};
+
+/// A module taken through the whole compiler. Many threads may run it at once.
+///
+/// Work on constants and stable parameters is done in the first run, and again only when the stamp
+/// of such a parameter changes. Programs that do the same work on the same data share its results.
+class Program {
+ public:
+  /// The device must outlive the program.
+  Program(ir::Module module, int parameter_count, const Device& device,
+          std::span<const Donation> donations = {});
+  ~Program();
+
+  /// `parameters` has the module's arguments. The cached values are appended to it.
+  void run(std::vector<const Array*>& parameters, std::span<Array> results) const;
+
+  const Plan& plan() const { return *plan_; }
+
+ private:
+  class Part;
+  struct Cache;
+
+  std::shared_ptr<const Cache> cache_for(std::span<const Array* const> parameters) const;
+
+  const Device& device_;
+  std::vector<Part> parts_;
+  std::unique_ptr<const Plan> plan_;
+  /// The parameters that some part reads.
+  std::vector<int> stable_parameters_;
+  mutable std::mutex mutex_;
+  mutable std::shared_ptr<const Cache> cache_;
+};
+
+}  // namespace rillet::compiler

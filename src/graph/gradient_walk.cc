@@ -1,0 +1,248 @@
+#include "graph/gradient_walk.h"
+
+#include <algorithm>
+#include <atomic>
+#include <map>
+#include <set>
+
+#include "graph/handles.h"
+#include "graph/op_context.h"
+#include "graph/op_def.h"
+#include "graph/subgraph.h"
+
+namespace rillet {
+namespace {
+
+// A tensor's operation may have gained outputs since it was recorded: see the gradient of While.
+Operation up_to_date(const Operation& operation) {
+  const Operation::Impl& impl = operation.impl();
+  const bool has_changed = impl.node != nullptr && impl.node->outputs.size() != impl.outputs.size();
+  return has_changed ? to_operation(*impl.graph, *impl.node) : operation;
+}
+
+Gradient sum_of(const std::vector<Gradient>& parts) {
+  if (parts.size() == 1) return parts[0];
+  std::vector<Tensor> values;
+  if (!std::all_of(parts.begin(), parts.end(), std::mem_fn(&Gradient::is_sparse))) {
+    for (const Gradient& part : parts) values.push_back(part.dense());
+    return call("AddN", values);
+  }
+  std::vector<Tensor> indices;
+  for (const Gradient& part : parts) {
+    indices.push_back(call("Cast", {part.indices()}, {{"DstT", DType::int64}}));
+    values.push_back(part.values());
+  }
+  const Tensor axis = Tensor::scalar(0);
+  indices.push_back(axis);
+  values.push_back(axis);
+  return Gradient::sparse(call("ConcatV2", indices), call("ConcatV2", values),
+                          parts[0].dense_shape());
+}
+
+class Walk {
+ public:
+  Walk(const Sources& sources, const GradientOptions& options) {
+    for (const Source& source : sources) sources_.insert(key_of(source.tensor()));
+    reached_ = sources_;
+    for (const Tensor& tensor : options.stop_at) stops_.insert(key_of(tensor));
+  }
+
+  // Marks what depends on a source, and says whether this operation does.
+  bool follow(const Operation::Impl& operation) {
+    const auto is_reached = [&](const Tensor& input) { return needs(input); };
+    if (std::none_of(operation.inputs.begin(), operation.inputs.end(), is_reached)) return false;
+    for (const Tensor& output : operation.outputs) {
+      if (output.defined() && !stops_.contains(key_of(output))) reached_.insert(key_of(output));
+    }
+    return true;
+  }
+
+  void add(const Tensor& tensor, Gradient gradient) {
+    if (gradient.connected() && needs(tensor))
+      parts_[key_of(tensor)].push_back(std::move(gradient));
+  }
+
+  Gradient total(const Tensor& tensor) {
+    const auto found = tensor.defined() ? parts_.find(key_of(tensor)) : parts_.end();
+    if (found == parts_.end()) return {};
+    Gradient sum = sum_of(found->second);
+    if (sources_.contains(found->first)) {
+      found->second = {sum};
+    } else {
+      parts_.erase(found);
+    }
+    return sum;
+  }
+
+  void differentiate(const Operation& operation) {
+    const Operation::Impl& impl = operation.impl();
+    std::vector<Gradient> upstream;
+    for (const Tensor& output : impl.outputs) {
+      // An op may pass a variable's handle on. Its gradient then goes straight to the variable.
+      const bool is_cut = !output.defined() || stops_.contains(key_of(output)) ||
+                          (!output.is_symbolic() && output.dtype() == DType::resource);
+      upstream.push_back(is_cut ? Gradient() : total(output));
+    }
+    if (std::none_of(upstream.begin(), upstream.end(), std::mem_fn(&Gradient::connected))) return;
+
+    std::vector<bool> needed;
+    for (const Tensor& input : impl.inputs) needed.push_back(needs(input));
+    Backprop backprop(operation, std::move(upstream), std::move(needed), id_);
+    try {
+      if (impl.def == nullptr || !impl.def->gradient)
+        fail(ErrorCode::unimplemented, "the op has no gradient rule");
+      const NameScope scope("gradients");
+      impl.def->gradient(backprop);
+    } catch (const Error& error) {
+      rethrow_at(impl.node != nullptr ? *impl.node : Node{.op = impl.op}, error);
+    }
+    for (size_t i = 0; i < impl.inputs.size(); ++i)
+      add(impl.inputs[i], std::move(backprop.results()[i]));
+  }
+
+ private:
+  bool needs(const Tensor& tensor) const {
+    // The dtype of an op that Rillet lacks is invalid. It is followed, so that it gets reported.
+    return (has_gradients(tensor.dtype()) || tensor.dtype() == DType::invalid) &&
+           reached_.contains(key_of(tensor));
+  }
+
+  static inline std::atomic<int64_t> last_id_ = 0;
+
+  int64_t id_ = ++last_id_;
+  std::set<TensorKey> sources_;
+  std::set<TensorKey> stops_;
+  std::set<TensorKey> reached_;
+  std::map<TensorKey, std::vector<Gradient>> parts_;
+};
+
+Tensor upstream_of(const Tensor& target, const GradientOptions& options, size_t index) {
+  if (options.upstream.empty() || !options.upstream[index].defined())
+    return call("OnesLike", {target});
+  const Tensor& given = options.upstream[index];
+  require(target.dtype() == DType::resource ||
+              (given.dtype() == target.dtype() && given.shape().is_compatible_with(target.shape())),
+          "upstream gradient {} is {}, but its target is {}", index,
+          Type{given.dtype(), given.shape()}, Type{target.dtype(), target.shape()});
+  return given;
+}
+
+}  // namespace
+
+TensorKey key_of(const Tensor& tensor) {
+  const Tensor::Impl& impl = tensor.impl();
+  if (impl.graph == nullptr) {
+    const bool is_handle = impl.value.dtype() == DType::resource && impl.value.size() == 1;
+    return {is_handle ? static_cast<const void*>(impl.value.item<Handle>().get()) : &impl, -1};
+  }
+  const Node& node = *impl.output.node;
+  if (node.op == "Const" && node.outputs[0].constant.defined())
+    return key_of(node.attr("value").as_tensor());
+  return {&node, impl.output.index};
+}
+
+bool has_gradients(DType dtype) {
+  return is_floating(dtype) || is_complex(dtype) || dtype == DType::resource ||
+         dtype == DType::variant;
+}
+
+Tensor zero_gradient(const Tensor& x) {
+  if (x.dtype() != DType::resource) return call("ZerosLike", {x});
+  const DType dtype = info_of(x).held.value_or(Type()).dtype;
+  return call("ZerosLike", {call("ReadVariableOp", {x}, {{"dtype", dtype}})});
+}
+
+std::vector<Gradient> backpropagate(const std::vector<Operation>& operations,
+                                    const std::vector<Tensor>& targets, const Sources& sources,
+                                    const GradientOptions& options) {
+  require(options.upstream.empty() || options.upstream.size() == targets.size(),
+          "there are {} upstream gradients for {} targets", options.upstream.size(),
+          targets.size());
+  Walk walk(sources, options);
+  std::vector<Operation> on_path;
+  for (const Operation& recorded : operations) {
+    Operation operation = up_to_date(recorded);
+    if (walk.follow(operation.impl())) on_path.push_back(std::move(operation));
+  }
+  for (size_t i = 0; i < targets.size(); ++i) {
+    if (has_gradients(targets[i].dtype()))
+      walk.add(targets[i], upstream_of(targets[i], options, i));
+  }
+  for (; !on_path.empty(); on_path.pop_back()) walk.differentiate(on_path.back());
+
+  std::vector<Gradient> results;
+  for (const Source& source : sources) {
+    Gradient& gradient = results.emplace_back(walk.total(source.tensor()));
+    if (!gradient.connected() && options.zeros_if_unconnected)
+      gradient = zero_gradient(source.tensor());
+  }
+  return results;
+}
+
+std::vector<Gradient> gradients(const std::vector<Tensor>& targets, const Sources& sources,
+                                const GradientOptions& options) {
+  Subgraph cone;
+  for (const Tensor& target : targets) {
+    require(target.is_symbolic(),
+            "gradients works on a graph: for eager tensors, use a GradientTape");
+    require(cone.graph == nullptr || cone.graph == target.impl().graph,
+            "the targets belong to different graphs");
+    cone.graph = target.impl().graph;
+    cone.outputs.push_back(target.impl().output);
+  }
+  require(cone.graph != nullptr, "gradients needs a target");
+  const std::vector<bool> needed = needed_nodes(cone);
+  std::vector<Operation> operations;
+  for (Node& node : cone.graph->nodes) {
+    if (needed[node.id]) operations.push_back(to_operation(*cone.graph, node));
+  }
+  const GraphScope scope{Graph(cone.graph)};
+  return backpropagate(operations, targets, sources, options);
+}
+
+Gradient Gradient::sparse(Tensor indices, Tensor rows, Tensor dense_shape) {
+  Gradient gradient(std::move(rows));
+  gradient.indices_ = std::move(indices);
+  gradient.dense_shape_ = std::move(dense_shape);
+  return gradient;
+}
+
+Tensor Gradient::dense() const {
+  require(connected(), "there is no gradient: the result does not depend on this input");
+  if (!is_sparse()) return values_;
+  const Tensor rows =
+      call("StridedSlice", {dense_shape_, {0}, {1}, {1}}, {{"shrink_axis_mask", 1}});
+  return call("UnsortedSegmentSum", {values_, indices_, rows});
+}
+
+Backprop::Backprop(Operation operation, std::vector<Gradient> upstream, std::vector<bool> needed,
+                   int64_t walk)
+    : operation_(std::move(operation)),
+      upstream_(std::move(upstream)),
+      needed_(std::move(needed)),
+      results_(needed_.size()),
+      walk_(walk) {}
+
+const Attr& Backprop::attr(std::string_view name) const {
+  const Attr* value = operation_.attrs().find(name);
+  if (value == nullptr) value = operation_.impl().def->attrs.find(name);
+  require(value != nullptr, "the attribute '{}' is missing", name);
+  return *value;
+}
+
+Attrs Backprop::attrs(std::initializer_list<std::string_view> names) const {
+  Attrs chosen;
+  for (const std::string_view name : names) chosen.set(name, attr(name));
+  return chosen;
+}
+
+int Backprop::num_inputs() const { return static_cast<int>(operation_.impl().inputs.size()); }
+int Backprop::num_outputs() const { return static_cast<int>(operation_.impl().outputs.size()); }
+const Tensor& Backprop::input(int index) const { return operation_.impl().inputs.at(index); }
+const Tensor& Backprop::output(int index) const { return operation_.impl().outputs.at(index); }
+
+Tensor Backprop::upstream(int index) const {
+  return upstream_.at(index).connected() ? upstream_[index].dense() : zero_gradient(output(index));
+}
+
+}  // namespace rillet

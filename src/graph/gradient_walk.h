@@ -1,0 +1,29 @@
+// The one reverse pass, over a tape or a graph.
+#pragma once
+
+#include <utility>
+#include <vector>
+
+#include "rillet/gradients.h"
+
+namespace rillet {
+
+/// Equal for handles to the same tensor. A constant node counts as the value that it holds, and
+/// every handle to a variable as that variable.
+using TensorKey = std::pair<const void*, int>;
+TensorKey key_of(const Tensor& tensor);
+
+/// Whether a gradient can flow through a tensor of this dtype.
+bool has_gradients(DType dtype);
+
+/// Zeros in the form of a gradient of `x`: for a variable's handle, shaped as its value.
+/// They are dead if `x` is.
+Tensor zero_gradient(const Tensor& x);
+
+/// Applies the gradient rules of `operations`, which are in running order, from the last to the
+/// first, and returns the gradient of the sum of `targets` for each source.
+std::vector<Gradient> backpropagate(const std::vector<Operation>& operations,
+                                    const std::vector<Tensor>& targets, const Sources& sources,
+                                    const GradientOptions& options);
+
+}  // namespace rillet

@@ -1,0 +1,119 @@
+// Sources, and ops that pass their inputs on.
+#include "graph/gradient_walk.h"
+#include "ops/common.h"
+#include "runtime/replay.h"
+
+namespace rillet::ops {
+namespace {
+
+void constant_shape(Inference& op) {
+  op.output(0) = info_of(to_array(op.attr("value").as_tensor()));
+  op.output(0).constant.restamp();
+}
+
+void lower_constant(Lowering& op) {
+  op.set_output(0, op.builder().constant(op.node().outputs.at(0).constant));
+}
+
+void declared_shape(Inference& op) { op.set_shape(0, op.attr("shape").as_shape()); }
+
+void lower_unfed(Lowering& op) {
+  fail("this input needs a value: feed it with {}", op.output_type());
+}
+
+// Everything that is known of an input is true of its copy.
+void same_infos(Inference& op) {
+  for (int i = 0; i < op.num_outputs(); ++i) {
+    const bool is_reference = op.output(i).is_reference;
+    op.output(i) = op.info(i);
+    op.output(i).is_reference = is_reference;
+  }
+}
+
+void lower_identity(Lowering& op) {
+  for (int i = 0; i < op.num_outputs(); ++i) op.set_output(i, op.input(i));
+}
+
+// A SavedModel marks a custom gradient as an IdentityN of the results and then the arguments.
+// The stored function maps their upstream gradients to the gradients of the same list.
+void identity_n_gradient(Backprop& op) {
+  const Attrs& attrs = op.operation().attrs();
+  const Attr* function = attrs.find("_gradient_function");
+  if (function == nullptr) {
+    if (const Attr* name = attrs.find("_gradient_op_type")) {
+      fail(ErrorCode::not_found, "the model does not store the custom gradient {}",
+           to_string(*name));
+    }
+    for (int i = 0; i < op.num_inputs(); ++i) op.set(i, op.raw_upstream(i));
+    return;
+  }
+  const Subgraph body = flatten_alone(function->as_function()->body());
+  std::vector<Tensor> arguments;
+  for (int i = 0; i < op.num_outputs(); ++i) arguments.push_back(op.upstream(i));
+  const std::vector<Tensor> results = replay(body, arguments);
+  require(std::ssize(results) <= op.num_inputs(),
+          "the custom gradient gives {} results for {} inputs", results.size(), op.num_inputs());
+  const int first = op.num_inputs() - static_cast<int>(results.size());
+  for (int i = first; i < op.num_inputs(); ++i) op.set(i, results[i - first]);
+}
+
+OpDef identity(const char* name, const char* doc, GradientRule gradient = pass_gradient) {
+  return {.name = name,
+          .doc = doc,
+          .signature = "input: T -> output: T",
+          .shape = same_infos,
+          .lower = lower_identity,
+          .gradient = std::move(gradient)};
+}
+
+void register_identity_ops(OpRegistry& ops) {
+  ops.add({.name = "Const",
+           .doc = "A constant.",
+           .signature = "-> output: dtype",
+           .shape = constant_shape,
+           .lower = lower_constant});
+  ops.alias("HostConst", "Const");
+  ops.add({.name = "Placeholder",
+           .doc = "An input, which a run must feed.",
+           .signature = "-> output: dtype",
+           .attrs = {{"shape", Shape::unknown()}},
+           .shape = declared_shape,
+           .lower = lower_unfed});
+  ops.alias("PlaceholderV2", "Placeholder");
+  ops.add({.name = "PlaceholderWithDefault",
+           .doc = "An input that a run may feed.",
+           .signature = "input: dtype -> output: dtype",
+           .attrs = {{"shape", Shape::unknown()}},
+           .shape = declared_shape,
+           .lower = lower_identity,
+           .gradient = pass_gradient});
+  ops.add({.name = "NoOp",
+           .doc = "Does nothing, after its control inputs.",
+           .signature = "->",
+           .lower = lower_identity});
+
+  ops.add(identity("Identity", "Its input."));
+  ops.add(identity("Snapshot", "Its input, as it is now."));
+  ops.add(identity("GuaranteeConst", "Its input."));
+  ops.add(identity("DebugGradientIdentity", "Its input."));
+  ops.add(identity("StopGradient", "Its input, through which no gradient flows.", no_gradient));
+  OpDef prevent = identity(
+      "PreventGradient", "Its input, whose gradient is an error.",
+      [](Backprop& op) { fail("the gradient is forbidden: {}", op.attr("message").as_string()); });
+  prevent.attrs = {{"message", ""}};
+  ops.add(std::move(prevent));
+  OpDef copy = identity("DeepCopy", "Its input.");
+  copy.signature = "x: T -> y: T";
+  ops.add(std::move(copy));
+  OpDef reference = identity("RefIdentity", "Its input, as a reference.");
+  reference.signature = "input: &T -> output: &T";
+  ops.add(std::move(reference));
+  OpDef list = identity("IdentityN", "Its inputs.", identity_n_gradient);
+  list.signature = "input: *T -> output: *T";
+  ops.add(std::move(list));
+}
+
+const OpFamily kFamily("Sources and identities", register_identity_ops);
+
+}  // namespace
+}  // namespace rillet::ops

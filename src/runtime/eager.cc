@@ -1,0 +1,118 @@
+#include "runtime/eager.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "core/hash.h"
+#include "graph/handles.h"
+#include "runtime/build_state.h"
+#include "runtime/devices.h"
+#include "runtime/executable.h"
+
+namespace rillet {
+namespace {
+
+struct Entry {
+  Entry(const OpDef& def, std::span<const Tensor> inputs, const Attrs& attrs,
+        const compiler::Device& device)
+      : def(&def),
+        attrs(attrs),
+        device(&device),
+        executable(one_node(inputs), resources(), device) {
+    for (const Tensor& input : inputs) dtypes.push_back(input.dtype());
+  }
+
+  bool matches(const OpDef& other, std::span<const Tensor> inputs, const Attrs& other_attrs,
+               const compiler::Device& other_device) const {
+    return def == &other && device == &other_device && attrs == other_attrs &&
+           std::equal(dtypes.begin(), dtypes.end(), inputs.begin(), inputs.end(),
+                      [](DType dtype, const Tensor& input) { return dtype == input.dtype(); });
+  }
+
+  const OpDef* def;
+  Attrs attrs;
+  const compiler::Device* device;
+  std::vector<DType> dtypes;
+  Executable executable;
+
+ private:
+  static const std::shared_ptr<ResourceStore>& resources() {
+    static const auto kStore = std::make_shared<ResourceStore>();
+    return kStore;
+  }
+
+  Subgraph one_node(std::span<const Tensor> inputs) const {
+    Subgraph subgraph{std::make_shared<Graph::Impl>()};
+    for (const Tensor& input : inputs) {
+      Node& node = subgraph.graph->add(
+          {.name = "input", .op = "Placeholder", .attrs = {{"dtype", input.dtype()}}});
+      subgraph.inputs.push_back(node.output());
+    }
+    // The run reports a broken rule, when it can name the shapes.
+    Node& node =
+        subgraph.graph->add_leniently({.op = def->name, .inputs = subgraph.inputs, .attrs = attrs});
+    for (int i = 0; i < std::ssize(node.outputs); ++i) subgraph.outputs.push_back(node.output(i));
+    subgraph.targets = {&node};
+    return subgraph;
+  }
+};
+
+class EagerCache {
+ public:
+  std::shared_ptr<const Entry> find(const OpDef& def, std::span<const Tensor> inputs,
+                                    const Attrs& attrs) {
+    const compiler::Device& device = default_device();
+    Hasher hasher;
+    hasher.add(std::hash<const OpDef*>()(&def));
+    for (const Tensor& input : inputs) hasher.add(static_cast<uint64_t>(input.dtype()));
+    for (const auto& [name, attr] : attrs) hasher.add(attr.hash());
+
+    const std::lock_guard lock(mutex_);
+    for (auto [it, end] = entries_.equal_range(hasher.value()); it != end; ++it) {
+      if (it->second->matches(def, inputs, attrs, device)) return it->second;
+    }
+    if (entries_.size() >= kCapacity) entries_.clear();
+    return entries_
+        .emplace(hasher.value(), std::make_shared<const Entry>(def, inputs, attrs, device))
+        ->second;
+  }
+
+ private:
+  static constexpr size_t kCapacity = 4096;
+
+  std::mutex mutex_;
+  std::unordered_multimap<uint64_t, std::shared_ptr<const Entry>> entries_;
+};
+
+Tensor to_tensor_unless_dead(Array value) {
+  return value.defined() ? to_tensor(std::move(value)) : Tensor();
+}
+
+}  // namespace
+
+Tensor run_eagerly(const OpDef& def, std::span<const Tensor> inputs, const Attrs& attrs,
+                   std::vector<Tensor>* outputs) {
+  static auto* const cache = new EagerCache;
+  Frame frame;
+  for (Slot slot = 0; slot < std::ssize(inputs); ++slot) frame.set(slot, to_argument(inputs[slot]));
+  std::shared_ptr<const Entry> entry;
+  try {
+    entry = cache->find(def, inputs, attrs);
+    entry->executable.run(frame);
+  } catch (const Error& error) {
+    const std::source_location where = build_state().call_site;
+    if (where.line() == 0) throw;
+    fail(error.code(), "{}\n  called at {}:{}", error.what(), where.file_name(), where.line());
+  }
+  const Executable& executable = entry->executable;
+  if (outputs == nullptr) {
+    return executable.num_results() == 0 ? Tensor()
+                                         : to_tensor_unless_dead(executable.result(frame, 0));
+  }
+  for (int i = 0; i < executable.num_results(); ++i) {
+    outputs->push_back(to_tensor_unless_dead(executable.result(frame, i)));
+  }
+  return outputs->empty() ? Tensor() : outputs->front();
+}
+
+}  // namespace rillet

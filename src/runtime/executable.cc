@@ -1,0 +1,164 @@
+#include "runtime/executable.h"
+
+#include <algorithm>
+#include <set>
+
+#include "graph/op_def.h"
+#include "runtime/specializer.h"
+
+namespace rillet {
+
+struct Executable::Site {
+  explicit Site(std::vector<Slot> key_slots) : segments(std::move(key_slots)) {}
+
+  SegmentCache segments;
+  // For running the node there as a host kernel. An output that nobody reads has no slot.
+  std::vector<Read> inputs;
+  std::vector<Read> gates;
+  std::vector<Slot> outputs;
+  Slot token = -1;
+};
+
+Array Executable::Read::from(Frame& frame) const {
+  if (constant != nullptr) return *constant;
+  return is_last ? frame.take(slot) : frame[slot];
+}
+
+Executable::Executable(const Subgraph& subgraph, std::shared_ptr<ResourceStore> resources,
+                       const compiler::Device& device)
+    : resources_(std::move(resources)),
+      device_(device),
+      flat_(flatten(subgraph, *resources_)),
+      schedule_(flat_),
+      slots_(schedule_.tensors.size(), static_cast<int>(flat_.inputs.size())),
+      results_(reads_of(schedule_.results, schedule_.size())),
+      sites_(schedule_.size()) {}
+
+Executable::~Executable() = default;
+
+std::vector<Executable::Read> Executable::reads_of(const std::vector<TensorId>& ids,
+                                                   int position) const {
+  std::vector<Read> reads(ids.size());
+  std::set<TensorId> read_later;
+  for (size_t i = ids.size(); i-- > 0;) {
+    const ScheduledTensor& tensor = schedule_.tensors[ids[i]];
+    if (tensor.constant.defined()) {
+      reads[i].constant = &tensor.constant;
+    } else {
+      reads[i].slot = slots_.slot_of(ids[i]);
+      reads[i].is_last = tensor.last_use == position && read_later.insert(ids[i]).second;
+    }
+  }
+  return reads;
+}
+
+Executable::Site& Executable::site_at(int position) const {
+  if (Site* site = sites_[position].load(std::memory_order_acquire)) return *site;
+  const std::lock_guard lock(mutex_);
+  if (Site* site = sites_[position]) return *site;
+
+  const ScheduledNode& entry = schedule_.nodes[position];
+  const OpDef& def = *entry.node->def;
+  // A few of the tensors that come in are enough to tell most segments apart.
+  constexpr size_t kKeySlots = 8;
+  constexpr int kNodesSearched = 256;
+  std::set<Slot> key_slots;
+  const int search_end =
+      def.lower ? std::min(entry.phase_end, position + kNodesSearched) : position;
+  for (int next = position; next < search_end && key_slots.size() < kKeySlots; ++next) {
+    for (const TensorId id : schedule_.nodes[next].inputs) {
+      const ScheduledTensor& tensor = schedule_.tensors[id];
+      if (tensor.producer < position && !tensor.constant.defined())
+        key_slots.insert(slots_.slot_of(id));
+    }
+  }
+  Site& site = *owned_sites_.emplace_back(
+      std::make_unique<Site>(std::vector<Slot>(key_slots.begin(), key_slots.end())));
+  if (def.run || !def.lower) {
+    site.inputs = reads_of(entry.inputs, position);
+    site.gates = reads_of(entry.gates, position);
+    for (TensorId id = entry.first_output; id < entry.first_output + entry.num_outputs(); ++id) {
+      site.outputs.push_back(schedule_.tensors[id].last_use < 0 ? -1 : slots_.slot_of(id));
+    }
+    if (entry.token >= 0) site.token = slots_.slot_of(entry.token);
+  }
+  sites_[position].store(&site, std::memory_order_release);
+  return site;
+}
+
+void Executable::run(Frame& frame) const {
+  for (int position = 0; position < schedule_.size();) {
+    Site& site = site_at(position);
+    const bool has_lowering = schedule_.nodes[position].node->def->lower != nullptr;
+    const int end = has_lowering ? run_segment(position, site, frame) : position;
+    if (end == position) run_on_host(position, site, frame);
+    position = std::max(end, position + 1);
+  }
+}
+
+int Executable::run_segment(int position, Site& site, Frame& frame) const {
+  try {
+    const int end = site.segments.try_run(frame);
+    if (end >= 0) return end;
+    // It takes a second turn only if another thread has just given a variable a new shape.
+    while (true) {
+      const auto segment = std::make_shared<const Segment>(
+          specialize(schedule_, position, frame, slots_, *this, device_));
+      site.segments.insert(frame, segment);
+      if (segment->try_run(frame)) return segment->end;
+    }
+  } catch (const compiler::StepError& error) {
+    rethrow_at(*schedule_.nodes[error.origin() < 0 ? position : error.origin()].node, error);
+  } catch (const std::bad_alloc&) {
+    fail(ErrorCode::resource_exhausted, "out of memory");
+  }
+}
+
+void Executable::run_on_host(int position, const Site& site, Frame& frame) const {
+  const Node& node = *schedule_.nodes[position].node;
+  bool is_dead = false;
+  std::vector<Array> inputs;
+  inputs.reserve(site.inputs.size());
+  for (const Read& input : site.inputs)
+    is_dead = !inputs.emplace_back(input.from(frame)).defined() || is_dead;
+  for (const Read& gate : site.gates) is_dead = !gate.from(frame).defined() || is_dead;
+  if (is_dead) return;
+
+  std::vector<Array> outputs;
+  try {
+    outputs = run_host_kernel(node, std::move(inputs), *this);
+  } catch (...) {
+    rethrow_current_at(node);
+  }
+  for (size_t i = 0; i < std::min(outputs.size(), site.outputs.size()); ++i) {
+    if (site.outputs[i] >= 0) frame.set(site.outputs[i], std::move(outputs[i]));
+  }
+  if (site.token >= 0) frame.set(site.token, Array::scalar(true));
+}
+
+Array Executable::result(Frame& frame, int index) const { return results_[index].from(frame); }
+
+std::vector<Array> Executable::run(std::vector<Array> arguments) const {
+  require(arguments.size() == flat_.inputs.size(), "the function takes {} arguments, got {}",
+          flat_.inputs.size(), arguments.size());
+  Frame frame;
+  for (Slot slot = 0; slot < std::ssize(arguments); ++slot)
+    frame.set(slot, std::move(arguments[slot]));
+  run(frame);
+  arguments.resize(results_.size());  // Its memory serves for the results.
+  for (int i = 0; i < num_results(); ++i) arguments[i] = result(frame, i);
+  return arguments;
+}
+
+std::vector<Array> Executable::call(const FunctionRef& function,
+                                    std::vector<Array> arguments) const {
+  std::unique_lock lock(mutex_);
+  std::unique_ptr<const Executable>& entry = callees_[function];
+  if (entry == nullptr)
+    entry = std::make_unique<const Executable>(function->body(), resources_, device_);
+  const Executable& callee = *entry;
+  lock.unlock();
+  return callee.run(std::move(arguments));
+}
+
+}  // namespace rillet

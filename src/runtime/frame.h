@@ -1,0 +1,78 @@
+#pragma once
+
+#include <algorithm>
+#include <mutex>
+#include <utility>
+#include <vector>
+
+#include "runtime/schedule.h"
+
+namespace rillet {
+
+/// A place in a `Frame`.
+using Slot = int;
+
+/// Gives a slot to each tensor that passes between segments or host kernels. Most never do, so a
+/// frame stays small however large the graph is.
+class SlotMap {
+ public:
+  /// Argument i is in slot i.
+  SlotMap(size_t tensors, int arguments) : slots_(tensors, -1) {
+    for (TensorId id = 0; id < arguments; ++id) slot_of(id);
+  }
+
+  Slot slot_of(TensorId id) {
+    const std::lock_guard lock(mutex_);
+    if (slots_[id] < 0) slots_[id] = count_++;
+    return slots_[id];
+  }
+
+ private:
+  std::mutex mutex_;
+  std::vector<Slot> slots_;
+  Slot count_ = 0;
+};
+
+/// The values of one run. A slot that was never written holds an undefined array: a dead tensor.
+class Frame {
+ public:
+  Frame() {
+    if (spares().empty()) return;
+    values_ = std::move(spares().back());
+    spares().pop_back();
+  }
+  Frame(const Frame&) = delete;
+  Frame& operator=(const Frame&) = delete;
+  ~Frame() {
+    values_.clear();
+    if (spares().size() < spares().capacity()) spares().push_back(std::move(values_));
+  }
+
+  /// Valid until a slot is written.
+  const Array& operator[](Slot slot) const {
+    static const Array kDead;
+    return slot < std::ssize(values_) ? values_[slot] : kDead;
+  }
+
+  void set(Slot slot, Array value) {
+    if (slot >= std::ssize(values_)) values_.resize(slot + 1);
+    values_[slot] = std::move(value);
+  }
+
+  Array take(Slot slot) {
+    return slot < std::ssize(values_) ? std::exchange(values_[slot], {}) : Array();
+  }
+
+ private:
+  // A thread keeps the memory of its finished frames, one for each level of nested loops.
+  static std::vector<std::vector<Array>>& spares() {
+    constexpr size_t kLevels = 8;
+    thread_local std::vector<std::vector<Array>> kept;
+    kept.reserve(kLevels);
+    return kept;
+  }
+
+  std::vector<Array> values_;
+};
+
+}  // namespace rillet

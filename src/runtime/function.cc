@@ -1,0 +1,159 @@
+#include <algorithm>
+#include <list>
+
+#include "graph/handles.h"
+#include "runtime/build_state.h"
+#include "runtime/devices.h"
+#include "runtime/function_impl.h"
+#include "runtime/replay.h"
+#include "runtime/tapes.h"
+#include "runtime/trace.h"
+
+namespace rillet {
+namespace {
+
+class FixedFunction final : public Function::Impl {
+ public:
+  FixedFunction(const Subgraph& subgraph, std::shared_ptr<ResourceStore> resources,
+                const RuntimeOptions& options)
+      : concrete_(new ConcreteFunction{{subgraph, std::move(resources), device_for(options)}}) {}
+
+  std::shared_ptr<const ConcreteFunction> for_arguments(
+      const std::vector<Tensor>& /*arguments*/) override {
+    return concrete_;
+  }
+
+ private:
+  std::shared_ptr<const ConcreteFunction> concrete_;
+};
+
+class TracedFunction final : public Function::Impl {
+ public:
+  TracedFunction(Function::Body body, FunctionOptions options)
+      : body_(std::move(body)), options_(std::move(options)) {}
+
+  std::shared_ptr<const ConcreteFunction> for_arguments(
+      const std::vector<Tensor>& arguments) override {
+    const std::lock_guard lock(mutex_);
+    const auto found = std::find_if(traces_.begin(), traces_.end(), [&](const Entry& entry) {
+      return !options_.input_signature.empty() || entry.is_for(arguments);
+    });
+    if (found != traces_.end()) {
+      traces_.splice(traces_.begin(), traces_, found);
+    } else {
+      traces_.push_front(trace(arguments));
+      if (traces_.size() > kMostTraces) traces_.pop_back();
+    }
+    return traces_.front().concrete;
+  }
+
+ private:
+  static constexpr size_t kMostTraces = 64;
+
+  struct Entry {
+    std::vector<TensorInfo> parameters;
+    std::shared_ptr<const ConcreteFunction> concrete;
+
+    bool is_for(const std::vector<Tensor>& arguments) const {
+      return std::equal(parameters.begin(), parameters.end(), arguments.begin(), arguments.end(),
+                        [](const TensorInfo& info, const Tensor& x) {
+                          return info.type.dtype == x.dtype() && info.type.shape == x.shape() &&
+                                 (x.dtype() != DType::resource || info.held == info_of(x).held);
+                        });
+    }
+  };
+
+  Entry trace(const std::vector<Tensor>& arguments) {
+    require(!is_tracing_, "a traced function cannot call itself: use while_loop");
+    Entry entry;
+    for (const TensorSpec& spec : options_.input_signature)
+      entry.parameters.push_back({{spec.dtype, spec.shape}});
+    for (size_t i = 0; i < arguments.size() && options_.input_signature.empty(); ++i) {
+      const TensorInfo info = info_of(arguments[i]);
+      entry.parameters.push_back({.type = info.type, .held = info.held});
+    }
+    Traced traced = record(entry.parameters);
+    entry.concrete.reset(new ConcreteFunction{
+        {traced.body, resources_, device_for(options_.runtime)}, std::move(traced.captures)});
+    return entry;
+  }
+
+  Traced record(const std::vector<TensorInfo>& infos) {
+    Trace trace(Trace::Capture::symbolic);
+    std::vector<Tensor> parameters;
+    parameters.reserve(infos.size());
+    for (const TensorInfo& info : infos) parameters.push_back(trace.parameter(info));
+    is_tracing_ = true;
+    const std::unique_ptr<bool, void (*)(bool*)> reset(&is_tracing_,
+                                                       [](bool* flag) { *flag = false; });
+    return trace.finish(body_(parameters));
+  }
+
+  Function::Body body_;
+  FunctionOptions options_;
+  std::shared_ptr<ResourceStore> resources_ = std::make_shared<ResourceStore>();
+  std::recursive_mutex mutex_;
+  bool is_tracing_ = false;
+  std::list<Entry> traces_;  // The most recently used comes first.
+};
+
+void check_arguments(const ConcreteFunction& function, const std::vector<Tensor>& arguments) {
+  const std::vector<Output>& inputs = function.executable.flat().inputs;
+  const size_t expected = inputs.size() - function.captures.size();
+  require(arguments.size() == expected, "the function takes {} arguments, got {}", expected,
+          arguments.size());
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const Type& type = inputs[i].info().type;
+    const Tensor& argument = arguments[i];
+    if ((type.dtype != argument.dtype() && type.dtype != DType::invalid) ||
+        !type.shape.is_compatible_with(argument.shape())) {
+      fail("the input '{}' must be {}, got {}", inputs[i].node->name, type,
+           Type{argument.dtype(), argument.shape()});
+    }
+  }
+}
+
+std::vector<Tensor> run(const Executable& executable, const std::vector<Tensor>& arguments) {
+  Frame frame;
+  for (Slot slot = 0; slot < std::ssize(arguments); ++slot)
+    frame.set(slot, to_argument(arguments[slot]));
+  executable.run(frame);
+  std::vector<Tensor> results(executable.num_results());
+  for (int i = 0; i < executable.num_results(); ++i) {
+    Array value = executable.result(frame, i);
+    if (value.defined()) results[i] = to_tensor(std::move(value));
+  }
+  return results;
+}
+
+}  // namespace
+
+Function::Function(Body body, FunctionOptions options)
+    : impl_(std::make_shared<TracedFunction>(std::move(body), std::move(options))) {}
+
+std::vector<Tensor> Function::operator()(const std::vector<Tensor>& arguments) const {
+  const std::shared_ptr<const ConcreteFunction> function = impl_->for_arguments(arguments);
+  check_arguments(*function, arguments);
+  const Subgraph& flat = function->executable.flat();
+  std::vector<Tensor> results;
+  if (building_graph() || is_recording() || !function->captures.empty()) {
+    std::vector<Tensor> all = arguments;
+    all.insert(all.end(), function->captures.begin(), function->captures.end());
+    results = replay(flat, all);
+  } else {
+    results = run(function->executable, arguments);
+  }
+  for (size_t i = 0; i < results.size(); ++i) {
+    require(results[i].defined(), "'{}' has no value: it lies in a branch that was not taken",
+            flat.outputs[i].node->name);
+    if (building_graph() && !results[i].is_symbolic()) results[i] = constant(results[i]);
+  }
+  return results;
+}
+
+Function function_of(const Subgraph& subgraph, std::shared_ptr<ResourceStore> resources,
+                     const RuntimeOptions& options) {
+  return Function(std::make_shared<FixedFunction>(subgraph, std::move(resources), options));
+}
+
+}  // namespace rillet

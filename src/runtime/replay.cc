@@ -1,0 +1,117 @@
+#include "runtime/replay.h"
+
+#include <algorithm>
+
+#include "graph/handles.h"
+#include "graph/op_def.h"
+#include "graph/resources.h"
+#include "graph/truth.h"
+#include "runtime/build_state.h"
+
+namespace rillet {
+namespace {
+
+struct Replayed {
+  std::vector<Tensor> outputs;
+  Node* node = nullptr;  // In the graph being built.
+  bool is_dead = false;  // In eager code.
+};
+
+bool is_dead(const Tensor& tensor) { return !tensor.defined(); }
+
+// Eager control flow is decided here, so that a tape sees only the ops that ran.
+std::vector<Tensor> run_loop(const Node& node, std::vector<Tensor> state) {
+  const Subgraph condition = flatten_alone(node.attr("cond").as_function()->body());
+  const Subgraph body = flatten_alone(node.attr("body").as_function()->body());
+  while (is_true(to_array(replay(condition, state).at(0)))) state = replay(body, state);
+  return state;
+}
+
+std::vector<Tensor> run_switch(const Node& node, const std::vector<Tensor>& inputs) {
+  std::vector<Tensor> outputs(node.outputs.size());
+  outputs.at(chosen_branch(to_array(inputs.at(1)), std::ssize(outputs))) = inputs[0];
+  return outputs;
+}
+
+std::vector<Tensor> run_merge(const std::vector<Tensor>& inputs) {
+  const auto alive = std::find_if_not(inputs.begin(), inputs.end(), is_dead);
+  return {*alive, Tensor::scalar(static_cast<int32_t>(alive - inputs.begin()))};
+}
+
+Replayed run_now(const Node& node, const std::vector<Tensor>& inputs, bool has_dead_gate) {
+  const bool is_skipped =
+      node.def->flow == Flow::joins
+          ? !inputs.empty() && std::all_of(inputs.begin(), inputs.end(), is_dead)
+          : has_dead_gate || std::any_of(inputs.begin(), inputs.end(), is_dead);
+  if (is_skipped) return {.outputs = std::vector<Tensor>(node.outputs.size()), .is_dead = true};
+  try {
+    if (node.op == "Const") return {{node.attr("value").as_tensor()}};
+    if (node.op == "Identity") return {inputs};
+    if (node.op == "Switch" || node.op == "_SwitchN") return {run_switch(node, inputs)};
+    if (node.op == "Merge") return {run_merge(inputs)};
+    if (node.op == "While" || node.op == "StatelessWhile") return {run_loop(node, inputs)};
+    return {operation(node.op, inputs, node.attrs).outputs()};
+  } catch (const Error& error) {
+    rethrow_at(node, error);
+  }
+}
+
+Replayed add_copy(const Node& original, std::vector<Tensor> inputs, std::vector<Node*> after) {
+  Node node{.name = original.name,
+            .op = original.op,
+            .control_inputs = std::move(after),
+            .attrs = original.attrs,
+            .device = original.device,
+            .where = original.where};
+  if (node.op == "Const") {
+    // The value keeps its identity, by which tapes and traces know it.
+    inputs = {original.attr("value").as_tensor()};
+    if (node.control_inputs.empty()) return {inputs};
+    node.op = "Identity";
+    node.attrs = {};
+  }
+  for (const Tensor& input : inputs) node.inputs.push_back(to_output(input));
+  // A node in a branch that is never taken may break its rules.
+  const Operation copy = add_node(std::move(node), /*is_lenient=*/true);
+  require(copy.impl().outputs.size() >= original.outputs.size(), "{} '{}' lacks an attribute",
+          original.op, original.name);
+  return {copy.outputs(), copy.impl().node};
+}
+
+}  // namespace
+
+std::vector<Tensor> replay(const Subgraph& flat, const std::vector<Tensor>& arguments, Node* gate) {
+  require(arguments.size() == flat.inputs.size(), "the function takes {} arguments, got {}",
+          flat.inputs.size(), arguments.size());
+  std::vector<Replayed> done(flat.graph->nodes.size());
+  for (size_t i = 0; i < arguments.size(); ++i)
+    done[flat.inputs[i].node->id].outputs = {arguments[i]};
+  const auto tensors_of = [&](const std::vector<Output>& outputs) {
+    std::vector<Tensor> tensors;
+    tensors.reserve(outputs.size());
+    for (const Output& output : outputs)
+      tensors.push_back(done[output.node->id].outputs.at(output.index));
+    return tensors;
+  };
+
+  for (const Node& node : flat.graph->nodes) {
+    if (!done[node.id].outputs.empty()) continue;
+    std::vector<Node*> after;
+    bool has_dead_gate = false;
+    for (const Node* input : node.control_inputs) {
+      if (done[input->id].node != nullptr) after.push_back(done[input->id].node);
+      has_dead_gate = has_dead_gate || done[input->id].is_dead;
+    }
+    if (gate != nullptr && node.inputs.empty()) after.push_back(gate);
+    done[node.id] = building_graph() ? add_copy(node, tensors_of(node.inputs), std::move(after))
+                                     : run_now(node, tensors_of(node.inputs), has_dead_gate);
+  }
+  return tensors_of(flat.outputs);
+}
+
+Subgraph flatten_alone(const Subgraph& subgraph) {
+  ResourceStore none;
+  return flatten(subgraph, none);
+}
+
+}  // namespace rillet

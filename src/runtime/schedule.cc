@@ -1,0 +1,106 @@
+#include "runtime/schedule.h"
+
+#include <algorithm>
+
+#include "graph/handles.h"
+#include "graph/op_def.h"
+
+namespace rillet {
+namespace {
+
+struct Facts {
+  bool is_source = false;  // An argument or a constant, which is there from the start.
+  bool is_static = false;  // It follows from constants and shapes, so the compiler can fold it.
+  bool may_be_dead = false;
+  int phase = 0;  // Even for host kernels, odd for compiled nodes.
+  TensorId first_output = -1;
+  int position = -1;
+};
+
+bool is_plain_constant(const Node& node) {
+  return node.op == "Const" && node.control_inputs.empty() && node.outputs.size() == 1 &&
+         node.outputs[0].constant.defined();
+}
+
+Facts facts_of(const Node& node, const std::vector<Facts>& known, int earliest_phase) {
+  const OpDef& def = *node.def;
+  Facts facts{
+      .is_static = true, .may_be_dead = def.flow == Flow::branches, .phase = earliest_phase};
+  const auto follow = [&](const Facts& input) {
+    facts.phase = std::max(facts.phase, input.phase);
+    facts.may_be_dead = facts.may_be_dead || input.may_be_dead;
+  };
+  for (const Output& input : node.inputs) {
+    follow(known[input.node->id]);
+    facts.is_static = facts.is_static && known[input.node->id].is_static;
+  }
+  for (const Node* input : node.control_inputs) follow(known[input->id]);
+  facts.is_static = def.reads_only_shapes || (facts.is_static && !def.stateful);
+  const int parity = def.lower || facts.is_static ? 1 : 0;
+  if (facts.phase % 2 != parity) ++facts.phase;
+  return facts;
+}
+
+}  // namespace
+
+Schedule::Schedule(const Subgraph& flat) {
+  std::vector<Facts> facts(flat.graph->nodes.size());
+  for (const Output& input : flat.inputs) {
+    facts[input.node->id] = {.is_source = true,
+                             .first_output = static_cast<TensorId>(tensors.size())};
+    tensors.emplace_back();
+  }
+  int stateful_phase = 0;
+  for (const Node& node : flat.graph->nodes) {
+    Facts& own = facts[node.id];
+    if (own.is_source) continue;
+    const auto first_output = static_cast<TensorId>(tensors.size());
+    tensors.resize(tensors.size() + node.outputs.size());
+    if (is_plain_constant(node)) {
+      own = {.is_source = true, .is_static = true};
+      tensors.back().constant = node.outputs[0].constant;
+    } else {
+      own = facts_of(node, facts, node.def->stateful ? stateful_phase : 0);
+      if (node.def->stateful) stateful_phase = own.phase;
+      nodes.push_back({.node = &node, .first_output = first_output});
+    }
+    own.first_output = first_output;
+  }
+
+  const auto phase_of = [&](const ScheduledNode& entry) { return facts[entry.node->id].phase; };
+  std::stable_sort(nodes.begin(), nodes.end(),
+                   [&](const auto& a, const auto& b) { return phase_of(a) < phase_of(b); });
+  for (int position = size() - 1; position >= 0; --position) {
+    const bool is_last =
+        position == size() - 1 || phase_of(nodes[position + 1]) != phase_of(nodes[position]);
+    nodes[position].phase_end = is_last ? position + 1 : nodes[position + 1].phase_end;
+  }
+
+  const auto use = [&](TensorId id, int position) {
+    tensors[id].last_use = position;
+    return id;
+  };
+  for (int position = 0; position < size(); ++position) {
+    ScheduledNode& entry = nodes[position];
+    facts[entry.node->id].position = position;
+    for (int i = 0; i < entry.num_outputs(); ++i)
+      tensors[entry.first_output + i].producer = position;
+    for (const Output& input : entry.node->inputs) {
+      entry.inputs.push_back(use(facts[input.node->id].first_output + input.index, position));
+    }
+    for (const Node* input : entry.node->control_inputs) {
+      if (!facts[input->id].may_be_dead) continue;
+      TensorId& token = nodes[facts[input->id].position].token;
+      if (token < 0) {
+        token = static_cast<TensorId>(tensors.size());
+        tensors.push_back({.producer = facts[input->id].position});
+      }
+      entry.gates.push_back(use(token, position));
+    }
+  }
+  for (const Output& output : flat.outputs) {
+    results.push_back(use(facts[output.node->id].first_output + output.index, size()));
+  }
+}
+
+}  // namespace rillet

@@ -1,0 +1,123 @@
+#include "runtime/segment.h"
+
+#include <algorithm>
+
+namespace rillet {
+namespace {
+
+bool matches(const Segment::Input& input, const Array& value) {
+  return value.type() == input.type && (value.stamp() != 0) == input.is_stable &&
+         (!input.value.defined() || identical(value, input.value));
+}
+
+// The lists that a run fills. A thread keeps their memory, so that a steady run allocates none.
+struct Lists {
+  std::vector<const Array*> parameters;
+  std::vector<Array> results;
+  std::vector<VariableState*> variables;
+  std::vector<Array> snapshots;
+  std::vector<VariableState*> locked;
+};
+
+// One run of a segment. Variables that it writes stay locked until it ends, so that an update is
+// atomic and may happen in place. The others are snapshots.
+class SegmentRun : Lists {
+ public:
+  explicit SegmentRun(const Segment& segment)
+      : Lists(std::exchange(spare(), {})), segment_(segment) {
+    parameters.assign(segment.parameter_count, nullptr);
+  }
+  SegmentRun(const SegmentRun&) = delete;
+  SegmentRun& operator=(const SegmentRun&) = delete;
+
+  ~SegmentRun() {
+    for (VariableState* variable : locked) variable->mutex().unlock();
+    locked.clear();
+    results.clear();
+    variables.clear();
+    snapshots.clear();
+    spare() = std::move(static_cast<Lists&>(*this));
+  }
+
+  bool bind_variables(const Frame& frame) {
+    if (!find_variables(frame)) return false;
+    // No snapshot is taken under another variable's lock, and locks are taken in one order.
+    snapshots.resize(variables.size());
+    for (size_t i = 0; i < variables.size(); ++i) {
+      if (segment_.variables[i].result >= 0) continue;
+      const std::lock_guard lock(variables[i]->mutex());
+      snapshots[i] = variables[i]->locked_value();
+    }
+    for (size_t i = 0; i < variables.size(); ++i) {
+      if (segment_.variables[i].result >= 0) locked.push_back(variables[i]);
+    }
+    std::sort(locked.begin(), locked.end());
+    for (VariableState* variable : locked) variable->mutex().lock();
+
+    for (size_t i = 0; i < variables.size(); ++i) {
+      const Segment::VariableUse& use = segment_.variables[i];
+      const Array& value = use.result >= 0 ? variables[i]->locked_value() : snapshots[i];
+      if (value.type() != use.type) return false;
+      if (use.parameter >= 0) parameters[use.parameter] = &value;
+    }
+    return true;
+  }
+
+  void run(Frame& frame) {
+    for (const Segment::Input& input : segment_.inputs) {
+      if (input.parameter >= 0) parameters[input.parameter] = &frame[input.slot];
+    }
+    results.resize(segment_.result_count);
+    if (segment_.program != nullptr) segment_.program->run(parameters, results);
+    for (size_t i = 0; i < variables.size(); ++i) {
+      const int result = segment_.variables[i].result;
+      if (result >= 0) variables[i]->locked_assign(std::move(results[result]));
+    }
+    for (size_t i = 0; i < segment_.outputs.size(); ++i) {
+      frame.set(segment_.outputs[i], std::move(results[i]));
+    }
+  }
+
+ private:
+  static Lists& spare() {
+    thread_local Lists lists;
+    return lists;
+  }
+
+  bool find_variables(const Frame& frame) {
+    for (const auto& [a, b] : segment_.aliases) {
+      if (!identical(frame[a], frame[b])) return false;
+    }
+    for (const Segment::VariableUse& use : segment_.variables) {
+      variables.push_back(use.slot < 0 ? use.fixed.get() : variable_in(frame[use.slot]).get());
+    }
+    for (size_t i = 0; i < variables.size(); ++i) {
+      if (segment_.variables[i].slot < 0) continue;
+      const bool is_distinct = std::count(variables.begin(), variables.end(), variables[i]) == 1;
+      if (variables[i] == nullptr || !is_distinct) return false;
+    }
+    return true;
+  }
+
+  const Segment& segment_;
+};
+
+}  // namespace
+
+bool Segment::fits(const Frame& frame) const {
+  return std::all_of(inputs.begin(), inputs.end(),
+                     [&](const Input& input) { return matches(input, frame[input.slot]); });
+}
+
+bool Segment::try_run(Frame& frame) const {
+  {
+    SegmentRun run(*this);
+    if (!variables.empty() && !run.bind_variables(frame)) return false;
+    run.run(frame);
+  }
+  // Only now, since a released handle may be the last one to a variable that was locked.
+  for (const Slot slot : released) frame.take(slot);
+  return true;
+}
+
+}  // namespace rillet

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "rillet/operation.h"
+
+namespace rillet {
+
+/// Whether a tape on this thread would see an op that is applied now.
+bool is_recording();
+
+/// Adds the operation to those tapes that watch one of its inputs.
+void record_on_tapes(const Operation& operation);
+
+/// Tells the tapes that hold this operation about outputs that it has gained since.
+void watch_new_outputs(const Operation& operation);
+
+}  // namespace rillet

@@ -1,0 +1,50 @@
+#include "runtime/trace.h"
+
+#include "graph/handles.h"
+#include "graph/op_def.h"
+#include "runtime/build_state.h"
+
+namespace rillet {
+
+Trace::Trace(Capture capture) : capture_(capture), traced_{{std::make_shared<Graph::Impl>()}} {
+  build_state() = {.graph = traced_.body.graph, .trace = this};
+}
+
+Output Trace::add_input(const TensorInfo& like, const char* name) {
+  Node& node =
+      traced_.body.graph->add({.name = name,
+                               .op = "Placeholder",
+                               .attrs = {{"dtype", like.type.dtype}, {"shape", like.type.shape}}});
+  node.outputs[0].held = like.held;
+  return traced_.body.inputs.emplace_back(node.output());
+}
+
+Tensor Trace::parameter(const TensorInfo& like) {
+  return to_tensor(*traced_.body.graph, add_input(like, "input"));
+}
+
+bool Trace::would_capture(const Tensor& tensor) const {
+  return tensor.is_symbolic() ||
+         (capture_ == Capture::differentiable && has_gradients(tensor.dtype()));
+}
+
+Output Trace::capture(const Tensor& tensor) {
+  const auto [entry, is_new] = captured_.try_emplace(key_of(tensor));
+  if (!is_new) return entry->second;
+  const Array* known = constant_value(tensor);
+  if (known != nullptr && !has_gradients(tensor.dtype()))
+    return entry->second = to_output(to_tensor(*known));
+  traced_.captures.push_back(tensor);
+  return entry->second = add_input(info_of(tensor), "captured");
+}
+
+Traced Trace::finish(const std::vector<Tensor>& results) {
+  Subgraph& body = traced_.body;
+  for (const Tensor& result : results) body.outputs.push_back(to_output(result));
+  for (Node& node : body.graph->nodes) {
+    if (node.def != nullptr && node.def->stateful) body.targets.push_back(&node);
+  }
+  return std::move(traced_);
+}
+
+}  // namespace rillet

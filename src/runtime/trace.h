@@ -1,0 +1,45 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "graph/gradient_walk.h"
+#include "graph/subgraph.h"
+
+namespace rillet {
+
+/// A traced function. It takes its parameters and then its captures.
+struct Traced {
+  Subgraph body;
+  std::vector<Tensor> captures;
+};
+
+/// While it lives, the ops of this thread become the body of a function.
+class Trace : BuildScope {
+ public:
+  /// Which tensors from outside become hidden inputs, rather than constants.
+  enum class Capture : uint8_t {
+    symbolic,
+    /// Also the values that may have a gradient, as a branch or a loop needs.
+    differentiable,
+  };
+
+  explicit Trace(Capture capture);
+
+  /// Call before anything is captured. The value that `like` may hold is ignored.
+  Tensor parameter(const TensorInfo& like);
+  /// Every stateful node becomes a target.
+  Traced finish(const std::vector<Tensor>& results);
+
+  bool would_capture(const Tensor& tensor) const;
+  Output capture(const Tensor& tensor);
+
+ private:
+  Output add_input(const TensorInfo& like, const char* name);
+
+  Capture capture_;
+  Traced traced_;
+  std::map<TensorKey, Output> captured_;
+};
+
+}  // namespace rillet

@@ -62,7 +62,7 @@ void refuse_negatives(const Array& exponents) {
 }
 
 /// Applies `inspect` to an integer second operand: now if it is constant, or else in every run.
-LoweringRule checked(void (*inspect)(const Array&), const Formula& formula) {
+LoweringRule checked(void (*inspect)(const Array&), const Elementwise& formula) {
   return [=](Lowering& op) {
     if (is_integer(op.dtype(1)) && op.output_shape().num_elements() > 0) {
       if (const Array* known = op.constant(1)) {
@@ -154,8 +154,8 @@ void lower_power(Lowering& op) {
   const bool is_fixed = exponent != nullptr && exponent->rank() == 0 && is_floating(op.dtype(1));
   const double power = is_fixed ? exponent->to_double() : 0;
   if (power == 1) return op.set_output(0, op.input(0));
-  if (power == 2) return Formula([](Value x) { return x * x; })(op);
-  if (power == 3) return Formula([](Value x) { return x * x * x; })(op);
+  if (power == 2) return Elementwise([](Value x) { return x * x; })(op);
+  if (power == 3) return Elementwise([](Value x) { return x * x * x; })(op);
   checked(refuse_negatives, ScalarOp::power)(op);
 }
 
@@ -178,29 +178,29 @@ void pass_gradient_to_all(Backprop& op) {
 void add_basics(OpRegistry& ops) {
   using Known = std::optional<int64_t>;
   for (const auto& [name, types] : {std::pair("Add", "number|string"), {"AddV2", "number"}}) {
-    ops.add(with_known_integers(
-        binary_op(name, "x + y.", types, Formula(sum_or_join), derivatives(unchanged, unchanged)),
-        [](int64_t x, int64_t y) -> Known { return x + y; }));
+    ops.add(with_known_integers(binary_op(name, "x + y.", types, Elementwise(sum_or_join),
+                                          derivatives(unchanged, unchanged)),
+                                [](int64_t x, int64_t y) -> Known { return x + y; }));
   }
-  ops.add(with_known_integers(binary_op("Sub", "x - y.", "number", Formula(ScalarOp::subtract),
+  ops.add(with_known_integers(binary_op("Sub", "x - y.", "number", Elementwise(ScalarOp::subtract),
                                         derivatives(unchanged, [](At p) { return -p.g; })),
                               [](int64_t x, int64_t y) -> Known { return x - y; }));
   ops.add(with_known_integers(
-      binary_op("Mul", "x * y.", "number", Formula(ScalarOp::multiply),
+      binary_op("Mul", "x * y.", "number", Elementwise(ScalarOp::multiply),
                 derivatives([](At p) { return p.g * p.y; }, [](At p) { return p.g * p.x; })),
       [](int64_t x, int64_t y) -> Known { return x * y; }));
   ops.add(with_known_integers(
-      binary_op("Maximum", "The greater of x and y.", "real", Formula(ScalarOp::maximum),
+      binary_op("Maximum", "The greater of x and y.", "real", Elementwise(ScalarOp::maximum),
                 derivatives([](At p) { return where(p.x >= p.y, p.g, 0); },
                             [](At p) { return where(p.x >= p.y, 0, p.g); })),
       [](int64_t x, int64_t y) -> Known { return std::max(x, y); }));
   ops.add(with_known_integers(
-      binary_op("Minimum", "The lesser of x and y.", "real", Formula(ScalarOp::minimum),
+      binary_op("Minimum", "The lesser of x and y.", "real", Elementwise(ScalarOp::minimum),
                 derivatives([](At p) { return where(p.x <= p.y, p.g, 0); },
                             [](At p) { return where(p.x <= p.y, 0, p.g); })),
       [](int64_t x, int64_t y) -> Known { return std::min(x, y); }));
   ops.add(binary_op("SquaredDifference", "|x - y| squared.", "float|complex|index",
-                    Formula(squared_distance),
+                    Elementwise(squared_distance),
                     derivatives([](At p) { return 2 * p.g * conj(p.x - p.y); },
                                 [](At p) { return 2 * p.g * conj(p.y - p.x); })));
   ops.add(binary_op(
@@ -227,7 +227,7 @@ Value zero_where_zero(Value guard, Value result) {
 Tensor nonzero(const Tensor& x) { return cast(x != 0, x.dtype()); }
 
 void add_guarded(OpRegistry& ops) {
-  const auto add = [&](const char* name, const char* doc, const Formula& formula, Partial by_x,
+  const auto add = [&](const char* name, const char* doc, const Elementwise& formula, Partial by_x,
                        Partial by_y) {
     ops.add(binary_op(name, doc, "float|complex", formula, derivatives(by_x, by_y)));
   };
@@ -279,14 +279,14 @@ void register_ops(OpRegistry& ops) {
        .doc = "The angle of the point (x, y).",
        .signature = "y: T, x: T -> z: T where T: float",
        .shape = broadcast_shape,
-       .lower = Formula(ScalarOp::atan2),
+       .lower = Elementwise(ScalarOp::atan2),
        .gradient = derivatives([](At p) { return p.y * (p.g / (square(p.x) + square(p.y))); },
                                [](At p) { return -p.x * (p.g / (square(p.x) + square(p.y))); })});
   ops.add({.name = "NextAfter",
            .doc = "The number next to x1 in the direction of x2.",
            .signature = "x1: T, x2: T -> output: T where T: float32|float64",
            .shape = broadcast_shape,
-           .lower = Formula(next_after),
+           .lower = Elementwise(next_after),
            .gradient = derivatives(unchanged, [](At p) { return zeros_like(p.g); })});
 }
 

@@ -67,7 +67,7 @@ void check_precision(Inference& op) {
 
 void add_complex_parts(OpRegistry& ops) {
   const auto add = [&](const char* name, const char* doc, const char* arguments,
-                       const Formula& formula, Partial by_x) {
+                       const Elementwise& formula, Partial by_x) {
     ops.add(
         {.name = name,
          .doc = doc,
@@ -114,13 +114,13 @@ void register_ops(OpRegistry& ops) {
              check_precision(op);
              broadcast_shape(op);
            },
-       .lower = Formula(ScalarOp::complex),
+       .lower = Elementwise(ScalarOp::complex),
        .gradient = derivatives([](At p) { return real(p.g); }, [](At p) { return imag(p.g); })});
   ops.add({.name = "Conj",
            .doc = "The complex conjugate.",
            .signature = "input: T -> output: T where T: complex",
            .shape = same_shape,
-           .lower = Formula(ir::conjugate),
+           .lower = Elementwise(ir::conjugate),
            .gradient = [](Backprop& op) { op.set(0, conj(op.upstream())); }});
   add_complex_parts(ops);
 }

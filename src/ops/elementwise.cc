@@ -15,22 +15,22 @@ Point point_of(const Backprop& op) {
 
 }  // namespace
 
-Formula::Formula(ir::ScalarOp op)
+Elementwise::Elementwise(ir::ScalarOp op)
     : compute_([op](Values x) {
         return x.size() == 1 ? ir::unary(op, x[0]) : ir::binary(op, x[0], x[1]);
       }) {}
 
-Formula::General Formula::adapt(Value (*function)(Value)) {
+Elementwise::General Elementwise::adapt(Value (*function)(Value)) {
   return [function](Values x) { return function(x[0]); };
 }
-Formula::General Formula::adapt(Value (*function)(Value, Value)) {
+Elementwise::General Elementwise::adapt(Value (*function)(Value, Value)) {
   return [function](Values x) { return function(x[0], x[1]); };
 }
-Formula::General Formula::adapt(Value (*function)(Value, Value, Value)) {
+Elementwise::General Elementwise::adapt(Value (*function)(Value, Value, Value)) {
   return [function](Values x) { return function(x[0], x[1], x[2]); };
 }
 
-void Formula::operator()(Lowering& op) const {
+void Elementwise::operator()(Lowering& op) const {
   std::vector<Value> inputs = op.inputs();
   for (Value& input : inputs) input = ir::widen(input);
   op.set_output(0, ir::convert(compute_(inputs), op.output_dtype()));

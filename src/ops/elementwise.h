@@ -10,21 +10,21 @@
 namespace rillet::ops {
 
 /// How an elementwise op is computed. Halves arrive as float32 and are rounded once, at the end.
-struct Formula {
+struct Elementwise {
   /// One primitive.
-  Formula(ir::ScalarOp op);
+  Elementwise(ir::ScalarOp op);
   /// A function of one, two or three values.
   template <class Function>
     requires(std::invocable<Function, ir::Value> ||
              std::invocable<Function, ir::Value, ir::Value> ||
              std::invocable<Function, ir::Value, ir::Value, ir::Value>)
-  Formula(Function function) : Formula(adapt(+function)) {}
+  Elementwise(Function function) : Elementwise(adapt(+function)) {}
 
   void operator()(Lowering& op) const;
 
  private:
   using General = std::function<ir::Value(std::span<const ir::Value>)>;
-  explicit Formula(General compute) : compute_(std::move(compute)) {}
+  explicit Elementwise(General compute) : compute_(std::move(compute)) {}
   static General adapt(ir::Value (*function)(ir::Value));
   static General adapt(ir::Value (*function)(ir::Value, ir::Value));
   static General adapt(ir::Value (*function)(ir::Value, ir::Value, ir::Value));

@@ -34,7 +34,7 @@ void equality_shape(Inference& op) {
 
 OpDef equality_op(const char* name, const char* doc, ScalarOp comparison) {
   const auto lower = [comparison](Lowering& op) {
-    if (can_broadcast(op.shape(0), op.shape(1))) return Formula(comparison)(op);
+    if (can_broadcast(op.shape(0), op.shape(1))) return Elementwise(comparison)(op);
     op.set_output(0, op.builder().scalar(DType::boolean, comparison == ScalarOp::equal ? 0 : 1));
   };
   return {.name = name,
@@ -54,7 +54,7 @@ void lower_approximate_equality(Lowering& op) {
 void add_comparisons(OpRegistry& ops) {
   ops.add(equality_op("Equal", "x == y.", ScalarOp::equal));
   ops.add(equality_op("NotEqual", "x != y.", ScalarOp::not_equal));
-  const auto add = [&](const char* name, const char* doc, const Formula& formula) {
+  const auto add = [&](const char* name, const char* doc, const Elementwise& formula) {
     OpDef def = binary_op(name, doc, "real", formula);
     def.signature = "x: T, y: T -> z: bool where T: real";
     ops.add(std::move(def));
@@ -88,23 +88,23 @@ void add_logic(OpRegistry& ops) {
            .doc = "Not x.",
            .signature = "x: bool -> y: bool",
            .shape = same_shape,
-           .lower = Formula(ScalarOp::bit_not)});
+           .lower = Elementwise(ScalarOp::bit_not)});
   const auto add = [&](const char* name, const char* doc, ScalarOp op) {
     ops.add({.name = name,
              .doc = doc,
              .signature = "x: bool, y: bool -> z: bool",
              .shape = broadcast_shape,
-             .lower = Formula(op)});
+             .lower = Elementwise(op)});
   };
   add("LogicalAnd", "x and y.", ScalarOp::bit_and);
   add("LogicalOr", "x or y.", ScalarOp::bit_or);
 
-  ops.add(unary_op("Invert", "Flips every bit.", "int", Formula(ScalarOp::bit_not)));
-  ops.add(binary_op("BitwiseAnd", "The bits set in both.", "int", Formula(ScalarOp::bit_and)));
-  ops.add(binary_op("BitwiseOr", "The bits set in either.", "int", Formula(ScalarOp::bit_or)));
-  ops.add(binary_op("BitwiseXor", "The bits that differ.", "int", Formula(ScalarOp::bit_xor)));
-  ops.add(binary_op("LeftShift", "x << y.", "int", Formula(ScalarOp::shift_left)));
-  ops.add(binary_op("RightShift", "x >> y.", "int", Formula(ScalarOp::shift_right)));
+  ops.add(unary_op("Invert", "Flips every bit.", "int", Elementwise(ScalarOp::bit_not)));
+  ops.add(binary_op("BitwiseAnd", "The bits set in both.", "int", Elementwise(ScalarOp::bit_and)));
+  ops.add(binary_op("BitwiseOr", "The bits set in either.", "int", Elementwise(ScalarOp::bit_or)));
+  ops.add(binary_op("BitwiseXor", "The bits that differ.", "int", Elementwise(ScalarOp::bit_xor)));
+  ops.add(binary_op("LeftShift", "x << y.", "int", Elementwise(ScalarOp::shift_left)));
+  ops.add(binary_op("RightShift", "x >> y.", "int", Elementwise(ScalarOp::shift_right)));
   ops.add({.name = "PopulationCount",
            .doc = "How many bits are set.",
            .signature = "x: T -> y: uint8 where T: int",
@@ -215,7 +215,7 @@ void add_selections(OpRegistry& ops) {
            .doc = "Limits t to a range.",
            .signature = "t: T, clip_value_min: T, clip_value_max: T -> output: T where T: number",
            .shape = clip_shape,
-           .lower = Formula(clipped),
+           .lower = Elementwise(clipped),
            .gradient = clip_gradient});
   ops.add({.name = "Bucketize",
            .doc = "How many of the sorted boundaries are at most the input.",

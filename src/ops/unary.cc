@@ -17,26 +17,26 @@ constexpr std::string_view kSigned = "float|complex|signed";
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 void add_algebraic(OpRegistry& ops) {
-  ops.add(unary_op("Neg", "-x.", kSigned, Formula(ScalarOp::negate),
+  ops.add(unary_op("Neg", "-x.", kSigned, Elementwise(ScalarOp::negate),
                    derivative([](At p) { return -p.g; })));
-  ops.add(unary_op("Abs", "|x|.", "float|signed", Formula(ScalarOp::abs),
+  ops.add(unary_op("Abs", "|x|.", "float|signed", Elementwise(ScalarOp::abs),
                    derivative([](At p) { return p.g * sign(p.x); })));
-  ops.add(unary_op("Sign", "x / |x|, or 0.", kSigned, Formula(ScalarOp::sign),
+  ops.add(unary_op("Sign", "x / |x|, or 0.", kSigned, Elementwise(ScalarOp::sign),
                    derivative([](At p) { return zeros_like(p.x); })));
-  ops.add(unary_op("Square", "x * x.", "number", Formula([](Value x) { return x * x; }),
+  ops.add(unary_op("Square", "x * x.", "number", Elementwise([](Value x) { return x * x; }),
                    derivative([](At p) { return p.g * (2 * p.x); })));
-  ops.add(unary_op("Reciprocal", "1 / x.", kInexact, Formula([](Value x) { return 1 / x; }),
+  ops.add(unary_op("Reciprocal", "1 / x.", kInexact, Elementwise([](Value x) { return 1 / x; }),
                    derivative([](At p) { return call("ReciprocalGrad", {conj(p.z), p.g}); })));
   ops.alias("Inv", "Reciprocal");
-  ops.add(unary_op("Sqrt", "The square root.", kInexact, Formula(ScalarOp::sqrt),
+  ops.add(unary_op("Sqrt", "The square root.", kInexact, Elementwise(ScalarOp::sqrt),
                    derivative([](At p) { return call("SqrtGrad", {conj(p.z), p.g}); })));
-  ops.add(unary_op("Rsqrt", "1 / sqrt(x).", kInexact, Formula(ScalarOp::rsqrt),
+  ops.add(unary_op("Rsqrt", "1 / sqrt(x).", kInexact, Elementwise(ScalarOp::rsqrt),
                    derivative([](At p) { return call("RsqrtGrad", {conj(p.z), p.g}); })));
 
-  ops.add(unary_op("Floor", "Rounds down.", "float", Formula(ScalarOp::floor)));
-  ops.add(unary_op("Ceil", "Rounds up.", "float", Formula(ScalarOp::ceil)));
+  ops.add(unary_op("Floor", "Rounds down.", "float", Elementwise(ScalarOp::floor)));
+  ops.add(unary_op("Ceil", "Rounds up.", "float", Elementwise(ScalarOp::ceil)));
   ops.add(unary_op("Round", "Rounds to nearest, ties to even.", "float|signed",
-                   Formula(ScalarOp::round)));
+                   Elementwise(ScalarOp::round)));
   ops.alias("Rint", "Round");
 }
 
@@ -44,7 +44,7 @@ Tensor erf_slope(const Tensor& x) { return 2 * std::numbers::inv_sqrtpi * exp(-s
 
 void add_transcendental(OpRegistry& ops) {
   const auto add = [&](const char* name, const char* doc, ScalarOp op, Partial by_x) {
-    ops.add(unary_op(name, doc, kInexact, Formula(op), derivative(by_x)));
+    ops.add(unary_op(name, doc, kInexact, Elementwise(op), derivative(by_x)));
   };
   add("Exp", "e to the power x.", ScalarOp::exp, [](At p) { return p.g * p.z; });
   add("Expm1", "exp(x) - 1.", ScalarOp::expm1, [](At p) { return p.g * exp(p.x); });
@@ -71,9 +71,9 @@ void add_transcendental(OpRegistry& ops) {
   add("Atanh", "The inverse of tanh.", ScalarOp::atanh,
       [](At p) { return p.g / (1 - square(p.x)); });
 
-  ops.add(unary_op("Erf", "The error function.", "float", Formula(ScalarOp::erf),
+  ops.add(unary_op("Erf", "The error function.", "float", Elementwise(ScalarOp::erf),
                    derivative([](At p) { return p.g * erf_slope(p.x); })));
-  ops.add(unary_op("Erfc", "1 - erf(x).", "float", Formula(ScalarOp::erfc),
+  ops.add(unary_op("Erfc", "1 - erf(x).", "float", Elementwise(ScalarOp::erfc),
                    derivative([](At p) { return -p.g * erf_slope(p.x); })));
 }
 
@@ -83,7 +83,7 @@ Value unless_zero(Value dy, Value gradient) { return ir::select(ir::equal(dy, 0)
 // These take the forward op's output y and its gradient dy, which a `Point` calls x and y. The
 // first three conjugate their y, so its gradient is conjugated too.
 void add_gradient_ops(OpRegistry& ops) {
-  const auto add = [&](const std::string& forward, const Formula& formula, Partial by_y,
+  const auto add = [&](const std::string& forward, const Elementwise& formula, Partial by_y,
                        Partial by_dy) {
     ops.add({.name = forward + "Grad",
              .doc = "The gradient of " + forward + ", from its output.",
@@ -118,7 +118,7 @@ void add_gradient_ops(OpRegistry& ops) {
 }
 
 void add_tests(OpRegistry& ops) {
-  const auto add = [&](const char* name, const char* doc, const Formula& formula) {
+  const auto add = [&](const char* name, const char* doc, const Elementwise& formula) {
     OpDef def = unary_op(name, doc, "float", formula);
     def.signature = "x: T -> y: bool where T: float";
     ops.add(std::move(def));

@@ -1,0 +1,151 @@
+// Greyscale morphological dilation: a convolution with maximum for sum, and sum for product.
+#include <limits>
+
+#include "ops/windows.h"
+#include "rillet/array.h"
+#include "rillet/fills.h"
+#include "rillet/math.h"
+#include "rillet/reductions.h"
+
+namespace rillet::ops {
+namespace {
+
+using ir::ScalarOp;
+using ir::Value;
+
+Sliding sliding_of(const OpContext& op) {
+  return {op, 2, op.attr("strides").as_ints(), op.attr("rates").as_ints()};
+}
+
+Shape dilated_shape(const Inference& op) {
+  FeatureMaps maps = FeatureMaps::of(op.with_rank(0, 4), false);
+  const Shape filter = op.with_rank(1, 3);
+  maps.spatial = sliding_of(op).output(maps.spatial, filter.slice(0, 2));
+  maps.channels = merge_dims(maps.channels, filter[2], "the input's and the filter's channels");
+  return maps.to_shape(false);
+}
+
+/// Every window's taps.
+struct Taps {
+  explicit Taps(Lowering& op) {
+    ir::Builder& builder = op.builder();
+    const Shape x = op.shape(0);
+    const Shape spatial = x.slice(1, 3);
+    ir::Window window = sliding_of(op).window(spatial, op.shape(1).slice(0, 2));
+    ir::Padding padding;
+    for (ir::WindowDim& dim : window) {
+      padding.push_back({std::exchange(dim.pad_low, 0), std::exchange(dim.pad_high, 0)});
+    }
+    const Value numbers =
+        pad(reshape(builder.iota(DType::int64, {spatial.num_elements()}), spatial), -1, padding);
+    pixels =
+        gather(reshape(numbers, {numbers.size()}), tap_places(builder, numbers.shape(), window));
+
+    const Value all =
+        gather(reshape(op.input(0), {x[0], spatial.num_elements(), x[3]}), pixels, 1) +
+        reshape(op.input(1), {pixels.dim(1), x[3]});
+    sums = select(reshape(pixels, pixels.shape().concat({1})) >= 0, all,
+                  builder.constant(ir::identity_of(ScalarOp::maximum, all.dtype())));
+  }
+
+  Value pixels;  ///< [window, tap]: its place in the image, or -1 for padding.
+  Value sums;    ///< [batch, window, tap, channel]: the input plus the filter.
+};
+
+/// The output's gradient at the first greatest tap of each window, and zero at the others.
+Value routed_gradient(Lowering& op, const Taps& taps) {
+  Shape shape = taps.sums.shape();
+  const Value tap = op.builder().iota(DType::int64, shape, 2);
+  shape[2] = 1;
+  const Value best = reshape(arg_reduce(ScalarOp::maximum, taps.sums, 2), shape);
+  return select(equal(tap, best), reshape(op.input(2), shape), 0);
+}
+
+void lower_input_gradient(Lowering& op) {
+  const Taps taps(op);
+  const Shape x = op.shape(0);
+  const Value zeros = op.builder().fill(op.dtype(0), {x[1] * x[2], x[0], x[3]}, 0);
+  const Value sums =
+      scatter(ScalarOp::add, zeros, taps.pixels, move_axis(routed_gradient(op, taps), 0, 2));
+  op.set_output(0, reshape(move_axis(sums, 1, 0), x));
+}
+
+void lower_filter_gradient(Lowering& op) {
+  const Value sums = reduce(ScalarOp::add, routed_gradient(op, Taps(op)), {0, 1});
+  op.set_output(0, reshape(sums, op.shape(1)));
+}
+
+/// A gradient op is linear in `out_backprop`. Its transpose reads, at each window's best tap, a
+/// change of the input (`of` is 0) or of the filter (1).
+void gradient_of_backprop(Backprop& op, int of) {
+  for (const int i : {0, 1}) {
+    if (op.needs(i)) op.set(i, zeros_like(op.input(i)));
+  }
+  if (!op.needs(2)) return;
+
+  const Tensor& filter = op.input(1);
+  const Tensor taps = dim_of(filter, 0) * dim_of(filter, 1);
+  // A depthwise convolution with one filter for each tap lays the taps out along a last axis.
+  const Tensor selectors =
+      expand_dims(ones_like(filter), -1) *
+      reshape(eye(taps, filter.dtype()),
+              stack({dim_of(filter, 0), dim_of(filter, 1), Tensor::scalar(1), taps}));
+  const auto of_input = [&](const Tensor& x) {
+    const Tensor all = call("DepthwiseConv2dNative", {x, selectors},
+                            op.attrs({"strides", "padding"}).set("dilations", op.attr("rates")));
+    return reshape(all, concat({runtime_shape(op.input(2)), expand_dims(taps, 0)}, 0));
+  };
+  const auto of_filter = [&](const Tensor& f) {
+    return transpose(reshape(f, stack({taps, dim_of(f, 2)})), {1, 0});
+  };
+
+  const Tensor sums =
+      where(of_input(ones_like(op.input(0))) > 0, of_input(op.input(0)) + of_filter(filter),
+            -std::numeric_limits<double>::infinity());
+  const Tensor best = one_hot(argmax(sums, -1), taps, {.dtype = filter.dtype()});
+  op.set(2, sum(best * (of == 0 ? of_input(op.upstream()) : of_filter(op.upstream())), -1));
+}
+
+OpDef backprop_op(const char* name, int of, LoweringRule lower) {
+  return {
+      .name = name,
+      .doc = fmt::format("The gradient of Dilation2D for its {}.", of == 0 ? "input" : "filter"),
+      .signature =
+          fmt::format("input: T, filter: T, out_backprop: T -> {}_backprop: T where T: real",
+                      of == 0 ? "in" : "filter"),
+      .shape =
+          [of](Inference& op) {
+            merge_shapes(op.shape(2), dilated_shape(op),
+                         "the shapes of out_backprop and of the dilated input");
+            op.set_shape(0, op.with_rank(of, 4 - of));
+          },
+      .lower = std::move(lower),
+      .gradient = [of](Backprop& op) { gradient_of_backprop(op, of); }};
+}
+
+void register_dilation_ops(OpRegistry& ops) {
+  ops.add({.name = "Dilation2D",
+           .doc = "The maximum over each window of the input plus the filter.",
+           .signature = "input: T, filter: T -> output: T where T: real",
+           .shape = [](Inference& op) { op.set_shape(0, dilated_shape(op)); },
+           .lower =
+               [](Lowering& op) {
+                 op.set_output(
+                     0, reshape(reduce(ScalarOp::maximum, Taps(op).sums, {2}), op.output_shape()));
+               },
+           .gradient =
+               [](Backprop& op) {
+                 const std::vector inputs = {op.input(0), op.input(1), op.upstream()};
+                 if (op.needs(0))
+                   op.set(0, call("Dilation2DBackpropInput", inputs, window_attrs(op)));
+                 if (op.needs(1))
+                   op.set(1, call("Dilation2DBackpropFilter", inputs, window_attrs(op)));
+               }});
+  ops.add(backprop_op("Dilation2DBackpropInput", 0, lower_input_gradient));
+  ops.add(backprop_op("Dilation2DBackpropFilter", 1, lower_filter_gradient));
+}
+
+const OpFamily kFamily("Morphology", register_dilation_ops);
+
+}  // namespace
+}  // namespace rillet::ops

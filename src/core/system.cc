@@ -2,6 +2,7 @@
 
 #include <sched.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <fstream>
@@ -58,6 +59,8 @@ int usable_cores() {
   const int64_t quota = quota_cores();
   return quota > 0 ? static_cast<int>(std::min<int64_t>(cores, quota)) : cores;
 }
+
+bool is_terminal(std::FILE* stream) { return isatty(fileno(stream)) != 0; }
 
 void relax() {
 #if defined(__x86_64__)

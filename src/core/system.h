@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstdio>
 
 namespace rillet::system {
 
@@ -12,6 +13,8 @@ void free_pages(void* data, size_t bytes);
 
 /// The cores that this process may use, given its affinity and its container's quota.
 int usable_cores();
+
+bool is_terminal(std::FILE* stream);
 
 /// Tells the processor that this thread is spinning.
 void relax();

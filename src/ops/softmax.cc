@@ -122,16 +122,6 @@ void register_softmax_ops(OpRegistry& ops) {
            .gradient = [](Backprop& op) {
              op.set(0, logits_gradient(op, [&] { return op.input(0); }));
            }});
-  ops.add({.name = "L2Loss",
-           .doc = "Half the sum of squares.",
-           .signature = "t: T -> output: T where T: float",
-           .shape = scalar_shape,
-           .lower =
-               [](Lowering& op) {
-                 const Value x = reshape(widen(op.input(0)), {op.input(0).size()});
-                 set_rounded_output(op, 0, reduce(ScalarOp::add, x * x, {0}) * 0.5);
-               },
-           .gradient = [](Backprop& op) { op.set(0, op.input(0) * op.upstream()); }});
 }
 
 const OpFamily kFamily("Softmax and losses", register_softmax_ops);

@@ -1,9 +1,87 @@
 #include "cpu/target.h"
 
-namespace rillet::cpu {
+#include <algorithm>
 
-std::unique_ptr<compiler::Target> make_target(const RuntimeOptions& /*options*/, int /*threads*/) {
-  return compiler::make_reference_target();
+#include "compiler/fusion.h"
+#include "cpu/follow.h"
+#include "cpu/kernels.h"
+#include "cpu/loop.h"
+#include "cpu/operation.h"
+#include "cpu/prepare.h"
+
+namespace rillet::cpu {
+namespace {
+
+using compiler::Step;
+using ir::Opcode;
+
+std::optional<Step> fast_step(const ir::Module& module, ir::ValueId id) {
+  const ir::Instruction& instruction = module[id];
+  const auto is_empty = [&](ir::ValueId value) {
+    return module[value].type.shape.num_elements() == 0;
+  };
+  if (holds_objects(instruction.type.dtype) || is_empty(id) ||
+      std::any_of(instruction.operands.begin(), instruction.operands.end(), is_empty)) {
+    return std::nullopt;
+  }
+  switch (instruction.opcode) {
+    case Opcode::custom:
+      return Operation::of(instruction)->step(module, id);
+    case Opcode::broadcast:
+    case Opcode::transpose:
+    case Opcode::slice:
+    case Opcode::pad:
+    case Opcode::concat:
+      return copy_step(module, id);
+    case Opcode::gather:
+      return gather_step(module, id);
+    case Opcode::scatter:
+      return scatter_step(module, id);
+    case Opcode::reduce:
+      return reduce_step(module, id);
+    default:
+      return std::nullopt;
+  }
+}
+
+Step step_for(const ir::Module& module, ir::ValueId id) {
+  std::optional<Step> step = fast_step(module, id);
+  if (!step) return compiler::reference_step(module, id);
+  step->origin = module[id].origin;
+  return std::move(*step);
+}
+
+class CpuTarget final : public compiler::Target {
+ public:
+  CpuTarget(int threads, bool winograd) : threads_(threads), winograd_(winograd) {}
+
+  ir::Module prepare(ir::Module module) const override {
+    return cpu::prepare(module, threads_, winograd_);
+  }
+
+  std::vector<Step> schedule(const ir::Module& module) const override {
+    const compiler::FusionRules rules{
+        .can_fuse = [&](ir::ValueId id) { return loops_can_compute(module, id); },
+        .step_for = [&](ir::ValueId id) { return step_for(module, id); },
+        .longest_row = kLongestLoopRow};
+    std::vector<Step> steps;
+    for (auto& group : compiler::fuse(module, rules)) {
+      const auto* loop = std::get_if<compiler::Loop>(&group);
+      steps.push_back(loop != nullptr ? compile_loop(module, *loop, threads_)
+                                      : std::get<Step>(std::move(group)));
+    }
+    return attach_loops(module, std::move(steps), threads_);
+  }
+
+ private:
+  int threads_;
+  bool winograd_;
+};
+
+}  // namespace
+
+std::unique_ptr<compiler::Target> make_target(const RuntimeOptions& options, int threads) {
+  return std::make_unique<CpuTarget>(threads, options.winograd);
 }
 
 }  // namespace rillet::cpu

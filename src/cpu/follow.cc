@@ -1,0 +1,184 @@
+#include "cpu/follow.h"
+
+#include <algorithm>
+
+#include "cpu/loop.h"
+#include "cpu/operation.h"
+
+namespace rillet::cpu {
+namespace {
+
+using compiler::Step;
+
+// The inputs are the operation's and then the loop's, without the operation's result.
+class FollowedOperation final : public compiler::Kernel {
+ public:
+  struct Wiring {
+    size_t operation_inputs;
+    size_t loop_input;  // That which is the operation's result.
+    size_t output;      // That which the operation writes to.
+    int64_t row_width;  // The elements of the result in a row of the loop.
+    // Offsets in the scratch memory, which starts with the operation's.
+    int64_t addresses;
+    int64_t threads;
+  };
+
+  FollowedOperation(std::shared_ptr<const Operation> operation,
+                    std::shared_ptr<const LoopKernel> loop, const Wiring& wiring)
+      : operation_(std::move(operation)), loop_(std::move(loop)), wiring_(wiring) {}
+
+  void run(const KernelArguments& arguments) const override {
+    const auto others = arguments.inputs.subspan(wiring_.operation_inputs);
+    const std::span inputs(reinterpret_cast<const void**>(arguments.scratch + wiring_.addresses),
+                           others.size() + 1);
+    for (size_t i = 0; i < others.size(); ++i)
+      inputs[i < wiring_.loop_input ? i : i + 1] = others[i];
+    inputs[wiring_.loop_input] = arguments.outputs[wiring_.output];
+    const LoopFollower follower(*this, arguments, inputs);
+    operation_->compute(
+        {arguments.inputs.first(wiring_.operation_inputs),
+         arguments.outputs.subspan(wiring_.output, 1), arguments.scratch, arguments.pool},
+        &follower);
+  }
+
+ private:
+  class LoopFollower final : public Follower {
+   public:
+    LoopFollower(const FollowedOperation& owner, const KernelArguments& arguments,
+                 std::span<const void* const> inputs)
+        : program_(owner.loop_->program()),
+          wiring_(owner.wiring_),
+          arguments_(arguments),
+          inputs_(inputs) {}
+
+    void follow(int64_t first_element, int64_t end_element, int thread) const override {
+      const Range rows{first_element / wiring_.row_width, end_element / wiring_.row_width};
+      program_.run_rows(inputs_, arguments_.outputs, rows,
+                        arguments_.scratch + wiring_.threads + thread * program_.thread_bytes,
+                        nullptr);
+    }
+
+   private:
+    const LoopProgram& program_;
+    const Wiring& wiring_;
+    const KernelArguments& arguments_;
+    std::span<const void* const> inputs_;
+  };
+
+  std::shared_ptr<const Operation> operation_;
+  std::shared_ptr<const LoopKernel> loop_;
+  Wiring wiring_;
+};
+
+class Attacher {
+ public:
+  Attacher(const ir::Module& module, const std::vector<Step>& steps, int threads)
+      : module_(module), threads_(threads), writers_(module.size(), -1), reads_(module.size()) {
+    for (const ir::ValueId result : module.results) ++reads_[module.storage_of(result)];
+    for (const Step& step : steps) {
+      for (const ir::ValueId input : step.inputs) ++reads_[module.storage_of(input)];
+    }
+  }
+
+  void add(Step step) {
+    int index = try_to_attach(step);
+    if (index < 0) {
+      index = static_cast<int>(steps_.size());
+      steps_.push_back(std::move(step));
+    }
+    for (const ir::ValueId output : steps_[index].outputs) writers_[output] = index;
+  }
+
+  std::vector<Step> finish() && { return std::move(steps_); }
+
+ private:
+  int writer_of(ir::ValueId id) const { return writers_[module_.storage_of(id)]; }
+
+  // Gives the index of the merged step, or -1. Only the last writer of the loop's inputs can be it.
+  int try_to_attach(const Step& step) {
+    const auto loop = std::dynamic_pointer_cast<const LoopKernel>(step.kernel);
+    if (loop == nullptr || loop->program().partial_bytes > 0) return -1;
+    const auto last = std::max_element(step.inputs.begin(), step.inputs.end(),
+                                       [&](auto a, auto b) { return writer_of(a) < writer_of(b); });
+    const int index = writer_of(*last);
+    const auto operation = Operation::of(module_[*last]);
+    const auto shares_writer = [&](ir::ValueId input) { return writer_of(input) == index; };
+    if (operation == nullptr || steps_[index].kernel != operation ||
+        std::count_if(step.inputs.begin(), step.inputs.end(), shares_writer) > 1) {
+      return -1;
+    }
+    const auto position = static_cast<int>(last - step.inputs.begin());
+    const auto& instructions = loop->program().instructions;
+    const LoopInstruction& load =
+        *std::find_if(instructions.begin(), instructions.end(),
+                      [&](const auto& op) { return op.input == position; });
+    const bool is_whole = load.map == compiler::IndexMap{{module_[*last].type.shape.num_elements(),
+                                                          load.element_size}};
+    if (!is_whole || operation->part_unit() == 0 || operation->part_unit() % load.width != 0 ||
+        may_update_parameter(step)) {
+      return -1;
+    }
+    merge(steps_[index], step, position, load.width);
+    return index;
+  }
+
+  // Such a loop stays late, so that it comes after the other readers of the parameter.
+  bool may_update_parameter(const Step& step) const {
+    return std::any_of(step.reuses.begin(), step.reuses.end(), [&](Step::Reuse reuse) {
+      return module_[step.inputs[reuse.input]].opcode == ir::Opcode::parameter;
+    });
+  }
+
+  void merge(Step& step, const Step& follower, int position, int64_t row_width) const {
+    const ir::ValueId result = step.outputs[0];
+    const auto first_input = static_cast<int>(step.inputs.size());
+    // The result needs no memory of its own if an output of the loop may overwrite it.
+    const auto overwrites =
+        std::find_if(follower.reuses.begin(), follower.reuses.end(),
+                     [&](Step::Reuse reuse) { return reuse.input == position; });
+    const bool is_private = reads_[result] == 1 && overwrites != follower.reuses.end();
+    const int output = is_private ? overwrites->output : static_cast<int>(follower.outputs.size());
+    step.outputs = follower.outputs;
+    if (!is_private) step.outputs.push_back(result);
+    for (int i = 0; i < std::ssize(follower.inputs); ++i) {
+      if (i != position) step.inputs.push_back(follower.inputs[i]);
+    }
+    for (Step::Reuse& reuse : step.reuses) reuse.output = output;
+    for (const Step::Reuse reuse : follower.reuses) {
+      if (reuse.input == position || reuse.output == output) continue;
+      step.reuses.push_back(
+          {reuse.output, first_input + reuse.input - (reuse.input > position ? 1 : 0)});
+    }
+
+    auto loop = std::static_pointer_cast<const LoopKernel>(follower.kernel);
+    ScratchLayout scratch;
+    scratch.reserve(static_cast<int64_t>(step.scratch_bytes));
+    const FollowedOperation::Wiring wiring{
+        .operation_inputs = static_cast<size_t>(first_input),
+        .loop_input = static_cast<size_t>(position),
+        .output = static_cast<size_t>(output),
+        .row_width = row_width,
+        .addresses = scratch.reserve(std::ssize(follower.inputs) * int64_t{sizeof(void*)}),
+        .threads = scratch.reserve(threads_ * loop->program().thread_bytes)};
+    step.scratch_bytes = scratch.bytes();
+    step.name += "+" + follower.name;
+    step.kernel = std::make_shared<FollowedOperation>(Operation::of(module_[result]),
+                                                      std::move(loop), wiring);
+  }
+
+  const ir::Module& module_;
+  int threads_;
+  std::vector<Step> steps_;
+  std::vector<int> writers_;
+  std::vector<int> reads_;
+};
+
+}  // namespace
+
+std::vector<Step> attach_loops(const ir::Module& module, std::vector<Step> steps, int threads) {
+  Attacher attacher(module, steps, threads);
+  for (Step& step : steps) attacher.add(std::move(step));
+  return std::move(attacher).finish();
+}
+
+}  // namespace rillet::cpu

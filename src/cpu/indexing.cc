@@ -1,0 +1,152 @@
+// Gathers and scatters, which move rows of bytes.
+#include <algorithm>
+#include <cstring>
+
+#include "cpu/kernels.h"
+#include "cpu/operation.h"
+#include "cpu/sizes.h"
+#include "cpu/vector/reduce.h"
+
+namespace rillet::cpu {
+namespace {
+
+constexpr int64_t kTaskBytes = int64_t{64} << 10U;
+
+// Reads int32 or int64 indices.
+class Indices {
+ public:
+  explicit Indices(DType dtype) : is_wide_(dtype == DType::int64) {}
+
+  int64_t at(const void* data, int64_t i) const {
+    return is_wide_ ? static_cast<const int64_t*>(data)[i] : static_cast<const int32_t*>(data)[i];
+  }
+
+ private:
+  bool is_wide_;
+};
+
+// Single elements are common, and much faster without a call.
+void copy_row(std::byte* to, const std::byte* from, int64_t bytes) {
+  if (bytes == sizeof(uint32_t)) {
+    std::memcpy(to, from, sizeof(uint32_t));
+  } else if (bytes == sizeof(uint64_t)) {
+    std::memcpy(to, from, sizeof(uint64_t));
+  } else {
+    std::memcpy(to, from, bytes);
+  }
+}
+
+class GatherKernel final : public compiler::Kernel {
+ public:
+  GatherKernel(const Type& x, const Type& indices)
+      : indices_(indices.dtype),
+        tables_(x.shape[0] * x.shape[1]),
+        tables_per_batch_(x.shape[1]),
+        table_rows_(x.shape[2]),
+        picks_(indices.shape[1]),
+        row_bytes_(x.shape[3] * element_bytes(x.dtype)) {}
+
+  void run(const KernelArguments& arguments) const override {
+    const int64_t grain = divide_up(kTaskBytes, row_bytes_ + kBufferAlignment / 4);
+    arguments.pool.run_ranges(tables_ * picks_, grain, [&](int64_t begin, int64_t end, int) {
+      for (int64_t table = begin / picks_; table * picks_ < end; ++table) {
+        const int64_t first = table * picks_;
+        pick(arguments, table, {std::max(begin, first) - first, std::min(end - first, picks_)});
+      }
+    });
+  }
+
+ private:
+  void pick(const KernelArguments& arguments, int64_t table, Range picks) const {
+    const std::byte* rows = input(arguments, 0) + table * table_rows_ * row_bytes_;
+    const int64_t first_index = table / tables_per_batch_ * picks_;
+    std::byte* to = output(arguments) + (table * picks_ + picks.begin) * row_bytes_;
+    for (int64_t i = picks.begin; i < picks.end; ++i, to += row_bytes_) {
+      const int64_t row = indices_.at(arguments.inputs[1], first_index + i);
+      if (row >= 0 && row < table_rows_) {
+        copy_row(to, rows + row * row_bytes_, row_bytes_);
+      } else {
+        std::memset(to, 0, row_bytes_);
+      }
+    }
+  }
+
+  Indices indices_;
+  int64_t tables_;
+  int64_t tables_per_batch_;
+  int64_t table_rows_;
+  int64_t picks_;
+  int64_t row_bytes_;
+};
+
+// Each task owns a range of the result's rows, and applies the updates to those in order.
+class ScatterKernel final : public compiler::Kernel {
+ public:
+  // With no `combine` it overwrites.
+  ScatterKernel(const Type& x, const Type& indices, ReduceFunctions combine)
+      : indices_(indices.dtype),
+        combine_(combine),
+        rows_(x.shape[0]),
+        width_(x.shape[1]),
+        updates_(indices.shape[0]),
+        row_bytes_(width_ * element_bytes(x.dtype)) {}
+
+  void run(const KernelArguments& arguments) const override {
+    std::byte* const result = output(arguments);
+    if (result != input(arguments, 0)) {
+      arguments.pool.run_ranges(rows_ * row_bytes_, kTaskBytes, [&](auto begin, auto end, int) {
+        std::memcpy(result + begin, input(arguments, 0) + begin, end - begin);
+      });
+    }
+    // Every task reads all the indices, which only long rows pay for.
+    const bool is_large = row_bytes_ >= 128 && updates_ * row_bytes_ >= 2 * kTaskBytes;
+    const Pieces owners{rows_, 1, is_large ? arguments.pool.threads() : 1};
+    arguments.pool.run(owners.count, [&](int64_t owner, int /*thread*/) {
+      const Range owned = owners[owner];
+      for (int64_t i = 0; i < updates_; ++i) {
+        const int64_t row = indices_.at(arguments.inputs[1], i);
+        if (row < owned.begin || row >= owned.end) continue;
+        const std::byte* update = input(arguments, 2) + i * row_bytes_;
+        if (combine_) {
+          combine_.down_columns(update, 1, width_, width_, result + row * row_bytes_, true);
+        } else {
+          copy_row(result + row * row_bytes_, update, row_bytes_);
+        }
+      }
+    });
+  }
+
+ private:
+  Indices indices_;
+  ReduceFunctions combine_;
+  int64_t rows_;
+  int64_t width_;
+  int64_t updates_;
+  int64_t row_bytes_;
+};
+
+}  // namespace
+
+compiler::Step gather_step(const ir::Module& module, ir::ValueId id) {
+  const std::vector<ir::ValueId>& operands = module[id].operands;
+  return {
+      .kernel = std::make_shared<GatherKernel>(module[operands[0]].type, module[operands[1]].type),
+      .inputs = operands,
+      .outputs = {id},
+      .name = "gather"};
+}
+
+std::optional<compiler::Step> scatter_step(const ir::Module& module, ir::ValueId id) {
+  const ir::Instruction& scatter = module[id];
+  const auto combiner = scatter.as<ir::ScalarOp>();
+  const ReduceFunctions combine = find_reduce_functions(combiner, scatter.type.dtype);
+  if (!combine && combiner != ir::ScalarOp::select) return std::nullopt;
+  return compiler::Step{.kernel = std::make_shared<ScatterKernel>(
+                            scatter.type, module[scatter.operands[1]].type, combine),
+                        .inputs = scatter.operands,
+                        .outputs = {id},
+                        .reuses = {{0, 0}},
+                        .name = "scatter"};
+}
+
+}  // namespace rillet::cpu

@@ -1,0 +1,54 @@
+#include "cpu/operation.h"
+
+namespace rillet::cpu {
+
+Finish Epilogue::bind(const KernelArguments& arguments) const {
+  size_t last = arguments.inputs.size();
+  Finish finish{.clamps = clamps(), .low = low, .high = high};
+  if (has_addend) finish.addend = input(arguments, --last);
+  if (has_bias) finish.bias = input(arguments, --last);
+  return finish;
+}
+
+std::string Epilogue::name() const {
+  return fmt::format("{}{}{}", has_bias ? "+bias" : "", has_addend ? "+add" : "",
+                     clamps() ? "+clamp" : "");
+}
+
+ir::Value Operation::add(std::shared_ptr<const Operation> operation, Type type,
+                         const std::vector<ir::Value>& operands) {
+  std::vector<ir::ValueId> ids;
+  ids.reserve(operands.size());
+  for (const ir::Value operand : operands) ids.push_back(operand.id());
+  return operands[0].builder().add({ir::Opcode::custom, std::move(type), std::move(ids),
+                                    std::shared_ptr<const ir::Custom>(std::move(operation))});
+}
+
+std::shared_ptr<const Operation> Operation::of(const ir::Instruction& instruction) {
+  if (instruction.opcode != ir::Opcode::custom) return nullptr;
+  return std::static_pointer_cast<const Operation>(
+      instruction.as<std::shared_ptr<const ir::Custom>>());
+}
+
+std::string Operation::describe() const {
+  return fmt::format("{}{} {} [{},{}]", name(), epilogue_.name(), details(), epilogue_.low,
+                     epilogue_.high);
+}
+
+compiler::Step Operation::step(const ir::Module& module, ir::ValueId id) const {
+  compiler::Step step{.kernel = of(module[id]),
+                      .inputs = module[id].operands,
+                      .outputs = {id},
+                      .scratch_bytes = static_cast<size_t>(scratch_bytes()),
+                      .name = name() + epilogue_.name()};
+  if (epilogue_.has_addend) step.reuses = {{0, static_cast<int>(step.inputs.size()) - 1}};
+  return step;
+}
+
+std::shared_ptr<const Operation> Operation::with(const Epilogue& epilogue) const {
+  std::shared_ptr<Operation> copy = clone();
+  copy->epilogue_ = epilogue;
+  return copy;
+}
+
+}  // namespace rillet::cpu

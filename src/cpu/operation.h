@@ -1,0 +1,88 @@
+// The custom instructions of this back end. Each is its own kernel.
+#pragma once
+
+#include <limits>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "compiler/target.h"
+#include "cpu/vector/finish.h"
+#include "ir/builder.h"
+
+namespace rillet::cpu {
+
+using compiler::KernelArguments;
+
+inline const std::byte* input(const KernelArguments& arguments, size_t index) {
+  return static_cast<const std::byte*>(arguments.inputs[index]);
+}
+inline std::byte* output(const KernelArguments& arguments, size_t index = 0) {
+  return static_cast<std::byte*>(arguments.outputs[index]);
+}
+
+/// The `Finish` that an operation applies. The bias and then the addend are its last operands.
+struct Epilogue {
+  bool has_bias = false;
+  bool has_addend = false;
+  double low = -std::numeric_limits<double>::infinity();
+  double high = std::numeric_limits<double>::infinity();
+
+  bool clamps() const { return low != Epilogue().low || high != Epilogue().high; }
+  Finish bind(const KernelArguments& arguments) const;
+  /// Such as "+bias+clamp".
+  std::string name() const;
+};
+
+/// Work on parts of an operation's result, while they are still in the cache.
+class Follower {
+ public:
+  virtual void follow(int64_t first_element, int64_t end_element, int thread) const = 0;
+
+ protected:
+  ~Follower() = default;
+};
+
+class Operation : public ir::Custom, public compiler::Kernel {
+ public:
+  /// Adds this as an instruction.
+  static ir::Value add(std::shared_ptr<const Operation> operation, Type type,
+                       const std::vector<ir::Value>& operands);
+  /// The operation that an instruction is, or null.
+  static std::shared_ptr<const Operation> of(const ir::Instruction& instruction);
+
+  std::string describe() const final;
+  compiler::Step step(const ir::Module& module, ir::ValueId id) const;
+
+  void run(const KernelArguments& arguments) const final { compute(arguments, nullptr); }
+  /// `follower` is null unless `part_unit` is positive.
+  virtual void compute(const KernelArguments& arguments, const Follower* follower) const = 0;
+  /// What divides the bounds of each part that a follower gets, or 0 if there can be none.
+  virtual int64_t part_unit() const { return 0; }
+
+  /// The length of the bias, or 0 if the operation takes no epilogue.
+  virtual int64_t channels() const { return 0; }
+  const Epilogue& epilogue() const { return epilogue_; }
+  std::shared_ptr<const Operation> with(const Epilogue& epilogue) const;
+
+ protected:
+  /// For people, such as "convolution 3136x576x64".
+  virtual std::string name() const = 0;
+  /// All else that decides the result.
+  virtual std::string details() const = 0;
+  virtual int64_t scratch_bytes() const { return 0; }
+  virtual std::shared_ptr<Operation> clone() const = 0;
+
+ private:
+  Epilogue epilogue_;
+};
+
+/// Derive operations from this, with their own type.
+template <class Derived>
+class OperationOf : public Operation {
+  std::shared_ptr<Operation> clone() const final {
+    return std::make_shared<Derived>(static_cast<const Derived&>(*this));
+  }
+};
+
+}  // namespace rillet::cpu

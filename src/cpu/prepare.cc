@@ -1,0 +1,179 @@
+#include "cpu/prepare.h"
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <optional>
+
+#include "compiler/decompose.h"
+#include "compiler/passes.h"
+#include "compiler/view.h"
+#include "cpu/operation.h"
+#include "cpu/products.h"
+#include "cpu/windows.h"
+
+namespace rillet::cpu {
+namespace {
+
+using compiler::View;
+using ir::Opcode;
+using ir::ScalarOp;
+using ir::Value;
+
+// Each phase of a strided convolution's input gradient adds instructions.
+bool has_few_phases(const ir::Convolution& geometry, const Shape& input) {
+  constexpr int64_t kMostPhases = 1024;
+  int64_t phases = 1;
+  for (int i = 0; i < std::ssize(geometry.window); ++i) {
+    phases *= std::min(geometry.window[i].stride, input[i + 1]);
+  }
+  return phases <= kMostPhases;
+}
+
+// The number that a value repeats, if that is a constant and not NaN.
+std::optional<double> constant_bound(const ir::Module& module, const View& view) {
+  const ir::Instruction& base = module[view.base];
+  if (base.opcode != Opcode::constant || base.as<Array>().size() != 1) return std::nullopt;
+  const double bound = base.as<Array>().to_double();
+  return std::isnan(bound) ? std::nullopt : std::optional(bound);
+}
+
+bool is_bias(const View& view, int64_t size, int64_t channels) {
+  return view.offset == 0 && view.map == compiler::IndexMap{{size / channels, 0}, {channels, 1}};
+}
+
+// The operation's epilogue with one more step, and the operand that it needs for that, or -1.
+std::optional<std::pair<Epilogue, ir::ValueId>> extend(const ir::Module& module,
+                                                       const Operation& operation, ScalarOp op,
+                                                       const View& other) {
+  Epilogue epilogue = operation.epilogue();
+  if (op == ScalarOp::add) {
+    if (epilogue.has_addend || epilogue.clamps()) return std::nullopt;
+    if (!epilogue.has_bias && is_bias(other, other.map.size(), operation.channels())) {
+      epilogue.has_bias = true;
+    } else if (other.is_whole(module)) {
+      epilogue.has_addend = true;
+    } else {
+      return std::nullopt;
+    }
+    return std::pair(epilogue, other.base);
+  }
+  const std::optional<double> bound = constant_bound(module, other);
+  if (!bound) return std::nullopt;
+  for (double* limit : {&epilogue.low, &epilogue.high}) {
+    *limit = op == ScalarOp::maximum ? std::max(*limit, *bound) : std::min(*limit, *bound);
+  }
+  return std::pair(epilogue, -1);
+}
+
+class Preparation {
+ public:
+  Preparation(const ir::Module& module, int threads, bool winograd)
+      : original_(module),
+        uses_(module.use_counts()),
+        threads_(threads),
+        products_(threads, winograd) {}
+
+  Value rewrite(ir::Builder& builder, ir::Instruction instruction, ir::ValueId id) const {
+    const auto is_empty = [&](ir::ValueId value) {
+      return original_[value].type.shape.num_elements() == 0;
+    };
+    const std::vector<ir::ValueId>& operands = original_[id].operands;
+    if (!is_empty(id) && std::none_of(operands.begin(), operands.end(), is_empty)) {
+      const Value replacement = replace(builder, instruction, id);
+      if (replacement.defined()) return replacement;
+    }
+    return builder.add(std::move(instruction));
+  }
+
+ private:
+  // Undefined if the instruction stays.
+  Value replace(ir::Builder& builder, const ir::Instruction& instruction, ir::ValueId id) const {
+    const auto operand = [&](int i) { return Value(builder, instruction.operands[i]); };
+    const auto& [dtype, shape] = instruction.type;
+    if (instruction.opcode == Opcode::pad) {
+      return compiler::pad_without_cutting(operand(0), operand(1), instruction.as<ir::Padding>());
+    }
+    if (instruction.opcode == Opcode::reduce && !is_half(dtype)) {
+      return compiler::reduce_by_runs(operand(0), instruction.as<ir::Reduction>());
+    }
+    if (dtype != DType::float32 && dtype != DType::float64) return {};
+    switch (instruction.opcode) {
+      case Opcode::dot:
+        return products_.dot(operand(0), operand(1), instruction.as<ir::Dot>(), shape);
+      case Opcode::convolution:
+        return products_.convolution(operand(0), operand(1), instruction.as<ir::Convolution>(),
+                                     shape);
+      case Opcode::convolution_filter_gradient:
+        return products_.filter_gradient(operand(0), operand(1), instruction.as<ir::Convolution>(),
+                                         shape);
+      case Opcode::convolution_input_gradient:
+        if (!has_few_phases(instruction.as<ir::Convolution>(), shape)) return {};
+        return compiler::input_gradient_by_phases(
+            operand(0), operand(1), instruction.as<ir::Convolution>(), shape,
+            std::bind_front(&Products::convolution, products_));
+      case Opcode::reduce_window: {
+        const auto& pooling = instruction.as<ir::Pooling>();
+        if (pooling.combiner != ScalarOp::add && pooling.combiner != ScalarOp::maximum) return {};
+        return pool(operand(0), pooling, shape, threads_);
+      }
+      case Opcode::select_and_scatter:
+        return scatter_to_maxima(operand(0), operand(1), instruction.as<ir::Pooling>().window,
+                                 threads_);
+      case Opcode::elementwise:
+        return fold_into_epilogue(builder, instruction, id);
+      default:
+        return {};
+    }
+  }
+
+  // Whether nothing else reads this value of the original module, under any shape.
+  bool has_one_reader(ir::ValueId id) const {
+    while (uses_[id] == 1 && original_[id].opcode == Opcode::reshape)
+      id = original_[id].operands[0];
+    return uses_[id] == 1 && original_[id].opcode != Opcode::reduce &&
+           original_[id].opcode != Opcode::pad;
+  }
+
+  // Adds the operation again, with a longer epilogue. The first one becomes dead code.
+  Value fold_into_epilogue(ir::Builder& builder, const ir::Instruction& instruction,
+                           ir::ValueId id) const {
+    const auto op = instruction.as<ScalarOp>();
+    if (op != ScalarOp::add && op != ScalarOp::maximum && op != ScalarOp::minimum) return {};
+    const ir::Module& module = builder.module();
+    // Of two operations, the later one takes the sum, so that neither has to wait.
+    const int later = instruction.operands[1] > instruction.operands[0] ? 1 : 0;
+    for (const int side : {later, 1 - later}) {
+      const ir::Instruction& source =
+          module[compiler::stored_view(module, instruction.operands[side]).base];
+      const auto operation = Operation::of(source);
+      if (operation == nullptr || operation->channels() == 0 ||
+          !has_one_reader(original_[id].operands[side])) {
+        continue;
+      }
+      const View other = compiler::view_of(module, instruction.operands[1 - side]);
+      const auto extended = extend(module, *operation, op, other);
+      // What changes less often than the other operand is worth caching as it is.
+      if (!extended || module[other.base].variability > source.variability) continue;
+      std::vector<Value> operands;
+      for (const ir::ValueId operand : source.operands) operands.emplace_back(builder, operand);
+      if (extended->second >= 0) operands.emplace_back(builder, extended->second);
+      return Operation::add(operation->with(extended->first), instruction.type, operands);
+    }
+    return {};
+  }
+
+  const ir::Module& original_;
+  std::vector<int> uses_;
+  int threads_;
+  Products products_;
+};
+
+}  // namespace
+
+ir::Module prepare(const ir::Module& module, int threads, bool winograd) {
+  const Preparation preparation(module, threads, winograd);
+  return compiler::rewrite(module, std::bind_front(&Preparation::rewrite, &preparation));
+}
+
+}  // namespace rillet::cpu

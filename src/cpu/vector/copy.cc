@@ -1,0 +1,119 @@
+#include "cpu/vector/copy.h"
+
+#include <hwy/cache_control.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "cpu/vector/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/vector/copy.cc"
+#include <hwy/foreach_target.h>
+
+#include "cpu/vector/transpose-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace rillet::cpu::HWY_NAMESPACE {
+namespace {
+
+template <class Bits>
+struct Copier {
+  static constexpr int64_t kSize = sizeof(Bits);
+
+  static HWY_INLINE Bits read(const std::byte* from) {
+    Bits bits;
+    std::memcpy(&bits, from, kSize);
+    return bits;
+  }
+
+  static void copy_elements(const MatrixCopy m, int64_t first_row, int64_t first_column) {
+    for (int64_t row = first_row; row < m.rows; ++row) {
+      const std::byte* from = m.from + row * m.from_row_stride;
+      std::byte* to = m.to + row * m.to_row_stride;
+      for (int64_t i = first_column; i < m.columns; ++i) {
+        std::memcpy(to + i * m.to_column_stride, from + i * m.from_column_stride, kSize);
+      }
+    }
+  }
+
+  static void transpose(MatrixCopy m) {
+    constexpr int64_t kStrip = 16;  // Rows that share the cache lines of the source.
+    const int64_t rows = m.rows / 4 * 4;
+    const int64_t columns = m.columns / 4 * 4;
+    const int64_t step = m.from_column_stride;
+    for (int64_t strip = 0; strip < rows; strip += kStrip) {
+      for (int64_t column = 0; column < columns; column += 4) {
+        for (int64_t row = strip; row < std::min(rows, strip + kStrip); row += 4) {
+          const std::byte* from = m.from + column * step + row * kSize;
+          transpose_4x4<Bits>({from, from + step, from + 2 * step, from + 3 * step},
+                              m.to + row * m.to_row_stride + column * kSize, m.to_row_stride);
+        }
+      }
+    }
+    copy_elements(m, rows, 0);
+    m.rows = rows;
+    copy_elements(m, 0, columns);
+  }
+
+  static void copy(const MatrixCopy& matrix) {
+    const MatrixCopy m = matrix;  // Which no store can change.
+    const bool dense = m.to_column_stride == kSize;
+    if (dense && m.from_column_stride == kSize) {
+      for (int64_t row = 0; row < m.rows; ++row) {
+        copy_run(as<Bits>(m.from + row * m.from_row_stride), as<Bits>(m.to + row * m.to_row_stride),
+                 m.columns);
+      }
+    } else if (dense && m.from_column_stride == 0) {
+      for (int64_t row = 0; row < m.rows; ++row) {
+        fill_run(read(m.from + row * m.from_row_stride), as<Bits>(m.to + row * m.to_row_stride),
+                 m.columns);
+      }
+    } else if (dense && m.from_row_stride == kSize) {
+      transpose(m);
+    } else {
+      copy_elements(m, 0, 0);
+    }
+  }
+
+  static void stream_fill(const std::byte* element, std::byte* address, int64_t count) {
+    const Tag<Bits> d;
+    const Bits bits = read(element);
+    Bits* to = as<Bits>(address);
+    // Streaming stores must be aligned.
+    const auto is_aligned = [](const Bits* place) {
+      return reinterpret_cast<uintptr_t>(place) % (kLanes<Bits> * kSize) == 0;
+    };
+    for (; count > 0 && !is_aligned(to); --count) *to++ = bits;
+    for (; count >= kLanes<Bits>; count -= kLanes<Bits>, to += kLanes<Bits>) {
+      hn::Stream(hn::Set(d, bits), d, to);
+    }
+    fill_run(bits, to, count);
+    hwy::FlushStream();
+  }
+
+  static constexpr CopyFunctions kFunctions = {copy, stream_fill};
+};
+
+}  // namespace
+
+CopyFunctions find_copier(size_t element_bytes) {
+  if (element_bytes == 1) return Copier<uint8_t>::kFunctions;
+  if (element_bytes == 2) return Copier<uint16_t>::kFunctions;
+  return element_bytes == 4 ? Copier<uint32_t>::kFunctions : Copier<uint64_t>::kFunctions;
+}
+
+}  // namespace rillet::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace rillet::cpu {
+
+HWY_EXPORT(find_copier);
+
+CopyFunctions find_copy_functions(size_t element_bytes) {
+  return HWY_DYNAMIC_DISPATCH(find_copier)(element_bytes);
+}
+
+}  // namespace rillet::cpu
+#endif

@@ -1,0 +1,231 @@
+#include "cpu/vector/gemm.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <utility>
+
+#include "cpu/vector/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/vector/gemm.cc"
+#include <hwy/foreach_target.h>
+
+#include "cpu/vector/transpose-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace rillet::cpu::HWY_NAMESPACE {
+namespace {
+
+// Six rows of sums, a row of B and an element of A take 15 of 16 registers, or 29 of 32.
+constexpr int kPanelVectors = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64 ? 4 : 2;
+// Two multiply-adds start in each cycle and take four, so a single row needs eight sums.
+constexpr int kRowVectors = 8;
+
+template <class T>
+class Gemm {
+ public:
+  static constexpr int64_t kPanelWidth = kPanelVectors * kLanes<T>;
+
+  /// A tile's rows of A stay in the first cache while the panels of B stream from the second.
+  static void multiply(const BlockProduct& p) {
+    const int64_t whole_panels = p.columns / kPanelWidth;
+    const int64_t rest = p.columns % kPanelWidth;
+    for (int64_t row = 0; row < p.rows; row += kTileRows) {
+      const int64_t rows = std::min(kTileRows, p.rows - row);
+      int64_t panel = 0;
+      if (rows == 1) {
+        constexpr int64_t kPanels = kRowVectors / kPanelVectors;
+        panel = whole_panels / kPanels * kPanels;
+        tiles<1, kRowVectors>(p, row, 0, panel);
+      }
+      if (panel < whole_panels) find_tiles(rows, kPanelVectors)(p, row, panel, whole_panels);
+      if (rest % kLanes<T> != 0) {
+        ragged_tile(p, row, rows, whole_panels);
+      } else if (rest != 0) {
+        find_tiles(rows, rest / kLanes<T>)(p, row, whole_panels, whole_panels + 1);
+      }
+    }
+  }
+
+  static void pack(const Packing& p) {
+    constexpr int64_t kStrip = 16;  // Values of k that share cache lines if k is the dense axis.
+    for (int64_t k = 0; k < p.depth; k += kStrip) {
+      const int64_t depth = std::min(kStrip, p.depth - k);
+      std::byte* to = p.to + k * p.width * kSize;
+      for (int64_t line = 0; line < p.lines; line += p.width, to += p.panel_stride) {
+        pack_strip({p.from.data, p.from.lines + line, p.from.depth + k},
+                   std::min(p.width, p.lines - line), depth, as<T>(to), p.width);
+      }
+    }
+  }
+
+ private:
+  using D = Tag<T>;
+  using V = hn::Vec<D>;
+  using Tiles = void (*)(const BlockProduct&, int64_t row, int64_t first_panel, int64_t end_panel);
+  template <int kRows, int kVectors>
+  using Sums = std::array<std::array<V, kVectors>, kRows>;
+  static constexpr int64_t kSize = sizeof(T);
+
+  template <int kRows, int kVectors>
+  static HWY_INLINE void accumulate(const BlockProduct& p,
+                                    const std::array<const std::byte*, kRows>& a,
+                                    const std::byte* b, Sums<kRows, kVectors>& sums) {
+    const int64_t row_stride = p.b_row_stride;
+    const int64_t panel_stride = p.b_panel_stride;
+    const int64_t* const end = p.a.depth + p.depth;
+#pragma GCC unroll 2
+    for (const int64_t* k = p.a.depth; k != end; ++k, b += row_stride) {
+      std::array<V, kVectors> weights;
+      RILLET_UNROLL
+      for (int v = 0; v < kVectors; ++v) {
+        const T* panel = as<T>(b + v / kPanelVectors * panel_stride);
+        weights[v] = hn::LoadU(D(), panel + v % kPanelVectors * kLanes<T>);
+      }
+      RILLET_UNROLL
+      for (int r = 0; r < kRows; ++r) {
+        const V element = hn::Set(D(), *as<T>(a[r] + *k));
+        RILLET_UNROLL
+        for (int v = 0; v < kVectors; ++v) sums[r][v] = hn::MulAdd(element, weights[v], sums[r][v]);
+      }
+    }
+  }
+
+  /// Calls `body(sum, row, column)` for each vector of a tile.
+  template <int kRows, int kVectors, class Body>
+  static HWY_INLINE void for_each_sum(Sums<kRows, kVectors>& sums, const Body& body) {
+    RILLET_UNROLL
+    for (int r = 0; r < kRows; ++r) {
+      RILLET_UNROLL
+      for (int v = 0; v < kVectors; ++v) body(sums[r][v], r, v * kLanes<T>);
+    }
+  }
+
+  /// Computes the tiles of `kRows` rows in a range of panels.
+  template <int kRows, int kVectors>
+  static HWY_FLATTEN void tiles(const BlockProduct& p, int64_t row, int64_t first_panel,
+                                int64_t end_panel) {
+    constexpr int64_t kPanels = (kVectors + kPanelVectors - 1) / kPanelVectors;
+    std::array<const std::byte*, kRows> a;
+    RILLET_UNROLL
+    for (int r = 0; r < kRows; ++r) a[r] = p.a.data + p.a.lines[row + r];
+    for (int64_t panel = first_panel; panel < end_panel; panel += kPanels) {
+      Sums<kRows, kVectors> sums;
+      const auto each = [&](const auto& body)
+                            HWY_ATTR { for_each_sum<kRows, kVectors>(sums, body); };
+      each([](V& sum, int /*r*/, int64_t /*i*/) HWY_ATTR { sum = hn::Zero(D()); });
+      accumulate<kRows, kVectors>(p, a, p.b + panel * p.b_panel_stride, sums);
+
+      const Finisher<T> f(p.finish);
+      const int64_t column = panel * kPanelWidth;
+      const int64_t stride = p.c_row_stride / kSize;
+      const int64_t corner = row * stride + column;
+      if (f.bias != nullptr) {
+        each([&](V& sum, int /*r*/, int64_t i)
+                 HWY_ATTR { sum = hn::Add(sum, hn::LoadU(D(), f.bias + column + i)); });
+      }
+      if (f.addend != nullptr) {
+        each([&](V& sum, int r, int64_t i) HWY_ATTR {
+          sum = hn::Add(sum, hn::LoadU(D(), f.addend + corner + r * stride + i));
+        });
+      }
+      if (f.clamps) {
+        each([&](V& sum, int /*r*/, int64_t /*i*/) HWY_ATTR {
+          sum = at_most(at_least(sum, hn::Set(D(), f.low)), hn::Set(D(), f.high));
+        });
+      }
+      T* const c = as<T>(p.c) + corner;
+      each([&](V& sum, int r, int64_t i) HWY_ATTR { hn::StoreU(sum, D(), c + r * stride + i); });
+    }
+  }
+
+  template <size_t... kIndex>
+  static constexpr std::array<Tiles, sizeof...(kIndex)> all_tiles(
+      std::index_sequence<kIndex...> /*indices*/) {
+    return {tiles<kIndex / kPanelVectors + 1, kIndex % kPanelVectors + 1>...};
+  }
+
+  static Tiles find_tiles(int64_t rows, int64_t vectors) {
+    static constexpr auto kAll = all_tiles(std::make_index_sequence<kTileRows * kPanelVectors>());
+    return kAll[(rows - 1) * kPanelVectors + vectors - 1];
+  }
+
+  /// The last columns, if they end within a vector, go through a buffer.
+  static void ragged_tile(const BlockProduct& p, int64_t row, int64_t rows, int64_t panel) {
+    std::array<T, kTileRows * kPanelWidth> buffer;
+    BlockProduct whole = p;
+    whole.a.lines += row;
+    whole.b += panel * p.b_panel_stride;
+    whole.c = reinterpret_cast<std::byte*>(buffer.data());
+    whole.c_row_stride = kPanelWidth * kSize;
+    whole.finish = {};
+    const int64_t column = panel * kPanelWidth;
+    const int64_t columns = p.columns - column;
+    find_tiles(rows, columns / kLanes<T> + 1)(whole, 0, 0, 1);
+
+    const Finisher<T> finisher(p.finish);
+    for (int64_t r = 0; r < rows; ++r) {
+      const int64_t start = (row + r) * (p.c_row_stride / kSize) + column;
+      for_each_vector<T>(0, columns, [&](auto d, int64_t i) HWY_ATTR {
+        const auto sum = hn::LoadU(d, &buffer[r * kPanelWidth + i]);
+        finisher.store(d, sum, column + i, as<T>(p.c), start + i);
+      });
+    }
+  }
+
+  static bool is_dense(const int64_t* offsets, int64_t count) {
+    int64_t differences = 0;
+    for (int64_t i = 1; i < count; ++i) differences |= offsets[i] - offsets[0] - i * kSize;
+    return differences == 0;
+  }
+
+  static void pack_strip(IndexedMatrix from, int64_t lines, int64_t depth, T* to, int64_t width) {
+    if (lines < width) fill_run(T{0}, to, depth * width);
+    if (is_dense(from.lines, lines)) {
+      const std::byte* first = from.data + from.lines[0];
+      for (int64_t k = 0; k < depth; ++k) {
+        copy_run(as<T>(first + from.depth[k]), to + k * width, lines);
+      }
+      return;
+    }
+    int64_t line = 0;
+    if (depth % 4 == 0 && is_dense(from.depth, depth)) {
+      for (; line + 4 <= lines; line += 4) {
+        const int64_t* at = from.lines + line;
+        for (int64_t k = 0; k < depth; k += 4) {
+          const std::byte* data = from.data + from.depth[k];
+          transpose_4x4<T>({data + at[0], data + at[1], data + at[2], data + at[3]},
+                           reinterpret_cast<std::byte*>(to + k * width + line), width * kSize);
+        }
+      }
+    }
+    for (; line < lines; ++line) {
+      const std::byte* data = from.data + from.lines[line];
+      for (int64_t k = 0; k < depth; ++k) to[k * width + line] = *as<T>(data + from.depth[k]);
+    }
+  }
+};
+
+template <class T>
+constexpr GemmFunctions kFunctions = {kLanes<T>, Gemm<T>::kPanelWidth, Gemm<T>::multiply,
+                                      Gemm<T>::pack};
+
+}  // namespace
+
+GemmFunctions find_gemm(DType dtype) {
+  return dtype == DType::float32 ? kFunctions<float> : kFunctions<double>;
+}
+
+}  // namespace rillet::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace rillet::cpu {
+
+HWY_EXPORT(find_gemm);
+
+GemmFunctions find_gemm_functions(DType dtype) { return HWY_DYNAMIC_DISPATCH(find_gemm)(dtype); }
+
+}  // namespace rillet::cpu
+#endif

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "ir/module.h"
+
+namespace rillet::cpu {
+
+/// Reductions of a matrix with at least one element. They touch nothing outside it.
+struct ReduceFunctions {
+  /// Gives one result for each of the dense rows.
+  void (*along_rows)(const std::byte* x, int64_t rows, int64_t width, std::byte* result) = nullptr;
+  /// Gives one result for each column, joined with what `result` holds if `accumulate`.
+  /// Rows are `stride` elements apart.
+  void (*down_columns)(const std::byte* x, int64_t rows, int64_t width, int64_t stride,
+                       std::byte* result, bool accumulate) = nullptr;
+
+  explicit operator bool() const { return along_rows != nullptr; }
+};
+
+/// Empty if there are none for this combiner and dtype.
+ReduceFunctions find_reduce_functions(ir::ScalarOp combiner, DType dtype);
+
+}  // namespace rillet::cpu

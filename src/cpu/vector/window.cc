@@ -1,0 +1,154 @@
+#include "cpu/vector/window.h"
+
+#include <array>
+#include <limits>
+
+#include "cpu/vector/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/vector/window.cc"
+#include <hwy/foreach_target.h>
+
+#include "cpu/vector/simd-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace rillet::cpu::HWY_NAMESPACE {
+namespace {
+
+enum class Join : uint8_t { convolve, sum, maximum };
+
+template <class T, Join kJoin>
+class Windows {
+ public:
+  static void forward(const WindowRun& run, const std::byte* image, const std::byte* filter,
+                      const Finish& finish, std::byte* result) {
+    const Windows self{run, as<T>(image), as<T>(filter), Finisher<T>(finish), as<T>(result)};
+    int64_t window = 0;
+    for (; window + kGroup <= run.windows; window += kGroup) self.all_channels<kGroup, 2>(window);
+    for (; window < run.windows; ++window) self.all_channels<1, 4>(window);
+  }
+
+  WindowRun run;
+  const T* image;
+  const T* filter;
+  Finisher<T> finisher;
+  T* result;
+
+ private:
+  /// Windows that share each load of the filter.
+  static constexpr int kGroup = 4;
+
+  template <int kWindows, int kVectors>
+  HWY_INLINE void all_channels(int64_t window) const {
+    constexpr int64_t kStep = kVectors * kLanes<T>;
+    int64_t channel = 0;
+    for (; channel + kStep <= run.channels; channel += kStep) {
+      block<kWindows, kVectors>(Tag<T>(), window, channel);
+    }
+    for_each_vector<T>(channel, run.channels,
+                       [&](auto d, int64_t i) HWY_ATTR { block<kWindows, 1>(d, window, i); });
+  }
+
+  template <int kWindows, int kVectors, class D>
+  HWY_INLINE void block(D d, int64_t window, int64_t channel) const {
+    constexpr int kSums = kWindows * kVectors;
+    constexpr T kIdentity = kJoin == Join::maximum ? -std::numeric_limits<T>::infinity() : 0;
+    std::array<hn::Vec<D>, kSums> sums;
+    RILLET_UNROLL
+    for (int i = 0; i < kSums; ++i) sums[i] = hn::Set(d, kIdentity);
+    const int64_t start = window * run.step + channel;
+    for (const Tap* tap = run.taps; tap != run.taps + run.tap_count; ++tap) {
+      const T* pixels = image + (start + tap->image);
+      RILLET_UNROLL
+      for (int i = 0; i < kSums; ++i) {
+        const int64_t lane = i % kVectors * kLanesOf<D>;
+        const auto x = hn::LoadU(d, pixels + i / kVectors * run.step + lane);
+        if constexpr (kJoin == Join::convolve) {
+          sums[i] = hn::MulAdd(x, hn::LoadU(d, filter + tap->filter + channel + lane), sums[i]);
+        } else {
+          sums[i] = kJoin == Join::sum ? hn::Add(sums[i], x) : Maximum::apply(sums[i], x);
+        }
+      }
+    }
+    RILLET_UNROLL
+    for (int i = 0; i < kSums; ++i) {
+      const int64_t first = channel + i % kVectors * kLanesOf<D>;
+      const int64_t index = (window + i / kVectors) * run.channels + first;
+      if constexpr (kJoin == Join::convolve) {
+        finisher.store(d, sums[i], first, result, index);
+      } else {
+        hn::StoreU(sums[i], d, result + index);
+      }
+    }
+  }
+};
+
+template <class T>
+void filter_gradient(const WindowRun& windows, const std::byte* image, const std::byte* values,
+                     std::byte* result) {
+  const WindowRun run = windows;
+  for_each_vector<T>(0, run.channels, [&](auto d, int64_t channel) HWY_ATTR {
+    const T* gradient = as<T>(values) + channel;
+    for (const Tap* tap = run.taps; tap != run.taps + run.tap_count; ++tap) {
+      const T* x = as<T>(image) + tap->image + channel;
+      auto sum = hn::Zero(d);
+      for (int64_t w = 0; w < run.windows; ++w) {
+        sum = hn::MulAdd(hn::LoadU(d, x + w * run.step), hn::LoadU(d, gradient + w * run.channels),
+                         sum);
+      }
+      T* total = as<T>(result) + tap->filter + channel;
+      hn::StoreU(hn::Add(hn::LoadU(d, total), sum), d, total);
+    }
+  });
+}
+
+template <class T>
+void scatter_to_maximum(const WindowRun& windows, const std::byte* image, const std::byte* values,
+                        std::byte* result) {
+  const WindowRun run = windows;
+  if (run.tap_count == 0) return;
+  const Tap* const end = run.taps + run.tap_count;
+  for (int64_t w = 0; w < run.windows; ++w) {
+    for_each_vector<T>(0, run.channels, [&](auto d, int64_t channel) HWY_ATTR {
+      const int64_t start = w * run.step + channel;
+      const auto at = [&](const Tap* tap)
+                          HWY_ATTR { return hn::LoadU(d, as<T>(image) + start + tap->image); };
+      auto best = at(run.taps);
+      for (const Tap* tap = run.taps + 1; tap != end; ++tap) best = at_least(best, at(tap));
+      // The first tap that is not below the maximum takes the value, and leaves zero for the rest.
+      auto value = hn::LoadU(d, as<T>(values) + w * run.channels + channel);
+      for (const Tap* tap = run.taps; tap != end; ++tap) {
+        const auto wins = hn::Or(hn::Eq(at(tap), best), hn::Ne(best, best));
+        T* total = as<T>(result) + start + tap->image;
+        hn::StoreU(hn::Add(hn::LoadU(d, total), hn::IfThenElseZero(wins, value)), d, total);
+        value = hn::IfThenZeroElse(wins, value);
+      }
+    });
+  }
+}
+
+template <class T>
+constexpr WindowFunctions kFunctions = {
+    Windows<T, Join::convolve>::forward, Windows<T, Join::sum>::forward,
+    Windows<T, Join::maximum>::forward, filter_gradient<T>, scatter_to_maximum<T>};
+
+}  // namespace
+
+WindowFunctions find_windows(DType dtype) {
+  return dtype == DType::float32 ? kFunctions<float> : kFunctions<double>;
+}
+
+}  // namespace rillet::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace rillet::cpu {
+
+HWY_EXPORT(find_windows);
+
+WindowFunctions find_window_functions(DType dtype) {
+  return HWY_DYNAMIC_DISPATCH(find_windows)(dtype);
+}
+
+}  // namespace rillet::cpu
+#endif

@@ -1,0 +1,48 @@
+// The inner loops of pooling and depthwise convolution, which are vectorised along the channels.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "cpu/vector/finish.h"
+#include "rillet/dtype.h"
+
+namespace rillet::cpu {
+
+/// A position of a window that lies inside the image. Offsets are in elements.
+struct Tap {
+  int64_t image;
+  int64_t filter;
+};
+
+/// Neighbouring windows in a row that have the same taps, of which there may be none.
+struct WindowRun {
+  int64_t windows;
+  int64_t channels;
+  /// Those of the first window. Each further window is `step` elements on in the image.
+  const Tap* taps;
+  int64_t tap_count;
+  int64_t step;
+};
+
+struct WindowFunctions {
+  /// Writes the channels of each window, one after the other. Only `convolve` has a filter.
+  using Forward = void (*)(const WindowRun& run, const std::byte* image, const std::byte* filter,
+                           const Finish& finish, std::byte* result);
+  /// Adds to `result`, given `values` with the channels of each window.
+  using Backward = void (*)(const WindowRun& run, const std::byte* image, const std::byte* values,
+                            std::byte* result);
+
+  Forward convolve;
+  Forward sum;
+  Forward maximum;
+  /// The result is laid out as the filter.
+  Backward filter_gradient;
+  /// The result is laid out as the image.
+  Backward scatter_to_maximum;
+};
+
+/// For float32 or float64.
+WindowFunctions find_window_functions(DType dtype);
+
+}  // namespace rillet::cpu

@@ -1,0 +1,236 @@
+// Fused loops, views and copies, on random graphs.
+#include <gmock/gmock.h>
+
+#include "compiler/plan.h"
+#include "cpu/harness.h"
+#include "cpu/target.h"
+
+namespace rillet::cpu::testing {
+namespace {
+
+using ir::ScalarOp;
+using ir::Value;
+using ::testing::ElementsAre;
+using ::testing::SizeIs;
+
+// Grows a graph from one parameter. Values are clamped often enough to stay exact.
+class GraphMaker {
+ public:
+  GraphMaker(ir::Builder& builder, Random& random, const Type& type)
+      : builder_(builder), random_(random), values_{builder.parameter(type)} {}
+
+  std::vector<Value> make(int instructions) {
+    for (int i = 0; i < instructions; ++i) {
+      const Value x = random_.chance(3) ? random_.pick(values_) : values_.back();
+      values_.push_back(random_.chance(2) ? compute(x) : rearrange(x));
+    }
+    return {values_.back(), random_.pick(values_), random_.pick(values_)};
+  }
+
+ private:
+  static Value bounded(Value x) { return minimum(maximum(x, -5), 7); }
+
+  // An earlier value that broadcasts to x, or else a new parameter that does.
+  Value partner(Value x) {
+    Shape shape = x.shape();
+    for (int attempt = 0; attempt < 4; ++attempt) {
+      const Value other = random_.pick(values_);
+      bool fits = other.rank() == x.rank();
+      for (int i = 0; fits && i < x.rank(); ++i)
+        fits = other.dim(i) == 1 || other.dim(i) == shape[i];
+      if (fits) return other;
+    }
+    for (int axis = 0; axis < shape.rank(); ++axis)
+      shape[axis] = random_.chance(2) ? 1 : shape[axis];
+    return builder_.parameter({x.dtype(), shape});
+  }
+
+  Value reduction(Value x) {
+    Ints axes = random_.permutation(x.rank());
+    axes.resize(random_.between(1, x.rank()));
+    const auto combiner =
+        random_.pick<ScalarOp>({ScalarOp::add, ScalarOp::maximum, ScalarOp::minimum});
+    const Value total = reduce(combiner, x, axes, true);
+    return bounded(total - floor_to_multiple(total));
+  }
+
+  // So that clamping a large sum does not hide a wrong one.
+  static Value floor_to_multiple(Value x) {
+    return is_floating(x.dtype()) ? floor(x * 0.125) * 8 : x & -8;
+  }
+
+  Value compute(Value x) {
+    const Value y = partner(x);
+    switch (random_.between(0, 7)) {
+        // clang-format off
+      case 0: return bounded(x * y + partner(x));
+      case 1: return bounded(partner(x) - (x - y));
+      case 2: return select(x < y, x, partner(x));
+      case 3: return select((x <= y) & ~equal(y, 1), -x, y);
+      case 4: return convert(convert(not_equal(x, y), DType::int32) + 1, x.dtype());
+      case 5: return bounded(x - reduction(x));
+      case 6: return reduction(x);
+      default: return maximum(x, y);
+        // clang-format on
+    }
+  }
+
+  Value random_slice(Value x, int axis) {
+    Ints starts(x.rank());
+    Ints strides(x.rank(), 1);
+    Shape sizes = x.shape();
+    strides[axis] = random_.size({1, 1, 2, -1, -3});
+    const int64_t skipped = random_.between(0, sizes[axis] / 3);
+    starts[axis] = strides[axis] > 0 ? skipped : sizes[axis] - 1 - skipped;
+    sizes[axis] = (sizes[axis] - skipped - 1) / std::abs(strides[axis]) + 1;
+    return slice(x, starts, sizes, strides);
+  }
+
+  Value rearrange(Value x) {
+    const auto axis = static_cast<int>(random_.between(0, x.rank() - 1));
+    Shape shape = x.shape();
+    ir::Padding padding(x.rank());
+    switch (random_.between(0, x.size() > 50'000 ? 2 : 5)) {
+      case 0:
+        return transpose(x, random_.permutation(x.rank()));
+      case 1:
+        std::swap(shape[0], shape[axis]);
+        return reshape(x, shape);
+      case 2:
+        return random_slice(x, axis);
+      case 3:
+        if (shape[axis] == 1) shape[axis] = random_.size({2, 9, 32});
+        return broadcast_to(x, shape);
+      case 4:
+        return ir::concat({x, random_slice(x, axis)}, axis);
+      default:
+        padding[0] = {random_.between(0, 1), 1};
+        padding[axis] = {random_.between(1 - shape[axis], 2), random_.between(0, 2),
+                         random_.size({0, 0, 2})};
+        return pad(x, 2, padding);
+    }
+  }
+
+  ir::Builder& builder_;
+  Random& random_;
+  std::vector<Value> values_;
+};
+
+DType arithmetic_dtype(Random& random) {
+  return random.chance(5) ? random.pick<DType>({DType::int32, DType::int64}) : random.float_dtype();
+}
+
+TEST(CpuLoops, SmallRandomGraphsMatchTheReference) {
+  expect_random_modules_match(200, [](ir::Builder& builder, Random& random) {
+    Shape shape;
+    for (int64_t i = random.between(1, 4); i > 0; --i) shape.push_back(random.between(1, 7));
+    return GraphMaker(builder, random, {arithmetic_dtype(random), shape}).make(10);
+  });
+}
+
+TEST(CpuLoops, LargeRandomGraphsMatchTheReference) {
+  expect_random_modules_match(40, [](ir::Builder& builder, Random& random) {
+    const auto shape = random.pick<Shape>({{40'001},
+                                           {301, 129},
+                                           {7, 5003},
+                                           {5003, 7},
+                                           {64, 32, 16},
+                                           {3, 4100, 3},
+                                           {2, 33, 17, 24},
+                                           {40, 1024}});
+    return GraphMaker(builder, random, {arithmetic_dtype(random), shape}).make(6);
+  });
+}
+
+TEST(CpuLoops, ElementsOfEverySizeAreMoved) {
+  expect_random_modules_match(30, [](ir::Builder& builder, Random& random) {
+    const auto dtype = random.pick<DType>(
+        {DType::int8, DType::float16, DType::float32, DType::int64, DType::complex128});
+    const Shape shape{random.between(1, 5), random.between(1, 150), random.between(1, 150)};
+    const Value x = builder.parameter({dtype, shape});
+    const Value moved = transpose(x, random.permutation(3));
+    return std::vector{moved, pad(moved, 1, {{1, 0}, {0, 2}, {1, 1}}),
+                       ir::concat({x, reverse(x, {1})}, 2),
+                       select(builder.parameter({DType::boolean, shape}), x, 0.0)};
+  });
+}
+
+TEST(CpuLoops, GathersAndScattersMatchTheReference) {
+  expect_random_modules_match(40, [](ir::Builder& builder, Random& random) {
+    const DType dtype = arithmetic_dtype(random);
+    const auto index = random.pick<DType>({DType::int32, DType::int64});
+    const int64_t picks = random.size({1, 5, 900});
+    const Value x = builder.parameter({dtype, {3, random.between(1, 4), random.size({1, 2, 41})}});
+    const Value indices = builder.parameter({index, {3, picks}});
+    const auto combiner =
+        random.pick<ScalarOp>({ScalarOp::add, ScalarOp::maximum, ScalarOp::select});
+    const Value updates = builder.parameter({dtype, {3, picks, x.dim(1), x.dim(2)}});
+    return std::vector{gather(x, indices, 1), gather(x, indices, 2, 1),
+                       scatter(combiner, x + 1, indices, updates)};
+  });
+}
+
+TEST(CpuLoops, AHugeFillIsStored) {
+  ir::Builder builder;
+  const int64_t size = (int64_t{6} << 20U) + 5;
+  const ir::Module module = builder.finish({builder.fill(DType::float32, {size}, 2)});
+  const Array result = run_on_cpu(module, {}, 2)[0];
+  EXPECT_EQ(result.data<float>()[0], 2);
+  EXPECT_TRUE(identical(result.view(0, {size - 1}), result.view(1, {size - 1})));
+}
+
+TEST(CpuLoops, AFillThatFeedsArithmeticIsNeverStored) {
+  ir::Builder builder;
+  const Value x = builder.parameter({DType::float32, {500, 500}});
+  EXPECT_THAT(step_names(builder.finish({x + builder.fill(DType::float32, x.shape(), 1)})),
+              ElementsAre("add"));
+}
+
+TEST(CpuLoops, ASoftmaxIsOneLoop) {
+  ir::Builder builder;
+  const Value x = builder.parameter({DType::float32, {100, 1000}});
+  const Value grown = exp(x - reduce(ScalarOp::maximum, x, {1}, true));
+  EXPECT_THAT(step_names(builder.finish({grown / reduce(ScalarOp::add, grown, {1}, true)})),
+              SizeIs(1));
+}
+
+TEST(CpuLoops, ColumnSumsOfOneValueShareAPass) {
+  ir::Builder builder;
+  const Value x = builder.parameter({DType::float32, {1000, 16}});
+  const Value squares = reduce(ScalarOp::add, x * x, {0});
+  EXPECT_THAT(step_names(builder.finish({squares, reduce(ScalarOp::add, x, {0})})), SizeIs(1));
+}
+
+TEST(CpuLoops, AnOptimiserUpdatesItsStateInPlaceInOnePass) {
+  ir::Builder builder;
+  const Type type{DType::float32, {5001}};
+  const Value weight = builder.parameter(type);
+  const Value momentum = builder.parameter(type);
+  const Value next = momentum * 0.5 + builder.parameter(type);
+  const ir::Module module = builder.finish({weight - next * 2, next});
+  const auto target = make_target({}, 1);
+  const std::vector<compiler::Donation> donations = {{0, 0}, {1, 1}};
+  const compiler::Plan plan(module, *target, donations);
+  const auto filled = [&](int value) { return Array::from_ints(type.dtype, Ints(5001, value)); };
+  const std::vector<Array> state = {filled(10), filled(4), filled(1)};
+
+  const std::vector<Array> results = plan.run(state, ThreadPool::shared(1));
+
+  EXPECT_THAT(plan.steps(), SizeIs(1));
+  EXPECT_EQ(results[0].raw(), state[0].raw());
+  EXPECT_EQ(results[1].raw(), state[1].raw());
+  EXPECT_TRUE(identical(results[0], filled(4)));
+  EXPECT_TRUE(identical(results[1], filled(3)));
+}
+
+TEST(CpuLoops, AVeryDeepChainNeedsNoRecursion) {
+  ir::Builder builder;
+  Value x = builder.parameter({DType::float32, {2, 3}});
+  for (int i = 0; i < 10'000; ++i) x = transpose(x, {1, 0}) + 1;
+  const Array result =
+      run_on_cpu(builder.finish({x}), {Array::zeros(DType::float32, {2, 3})}, 1)[0];
+  EXPECT_EQ(result.data<float>()[5], 10'000);
+}
+
+}  // namespace
+}  // namespace rillet::cpu::testing

@@ -1,0 +1,113 @@
+// The vector functions against the reference, over the whole range of each float type.
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <limits>
+
+#include "core/system.h"
+#include "cpu/harness.h"
+#include "reference/evaluate.h"
+
+namespace rillet::cpu::testing {
+namespace {
+
+using ir::ScalarOp;
+
+template <class T>
+std::vector<T> special_values() {
+  using Limits = std::numeric_limits<T>;
+  return {0, 1, 2.5, Limits::max(), Limits::min(), Limits::infinity(), Limits::quiet_NaN()};
+}
+
+template <class T>
+Array with_both_signs(const std::vector<T>& sizes) {
+  Array array(dtype_of<T>, {2 * std::ssize(sizes)});
+  T* next = array.mutable_data<T>().data();
+  for (const T size : sizes) {
+    *next++ = size;
+    *next++ = -size;
+  }
+  return array;
+}
+
+template <class T>
+Array whole_range() {
+  std::vector<T> sizes = special_values<T>();
+  for (int i = 0; i < 1500; ++i)
+    sizes.push_back(static_cast<T>(i < 1000 ? i / 97.0 : (i - 995) * 1.49));
+  for (int exponent = 1 - std::numeric_limits<T>::max_exponent + 2;
+       exponent < std::numeric_limits<T>::max_exponent; exponent += sizeof(T) / 2) {
+    sizes.push_back(std::ldexp(T{1.3F}, exponent));
+  }
+  return with_both_signs(sizes);
+}
+
+// `floor` is the least size that errors are relative to.
+template <class T>
+void expect_within_ulps(const ir::Module& module, const std::vector<Array>& x, double ulps = 8,
+                        double floor = 0) {
+  const system::FlushDenormals flush;
+  const Array expected = reference::evaluate(module, x)[0];
+  for_each_vector_target([&] {
+    const Array actual = run_on_cpu(module, x, 1)[0];
+    for (int64_t i = 0; i < actual.size(); ++i) {
+      const T a = static_cast<const T*>(actual.raw())[i];
+      const T e = static_cast<const T*>(expected.raw())[i];
+      if (a == e || (std::isnan(a) && std::isnan(e))) continue;
+      const double bound = ulps * std::numeric_limits<T>::epsilon() * std::fmax(std::abs(e), floor);
+      ASSERT_TRUE(std::isfinite(e) && std::abs(a - e) <= bound + 4 * std::numeric_limits<T>::min())
+          << fmt::format("{} instead of {} at {}", a, e, x[0].data<T>()[i % x[0].size()]);
+    }
+  });
+}
+
+template <class T>
+class CpuMath : public ::testing::Test {};
+using FloatTypes = ::testing::Types<float, double>;
+TYPED_TEST_SUITE(CpuMath, FloatTypes);
+
+TYPED_TEST(CpuMath, FunctionsOfOneOperandHoldEverywhere) {
+  const Array x = whole_range<TypeParam>();
+  for (auto code = static_cast<int>(ScalarOp::negate); code <= static_cast<int>(ScalarOp::erfc);
+       ++code) {
+    const auto op = static_cast<ScalarOp>(code);
+    SCOPED_TRACE(std::string(to_string(op)));
+    ir::Builder builder;
+    const ir::Module module = builder.finish({unary(op, builder.parameter(x.type()))});
+    const bool has_roots = op == ScalarOp::sin || op == ScalarOp::cos;
+    // Without a fused multiply-add, the far tail of erfc inherits the rounding of x².
+    const double ulps = op == ScalarOp::erfc ? 8 * sizeof(TypeParam) * sizeof(TypeParam) : 8;
+    expect_within_ulps<TypeParam>(module, {x}, ulps, has_roots ? 0.1 : 0);
+  }
+}
+
+TYPED_TEST(CpuMath, FunctionsOfTwoOperandsHoldForSpecialValues) {
+  const Array x = with_both_signs(special_values<TypeParam>());
+  for (auto code = static_cast<int>(ScalarOp::add); code <= static_cast<int>(ScalarOp::atan2);
+       ++code) {
+    const auto op = static_cast<ScalarOp>(code);
+    SCOPED_TRACE(std::string(to_string(op)));
+    ir::Builder builder;
+    const ir::Value row = builder.parameter(x.type());
+    const ir::Module module = builder.finish({binary(op, row, reshape(row, {x.size(), 1}))});
+    expect_within_ulps<TypeParam>(module, {x});
+  }
+}
+
+TYPED_TEST(CpuMath, ANanSurvivesExtremesAndClamps) {
+  constexpr int64_t kSize = 43;
+  Array x = Array::zeros(dtype_of<TypeParam>, {kSize, kSize});
+  for (int64_t i = 1; i < kSize; ++i) x.mutable_data<TypeParam>()[i * kSize + i] = std::nan("");
+  for (int variant = 0; variant < 4; ++variant) {
+    ir::Builder builder;
+    const ir::Value matrix = builder.parameter(x.type());
+    const std::vector<ir::Value> results = {
+        reduce(ScalarOp::maximum, matrix, {1}), reduce(ScalarOp::minimum, matrix, {0}),
+        minimum(maximum(dot(matrix, builder.fill(x.dtype(), x.shape(), 1)), 1), 6),
+        reduce_window(ScalarOp::maximum, reshape(matrix, {1, kSize, kSize}), {{.size = 3}})};
+    expect_within_ulps<TypeParam>(builder.finish({results[variant]}), {x});
+  }
+}
+
+}  // namespace
+}  // namespace rillet::cpu::testing

@@ -16,8 +16,12 @@ std::vector<Endpoint> endpoints(const std::vector<std::string>& names) {
   return {names.begin(), names.end()};
 }
 
+size_t position(const std::vector<std::string>& names, const std::string& name) {
+  return std::find(names.begin(), names.end(), name) - names.begin();
+}
+
 bool contains(const std::vector<std::string>& names, const std::string& name) {
-  return std::find(names.begin(), names.end(), name) != names.end();
+  return position(names, name) < names.size();
 }
 
 bool is_variable(const Operation& node) {
@@ -66,8 +70,11 @@ void Job::add_feed(const Signature::Entry& input, const std::string& name, const
         fmt::format("the input '{}' must be {}{}, but it is {}{}", name, to_string(spec.dtype),
                     to_string(spec.shape), to_string(value.dtype()), to_string(value.shape())));
   }
-  feeds_.push_back(model_.graph().tensor(input.tensor).name());
-  feed_values_.push_back(value);
+  // Of several names for one tensor, the last counts.
+  const std::string tensor = model_.graph().tensor(input.tensor).name();
+  if (!contains(feeds_, tensor)) feeds_.push_back(tensor);
+  feed_values_.resize(feeds_.size());
+  feed_values_[position(feeds_, tensor)] = value;
 }
 
 void Job::run_before() const {
@@ -113,7 +120,7 @@ std::vector<Tensor> Job::results_and_gradients(std::vector<Tensor> values) const
         values.push_back(session.callable({name}, endpoints(feeds))(values)[0]);
         feeds.push_back(name);
       }
-      watched.emplace(name, values[std::find(feeds.begin(), feeds.end(), name) - feeds.begin()]);
+      watched.emplace(name, values[position(feeds, name)]);
     }
     tape.watch(watched.at(name));
   }

@@ -35,12 +35,15 @@ void add_run_flags(CLI::App& command, Options& options) {
       ->type_name("KEY");
   command.add_option("--inputs", options.inputs_archive, "Feeds, keyed by name")
       ->type_name("FILE.npz");
-  add_list(command, "--input", options.inputs, "NAME=FILE",
-           "One feed: an .npy file, or any file's bytes for a string");
+  add_list(command, "--input", options.inputs, "NAME=VALUE",
+           "One feed: an .npy file, an image, a literal, or any file's bytes for a string");
   add_list(command, "--before", options.before, "NAME", "A node or signature to run first");
   add_list(command, "--fetch", options.fetches, "NAME", "A result [all of the signature's]");
   add_list(command, "--wrt", options.wrt, "NAME",
            "Adds grad/NAME, the gradient of the sum of the float results");
+  command.add_option("--pixel-range", options.pixel_range, "Black and white in float images [0,1]")
+      ->type_name("LOW,HIGH")
+      ->delimiter(',');
 
   static const std::map<std::string, Backend> backends = {
       {"cpu", Backend::cpu}, {"reference", Backend::reference}, {"cuda", Backend::cuda}};
@@ -72,10 +75,10 @@ int run_command_line(int argc, char** argv) {
 
   CLI::App& run_command =
       add_command(app, "run", "Runs a model once",
-                  "export/classifier --input image=cat.npy --output scores.npz", run, options);
+                  "export/classifier --input image=cat.jpg --output scores.npz", run, options);
   add_run_flags(run_command, options);
   run_command.add_option("--output", options.output, "Saves the results instead of showing them")
-      ->type_name("FILE.npz");
+      ->type_name("FILE.npz|npy|png");
 
   CLI::App& bench_command =
       add_command(app, "bench", "Times a model", "export/classifier --inputs batch.npz --threads 2",
@@ -83,6 +86,12 @@ int run_command_line(int argc, char** argv) {
   add_run_flags(bench_command, options);
   bench_command.add_option("--seconds", options.seconds, "How long to repeat the run [2]");
   bench_command.add_flag("--json", options.json, "Prints one JSON object");
+
+  CLI::App& inspect_command =
+      add_command(app, "inspect", "Describes a model's inputs, outputs and ops, or a checkpoint",
+                  "export/classifier", inspect, options);
+  add_model_flags(inspect_command, options);
+  inspect_command.add_flag("--json", options.json, "Prints one JSON object");
 
   try {
     app.parse(argc, argv);

@@ -3,6 +3,7 @@
 
 #include <stdexcept>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "rillet/model.h"
@@ -13,6 +14,9 @@ namespace rillet::cli {
 struct UsageError : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
+
+/// The floating values of black and of white.
+using PixelRange = std::pair<double, double>;
 
 struct Options {
   std::string model;
@@ -25,6 +29,7 @@ struct Options {
   std::vector<std::string> fetches;
   std::vector<std::string> wrt;
   std::string output;
+  PixelRange pixel_range = {0, 1};
 
   double seconds = 2;
   bool json = false;
@@ -32,5 +37,6 @@ struct Options {
 
 void run(const Options& options);
 void bench(const Options& options);
+void inspect(const Options& options);
 
 }  // namespace rillet::cli

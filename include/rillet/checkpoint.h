@@ -23,6 +23,9 @@ class RILLET_API Checkpoint {
   explicit Checkpoint(const std::string& path);
   Checkpoint(const MemoryFiles& files, const std::string& path);
 
+  /// Whether `path` names a checkpoint on disk, rather than another kind of file or none.
+  static bool exists(const std::string& path);
+
   /// The dtype and shape of each tensor. One that was saved in parts counts as one.
   std::map<std::string, TensorSpec> specs() const;
   /// The error for an unknown key lists the valid ones.

@@ -3,6 +3,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -26,6 +27,19 @@ struct Signature {
   Entries outputs;
 };
 using Signatures = std::map<std::string, Signature, std::less<>>;
+
+/// An overview of a model, for someone who meets it for the first time.
+struct ModelSummary {
+  /// For a model without signatures: its placeholders, and the results that no node uses.
+  Signature likely_signature;
+  /// The elements of all variables, or of the floating constants if there are no variables.
+  int64_t parameters = 0;
+  /// How many nodes use each op, among those that the signatures and the init op need, functions
+  /// included. For a model without signatures, among all nodes.
+  std::map<std::string, int64_t> ops;
+  /// Those of `ops` that Rillet lacks.
+  std::set<std::string> missing_ops;
+};
 
 /// A loaded graph with its variables. Copies share them, and many threads may call at once.
 /// A call can be differentiated by a tape and traced by `function`, like any other op.
@@ -58,6 +72,7 @@ class RILLET_API Model {
   /// One of `variables`, by its name.
   Variable variable(std::string_view name) const;
 
+  ModelSummary summary() const;
   const Graph& graph() const;
   const Session& session() const;
 

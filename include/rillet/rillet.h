@@ -13,6 +13,7 @@
 #include "rillet/graph.h"
 #include "rillet/idx.h"
 #include "rillet/image.h"
+#include "rillet/image_io.h"
 #include "rillet/indexing.h"
 #include "rillet/initializers.h"
 #include "rillet/layers.h"

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <mutex>
+#include <optional>
 
 #include "core/names.h"
 #include "formats/loader.h"
@@ -33,31 +34,39 @@ const Tensor& NamedTensors::at(std::string_view name) const {
 class Model::Impl {
  public:
   explicit Impl(formats::LoadedModel loaded) : loaded_(std::move(loaded)) {
-    for (const auto& [key, signature] : loaded_.signatures) functions_.try_emplace(&signature);
+    for (const auto& [key, signature] : loaded_.signatures) {
+      const std::vector<std::string> inputs = tensor_names(signature.inputs);
+      if (std::set(inputs.begin(), inputs.end()).size() == inputs.size()) {
+        functions_.try_emplace(&signature);
+      }
+    }
   }
 
   const formats::LoadedModel& loaded() const { return loaded_; }
 
-  /// The signature as a function of all its inputs, made when it is first called.
-  const Function& function(const Signature& signature) {
-    LazyFunction& lazy = functions_.at(&signature);
-    if (!lazy.ready.load(std::memory_order_acquire)) {
-      const std::scoped_lock lock(mutex_);
-      if (!lazy.function) {
-        const std::vector<std::string> outputs = tensor_names(signature.outputs);
-        const std::vector<std::string> inputs = tensor_names(signature.inputs);
-        lazy.function = std::make_unique<Function>(loaded_.session.callable(
-            {outputs.begin(), outputs.end()}, {inputs.begin(), inputs.end()}));
-        lazy.ready.store(true, std::memory_order_release);
-      }
+  /// The signature as a function of all its inputs, made when it is first asked for.
+  /// Null if several of its keys name one tensor.
+  const Function* function(const Signature& signature) {
+    const auto found = functions_.find(&signature);
+    if (found == functions_.end()) return nullptr;
+    LazyFunction& lazy = found->second;
+    if (const Function* ready = lazy.ready.load(std::memory_order_acquire)) return ready;
+
+    const std::scoped_lock lock(mutex_);
+    if (!lazy.function) {
+      const std::vector<std::string> outputs = tensor_names(signature.outputs);
+      const std::vector<std::string> inputs = tensor_names(signature.inputs);
+      lazy.function = loaded_.session.callable({outputs.begin(), outputs.end()},
+                                               {inputs.begin(), inputs.end()});
+      lazy.ready.store(&*lazy.function, std::memory_order_release);
     }
-    return *lazy.function;
+    return &*lazy.function;
   }
 
  private:
   struct LazyFunction {
-    std::atomic<bool> ready = false;
-    std::unique_ptr<Function> function;
+    std::optional<Function> function;
+    std::atomic<const Function*> ready = nullptr;
   };
 
   formats::LoadedModel loaded_;
@@ -75,8 +84,9 @@ NamedTensors Model::call(std::string_view signature_key, const NamedTensors& inp
   }
 
   std::vector<Tensor> results;
-  if (inputs.size() == called.inputs.size()) {
-    results = impl_->function(called)(arguments);
+  const bool is_complete = inputs.size() == called.inputs.size();
+  if (const Function* function = is_complete ? impl_->function(called) : nullptr) {
+    results = (*function)(arguments);
   } else {
     NamedTensors feeds;
     for (const auto& [key, value] : inputs) feeds[called.inputs.at(key).tensor] = value;
@@ -125,6 +135,8 @@ Variable Model::variable(std::string_view name) const {
   }
   fail_unknown("variable", name, valid);
 }
+
+ModelSummary Model::summary() const { return formats::summarize(impl_->loaded()); }
 
 const Graph& Model::graph() const { return session().graph(); }
 

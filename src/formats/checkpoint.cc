@@ -5,6 +5,7 @@
 #include <sstream>
 
 #include "core/names.h"
+#include "core/overlap.h"
 #include "formats/bytes.h"
 #include "formats/proto/checkpoint.pb.h"
 #include "formats/protobuf.h"
@@ -105,34 +106,6 @@ std::string part_key(std::string_view name, const proto::TensorSlice& slice) {
   return key;
 }
 
-/// Copies the elements that lie in both slices, and returns their number.
-int64_t copy_overlap(const Array& from, const Slice& source, Array& to, const Slice& target) {
-  const int rank = to.rank();
-  Slice overlap;
-  for (int axis = 0; axis < rank; ++axis) {
-    const int64_t start = std::max(source.start[axis], target.start[axis]);
-    const int64_t end =
-        std::min(source.start[axis] + source.shape[axis], target.start[axis] + target.shape[axis]);
-    overlap.start.push_back(start);
-    overlap.shape.push_back(std::max<int64_t>(end - start, 0));
-  }
-  const Ints from_strides = row_major_strides(from.shape());
-  const Ints to_strides = row_major_strides(to.shape());
-  const int64_t count = overlap.shape.num_elements();
-  const int64_t row = rank == 0 ? 1 : overlap.shape[rank - 1];
-  for (int64_t first = 0; first < count; first += row) {
-    int64_t from_offset = 0;
-    int64_t to_offset = 0;
-    for (int64_t axis = rank - 1, rest = first; axis >= 0; rest /= overlap.shape[axis--]) {
-      const int64_t position = overlap.start[axis] + rest % overlap.shape[axis];
-      from_offset += (position - source.start[axis]) * from_strides[axis];
-      to_offset += (position - target.start[axis]) * to_strides[axis];
-    }
-    copy_elements(from, from_offset, to, to_offset, row);
-  }
-  return count;
-}
-
 /// Reads in pieces, so that the checksum finds each in the cache.
 void read_numbers(InputFile& file, uint64_t offset, Array& array, Checksum& checksum) {
   constexpr size_t kPiece = 256 << 10;
@@ -164,6 +137,10 @@ Type to_type(int dtype, const proto::TensorShape& shape, std::string_view file) 
   return type;
 }
 
+std::string index_path(const std::string& path) {
+  return path.ends_with(kIndexSuffix) ? path : path + std::string(kIndexSuffix);
+}
+
 /// A V1 checkpoint is the file `path`, or the files from "path-00000-of-N" on.
 std::vector<std::string> find_v1_files(const formats::FileSystem& files, const std::string& path) {
   if (files.is_file(path)) return {path};
@@ -179,9 +156,9 @@ std::vector<std::string> find_v1_files(const formats::FileSystem& files, const s
 }  // namespace
 
 Checkpoint::Impl::Impl(formats::FileSystem files, const std::string& path)
-    : files_(std::move(files)), prefix_(path) {
-  if (path.ends_with(kIndexSuffix)) prefix_.resize(path.size() - kIndexSuffix.size());
-  const std::string index = prefix_ + std::string(kIndexSuffix);
+    : files_(std::move(files)) {
+  const std::string index = index_path(path);
+  prefix_ = index.substr(0, index.size() - kIndexSuffix.size());
   if (files_.is_file(index)) {
     read_v2_index(files_.open(index));
     return;
@@ -276,7 +253,7 @@ Array Checkpoint::Impl::read_slice(std::string_view key, const Stored& stored,
   Array result = Array::zeros(dtype, wanted.shape);
   int64_t filled = 0;
   for (const Part& part : stored.parts) {
-    filled += copy_overlap(read_part(key, dtype, part), part.slice, result, wanted);
+    filled += copy_overlap(read_part(key, dtype, part), part.slice.start, result, wanted.start);
   }
   require_intact(filled == result.size(), prefix_, "the parts of '{}' hold {} of {} elements", key,
                  filled, result.size());
@@ -309,6 +286,15 @@ Checkpoint::Checkpoint(const std::string& path)
 
 Checkpoint::Checkpoint(const MemoryFiles& files, const std::string& path)
     : impl_(std::make_shared<Impl>(formats::FileSystem(files), path)) {}
+
+bool Checkpoint::exists(const std::string& path) {
+  const formats::FileSystem disk;
+  if (disk.is_file(index_path(path))) return true;
+  const std::vector<std::string> v1_files = find_v1_files(disk, path);
+  if (v1_files.empty()) return false;
+  InputFile first(v1_files[0]);
+  return formats::is_sorted_table(first);
+}
 
 std::map<std::string, TensorSpec> Checkpoint::specs() const { return impl_->specs(); }
 

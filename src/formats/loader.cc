@@ -5,10 +5,12 @@
 
 #include "formats/graph_def.h"
 #include "formats/meta_graph.h"
+#include "formats/model_files.h"
 #include "formats/object_graph.h"
 #include "formats/proto/saved_model.pb.h"
 #include "formats/restore.h"
 #include "graph/subgraph.h"
+#include "runtime/session_impl.h"
 
 namespace rillet::formats {
 namespace {
@@ -21,15 +23,18 @@ class Loader {
         folder_(meta.folder),
         options_(options),
         graph_(import_graph({meta.definition, meta.definition->mutable_graph_def()})),
-        session_(graph_, options.runtime) {}
+        session_(graph_, options.runtime) {
+    if (folder_) assets_ = assets_of(meta_, *folder_);
+  }
 
   LoadedModel load() {
     plan_restore();
     if (options_.initialize) {
       if (checkpoint_) restore();
+      keep_in_session({});
       if (folder_) run_with_assets(init_ops_of(meta_), {});
     }
-    return {session_, signatures_of(meta_), variables()};
+    return {session_, signatures_of(meta_), variables(), init_ops_of(meta_)};
   }
 
  private:
@@ -57,18 +62,25 @@ class Loader {
     if (plan_.has_other_effects &&
         missing_ops({.graph = graph_.impl().shared_from_this(), .targets = {&restore_op()}})
             .empty()) {
+      keep_in_session(files_.files_starting_with(prefix_));
       run_with_assets({restore_op().name},
                       {{meta_.saver_def().filename_tensor_name(), Tensor::scalar(prefix_)}});
     }
     assign_variables(plan_.variables, *checkpoint_, session_);
   }
 
+  /// Ops cannot see the caller's memory, so they get copies of the assets and of `paths`.
+  void keep_in_session(std::vector<std::string> paths) const {
+    if (!files_.in_memory()) return;
+    for (const Asset& asset : assets_) {
+      if (files_.is_file(asset.path)) paths.push_back(asset.path);
+    }
+    keep_files(*session_.impl().resources, files_, paths);
+  }
+
   void run_with_assets(const std::vector<std::string>& targets, std::vector<Feed> feeds) const {
     if (targets.empty()) return;
-    for (const Asset& asset : folder_ ? assets_of(meta_) : std::vector<Asset>()) {
-      feeds.push_back(
-          {asset.tensor, Tensor::scalar(join_paths(*folder_, "assets/" + asset.filename))});
-    }
+    for (const Asset& asset : assets_) feeds.push_back({asset.tensor, Tensor::scalar(asset.path)});
     session_.run({}, feeds, {targets.begin(), targets.end()});
   }
 
@@ -99,6 +111,7 @@ class Loader {
   Graph graph_;
   Session session_;
 
+  std::vector<Asset> assets_;
   std::string prefix_;
   RestorePlan plan_;
   std::optional<Checkpoint::Impl> checkpoint_;

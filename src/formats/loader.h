@@ -13,9 +13,12 @@ struct LoadedModel {
   Session session;
   Signatures signatures;
   std::vector<Variable> variables;
+  std::vector<std::string> init_ops;
 };
 
 LoadedModel load_model(const FileSystem& files, const std::string& path,
                        const LoadOptions& options);
+
+ModelSummary summarize(const LoadedModel& model);
 
 }  // namespace rillet::formats

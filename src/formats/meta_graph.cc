@@ -154,10 +154,11 @@ std::set<std::string> trainable_nodes_of(const proto::MetaGraphDef& meta) {
   return nodes;
 }
 
-std::vector<Asset> assets_of(const proto::MetaGraphDef& meta) {
+std::vector<Asset> assets_of(const proto::MetaGraphDef& meta, const std::string& folder) {
   std::vector<Asset> assets;
   const auto add = [&](const proto::AssetFileDef& asset) {
-    assets.push_back({asset.tensor_info().name(), asset.filename()});
+    assets.push_back(
+        {asset.tensor_info().name(), join_paths(folder, "assets/" + asset.filename())});
   };
   std::for_each(meta.asset_file_def().begin(), meta.asset_file_def().end(), add);
   if (!assets.empty()) return assets;

@@ -36,8 +36,8 @@ std::set<std::string> trainable_nodes_of(const proto::MetaGraphDef& meta);
 /// A file in a SavedModel's assets folder, and the tensor that is fed its path.
 struct Asset {
   std::string tensor;
-  std::string filename;
+  std::string path;
 };
-std::vector<Asset> assets_of(const proto::MetaGraphDef& meta);
+std::vector<Asset> assets_of(const proto::MetaGraphDef& meta, const std::string& folder);
 
 }  // namespace rillet::formats

@@ -8,6 +8,7 @@
 #include "formats/bytes.h"
 #include "formats/file.h"
 #include "formats/proto/graph.pb.h"
+#include "formats/protobuf.h"
 
 namespace rillet::formats {
 namespace {
@@ -117,9 +118,30 @@ Array to_array(const proto::Tensor& elements, const Type& type) {
   return array;
 }
 
+Array parse_tensor(std::string_view serialized) {
+  proto::Tensor tensor;
+  parse(serialized, "a serialised tensor", tensor);
+  return to_array(tensor);
+}
+
+std::string serialize_tensor(const Array& array) {
+  expect_readable(array.dtype());
+  require(array.bytes() < INT32_MAX, "{} is too large to serialise", array.type());
+  proto::Tensor tensor;
+  tensor.set_dtype(static_cast<proto::DataType>(array.dtype()));
+  proto::TensorShape& shape = *tensor.mutable_tensor_shape();
+  for (const int64_t size : array.shape()) shape.add_dim()->set_size(size);
+  if (array.dtype() == DType::string) {
+    for (const std::string& text : array.data<std::string>()) tensor.add_string_val(text);
+  } else {
+    tensor.set_tensor_content(array.raw(), array.bytes());
+  }
+  return tensor.SerializeAsString();
+}
+
 void expect_readable(DType dtype) {
   if (size_of(dtype) == 0 || (holds_objects(dtype) && dtype != DType::string)) {
-    fail(ErrorCode::unimplemented, "a stored tensor of type {} cannot be read",
+    fail(ErrorCode::unimplemented, "a tensor of type {} cannot be read or written",
          proto::DataType_Name(static_cast<int>(dtype)));
   }
 }

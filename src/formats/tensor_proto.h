@@ -1,6 +1,9 @@
 // Dtypes, shapes and tensors as TensorFlow's files hold them.
 #pragma once
 
+#include <string>
+#include <string_view>
+
 #include "core/array.h"
 
 namespace rillet::proto {
@@ -19,6 +22,10 @@ Shape to_shape(const proto::TensorShape& shape);
 Array to_array(const proto::Tensor& tensor);
 /// The same for a message that holds only the elements.
 Array to_array(const proto::Tensor& elements, const Type& type);
+
+/// From and to the bytes of a TensorProto.
+Array parse_tensor(std::string_view serialized);
+std::string serialize_tensor(const Array& array);
 
 /// Throws `unimplemented` unless elements of this dtype can be read from a file.
 void expect_readable(DType dtype);

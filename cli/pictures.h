@@ -1,0 +1,16 @@
+// Between image files and a model's inputs and results.
+#pragma once
+
+#include <string>
+
+#include "options.h"
+
+namespace rillet::cli {
+
+/// Decodes an image to the channels, size and dtype that an input takes.
+Tensor picture_for(const TensorSpec& spec, const Tensor& contents, const PixelRange& range);
+
+/// Writes a result that is one image, with or without axes for the batch and the channels.
+void save_picture(const std::string& path, const Tensor& result, const PixelRange& range);
+
+}  // namespace rillet::cli

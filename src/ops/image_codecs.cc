@@ -1,0 +1,240 @@
+// Decoding and encoding images. As in TensorFlow, the contents decide the format, so DecodePng also
+// reads a JPEG file.
+#include <algorithm>
+
+#include "formats/images.h"
+#include "ops/common.h"
+
+namespace rillet::ops {
+namespace {
+
+using formats::ImageFormat;
+
+bool is_op(const OpContext& op, std::string_view name) { return op.node().op == name; }
+
+int small_int(const OpContext& op, std::string_view attr) {
+  return static_cast<int>(std::clamp<int64_t>(op.attr(attr).as_int(), INT32_MIN, INT32_MAX));
+}
+
+int channels_of(const OpContext& op) {
+  const int channels = is_op(op, "DecodeGif") ? 3 : small_int(op, "channels");
+  require(channels == 0 || channels == 1 || channels == 3 || channels == 4,
+          "channels must be 0, 1, 3 or 4, got {}", channels);
+  return channels;
+}
+
+formats::JpegDecoding jpeg_decoding(const OpContext& op) {
+  if (!op.has_attr("ratio")) return {.channels = channels_of(op)};
+  const int ratio = small_int(op, "ratio");
+  require(ratio == 1 || ratio == 2 || ratio == 4 || ratio == 8,
+          "ratio must be 1, 2, 4 or 8, got {}", ratio);
+  const std::string& method = op.attr("dct_method").as_string();
+  require(method.empty() || method == "INTEGER_FAST" || method == "INTEGER_ACCURATE",
+          "dct_method must be '', 'INTEGER_FAST' or 'INTEGER_ACCURATE', got '{}'", method);
+  return {.channels = channels_of(op),
+          .ratio = ratio,
+          .fancy_upscaling = op.attr("fancy_upscaling").as_bool(),
+          .accurate_transform = method == "INTEGER_ACCURATE",
+          .recover_truncated = op.attr("try_recover_truncated").as_bool(),
+          .acceptable_fraction = op.attr("acceptable_fraction").as_float()};
+}
+
+bool expands_animations(const OpContext& op) {
+  return is_op(op, "DecodeImage") && op.attr("expand_animations").as_bool();
+}
+
+void decode_shape(Inference& op) {
+  op.with_rank(0, 0);
+  const int channels = channels_of(op);
+  Shape shape = {kUnknownDim, kUnknownDim, channels == 0 ? kUnknownDim : channels};
+  if (is_op(op, "DecodeAndCropJpeg")) {
+    merge_dims(op.with_rank(1, 1)[0], 4, "the length of crop_window and 4");
+  }
+  if (is_op(op, "DecodeGif")) shape = Shape::unknown(1).concat(shape);
+  if (!expands_animations(op)) op.set_shape(0, shape);
+}
+
+Array decode_gif(const Execution& op, std::string_view contents) {
+  require(channels_of(op) == 0 || channels_of(op) == 3, "a GIF image has 3 channels, not {}",
+          channels_of(op));
+  if (is_op(op, "DecodeGif") || expands_animations(op)) return formats::decode_gif(contents, false);
+  const Array frames = formats::decode_gif(contents, is_op(op, "DecodeImage"));
+  require(frames.shape()[0] == 1, "the image has {} frames: use DecodeGif or DecodeImage",
+          frames.shape()[0]);
+  return frames.reshaped(frames.shape().slice(1, 4));
+}
+
+Array decode_pixels(const Execution& op) {
+  const std::string& contents = op.input(0).item<std::string>();
+  const ImageFormat format = formats::image_format(contents);
+  require(is_op(op, "DecodeImage") || is_op(op, "DecodeBmp") == (format == ImageFormat::bmp),
+          "DecodeBmp reads BMP images and no others, and DecodeImage reads all");
+  require(!is_op(op, "DecodeAndCropJpeg") || format == ImageFormat::jpeg,
+          "the image is not a JPEG");
+  if (format == ImageFormat::jpeg) return formats::decode_jpeg(contents, jpeg_decoding(op));
+  if (format == ImageFormat::gif) return decode_gif(op, contents);
+  if (format == ImageFormat::bmp) return formats::decode_bmp(contents, channels_of(op));
+  return formats::decode_png(contents, channels_of(op),
+                             op.output_type().dtype == DType::uint8 ? DType::uint8 : DType::uint16);
+}
+
+template <class From, class To>
+Array scaled(const Array& image, To factor) {
+  Array result(dtype_of<To>, image.shape());
+  std::transform(image.data<From>().begin(), image.data<From>().end(),
+                 result.mutable_data<To>().begin(), [&](From value) { return value * factor; });
+  return result;
+}
+
+Array converted(const Array& image, DType dtype) {
+  if (image.dtype() == dtype) return image;
+  if (dtype == DType::uint16) return scaled<uint8_t>(image, uint16_t{256});
+  return image.dtype() == DType::uint8
+             ? scaled<uint8_t>(image, static_cast<float>(1.0 / UINT8_MAX))
+             : scaled<uint16_t>(image, static_cast<float>(1.0 / UINT16_MAX));
+}
+
+/// The window is the top, left, height and width.
+Array cropped(const Array& image, const Ints& window) {
+  const Shape& shape = image.shape();
+  require(window[0] >= 0 && window[1] >= 0 && window[2] > 0 && window[3] > 0 &&
+              window[0] + window[2] <= shape[0] && window[1] + window[3] <= shape[1],
+          "the crop window {} is not within the image {}", to_string(window), shape);
+  Array result(image.dtype(), {window[2], window[3], shape[2]});
+  const int64_t row = window[3] * shape[2];
+  for (int64_t y = 0; y < window[2]; ++y) {
+    copy_elements(image, ((window[0] + y) * shape[1] + window[1]) * shape[2], result, y * row, row);
+  }
+  return result;
+}
+
+void run_decode(Execution& op) {
+  Array image = converted(decode_pixels(op), op.output_type().dtype);
+  if (is_op(op, "DecodeAndCropJpeg")) image = cropped(image, op.input(1).to_ints());
+  if (is_op(op, "DecodeGif") && image.rank() == 3) {
+    image = image.reshaped(Shape{1}.concat(image.shape()));
+  }
+  op.set_output(0, std::move(image));
+}
+
+void encode_png_shape(Inference& op) {
+  const Shape& shape = op.with_min_rank(0, 3);
+  op.set_shape(0, shape.slice(0, shape.rank() - 3));
+}
+
+void run_encode_png(Execution& op) {
+  const Array& images = op.input(0);
+  const Shape shape = images.shape().slice(images.rank() - 3, images.rank());
+  int64_t offset = 0;
+  for (std::string& contents :
+       op.allocate_output(0, op.output_type().shape).mutable_data<std::string>()) {
+    contents = formats::encode_png(images.view(offset, shape), small_int(op, "compression"));
+    offset += shape.num_elements();
+  }
+}
+
+void encode_jpeg_shape(Inference& op) {
+  op.with_rank(0, 3);
+  if (op.num_inputs() > 1) op.with_rank(1, 0);
+  op.set_shape(0, {});
+}
+
+void run_encode_jpeg(Execution& op) {
+  const std::string& format = op.attr("format").as_string();
+  const int64_t channels = op.shape(0)[2];
+  require(format.empty() || format == (channels == 1 ? "grayscale" : "rgb"),
+          "the format '{}' does not suit an image of {} channels", format, channels);
+  const std::string& unit = op.attr("density_unit").as_string();
+  require(unit == "in" || unit == "cm", "density_unit must be 'in' or 'cm', got '{}'", unit);
+  const formats::JpegEncoding options = {
+      .quality = small_int(op, "quality"),
+      .progressive = op.attr("progressive").as_bool(),
+      .optimize_size = op.attr("optimize_size").as_bool(),
+      .chroma_downsampling = op.attr("chroma_downsampling").as_bool(),
+      .density_per_inch = unit == "in",
+      .x_density = small_int(op, "x_density"),
+      .y_density = small_int(op, "y_density"),
+      .xmp_metadata = op.attr("xmp_metadata").as_string()};
+  op.set_output(0, Array::scalar(formats::encode_jpeg(op.input(0), options)));
+}
+
+void register_decoders(OpRegistry& ops) {
+  const auto add = [&](const char* name, const char* doc, const char* signature, Attrs attrs) {
+    ops.add({.name = name,
+             .doc = doc,
+             .signature = signature,
+             .attrs = std::move(attrs),
+             .shape = decode_shape,
+             .run = run_decode});
+  };
+  const Attrs jpeg_attrs = {{"channels", 0},
+                            {"ratio", 1},
+                            {"fancy_upscaling", true},
+                            {"try_recover_truncated", false},
+                            {"acceptable_fraction", 1.0},
+                            {"dct_method", ""}};
+  add("DecodePng", "The pixels of a PNG image.",
+      "contents: string -> image: dtype where dtype: uint8|uint16",
+      {{"channels", 0}, {"dtype", DType::uint8}});
+  add("DecodeJpeg", "The pixels of a JPEG image.", "contents: string -> image: uint8", jpeg_attrs);
+  add("DecodeAndCropJpeg", "The pixels in a window of a JPEG image.",
+      "contents: string, crop_window: int32 -> image: uint8", jpeg_attrs);
+  add("DecodeGif", "The frames of a GIF image.", "contents: string -> image: uint8", {});
+  add("DecodeBmp", "The pixels of a BMP image.", "contents: string -> image: uint8",
+      {{"channels", 0}});
+  add("DecodeImage", "The pixels of a PNG, JPEG, GIF or BMP image.",
+      "contents: string -> image: dtype where dtype: uint8|uint16|float32",
+      {{"channels", 0}, {"dtype", DType::uint8}, {"expand_animations", true}});
+  ops.add({.name = "ExtractJpegShape",
+           .doc = "The shape of a JPEG image, from its header.",
+           .signature = "contents: string -> image_shape: output_type where output_type: index",
+           .attrs = {{"output_type", DType::int32}},
+           .shape =
+               [](Inference& op) {
+                 op.with_rank(0, 0);
+                 op.set_shape(0, {3});
+               },
+           .run =
+               [](Execution& op) {
+                 const Shape shape = formats::jpeg_shape(op.input(0).item<std::string>());
+                 op.set_output(0, Array::from_ints(op.output_type().dtype, shape.to_vector()));
+               }});
+}
+
+void register_codec_ops(OpRegistry& ops) {
+  register_decoders(ops);
+  ops.add({.name = "EncodePng",
+           .doc = "A PNG file for each image.",
+           .signature = "image: T -> contents: string where T: uint8|uint16",
+           .attrs = {{"compression", -1}},
+           .shape = encode_png_shape,
+           .run = run_encode_png});
+  ops.add({.name = "EncodeJpeg",
+           .doc = "An image as a JPEG file.",
+           .signature = "image: uint8 -> contents: string",
+           .attrs = {{"format", ""},
+                     {"quality", 95},
+                     {"progressive", false},
+                     {"optimize_size", false},
+                     {"chroma_downsampling", true},
+                     {"density_unit", "in"},
+                     {"x_density", 300},
+                     {"y_density", 300},
+                     {"xmp_metadata", ""}},
+           .shape = encode_jpeg_shape,
+           .run = run_encode_jpeg});
+  ops.add({.name = "EncodeJpegVariableQuality",
+           .doc = "EncodeJpeg, with the quality as an input.",
+           .signature = "images: uint8, quality: int32 -> contents: string",
+           .shape = encode_jpeg_shape,
+           .run = [](Execution& op) {
+             const formats::JpegEncoding options = {
+                 .quality = op.input(1).item<int32_t>(), .x_density = 1, .y_density = 1};
+             op.set_output(0, Array::scalar(formats::encode_jpeg(op.input(0), options)));
+           }});
+}
+
+const OpFamily kFamily("Image files", register_codec_ops);
+
+}  // namespace
+}  // namespace rillet::ops

@@ -3,6 +3,7 @@
 #include <optional>
 #include <set>
 
+#include "formats/gradient_captures.h"
 #include "formats/graph_def.h"
 #include "formats/meta_graph.h"
 #include "formats/model_files.h"
@@ -123,6 +124,7 @@ class Loader {
 LoadedModel load_model(const FileSystem& files, const std::string& path,
                        const LoadOptions& options) {
   const MetaGraph meta = read_meta_graph(files, path, options.tags);
+  bind_gradient_captures(*meta.definition);
   return Loader(files, meta, options).load();
 }
 

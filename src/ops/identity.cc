@@ -35,7 +35,8 @@ void lower_identity(Lowering& op) {
 }
 
 // A SavedModel marks a custom gradient as an IdentityN of the results and then the arguments.
-// The stored function maps their upstream gradients to the gradients of the same list.
+// The stored function maps their upstream gradients to the gradients of the same list. The loader
+// appends the tensors that the function captured, which are its last arguments.
 void identity_n_gradient(Backprop& op) {
   const Attrs& attrs = op.operation().attrs();
   const Attr* function = attrs.find("_gradient_function");
@@ -49,12 +50,15 @@ void identity_n_gradient(Backprop& op) {
   }
   const Subgraph body = flatten_alone(function->as_function()->body());
   std::vector<Tensor> arguments;
-  for (int i = 0; i < op.num_outputs(); ++i) arguments.push_back(op.upstream(i));
+  const Attr* captures = attrs.find("_gradient_captures");
+  const int64_t own = op.num_inputs() - (captures == nullptr ? 0 : captures->as_int());
+  for (int i = 0; i < op.num_inputs(); ++i)
+    arguments.push_back(i < own ? op.upstream(i) : op.input(i));
   const std::vector<Tensor> results = replay(body, arguments);
-  require(std::ssize(results) <= op.num_inputs(),
-          "the custom gradient gives {} results for {} inputs", results.size(), op.num_inputs());
-  const int first = op.num_inputs() - static_cast<int>(results.size());
-  for (int i = first; i < op.num_inputs(); ++i) op.set(i, results[i - first]);
+  require(std::ssize(results) <= own && own <= op.num_inputs(),
+          "the custom gradient gives {} results for {} inputs", results.size(), own);
+  const int first = static_cast<int>(own - std::ssize(results));
+  for (int i = first; i < own; ++i) op.set(i, results[i - first]);
 }
 
 OpDef identity(const char* name, const char* doc, GradientRule gradient = pass_gradient) {

@@ -1,0 +1,278 @@
+// WAV files and the features of speech models.
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstring>
+#include <numbers>
+
+#include "ops/fourier.h"
+
+namespace rillet::ops {
+namespace {
+
+using ir::ScalarOp;
+using ir::Value;
+
+// WAV files. They are little-endian, like the machines that Rillet runs on.
+
+struct WavFormat {
+  uint16_t encoding;
+  uint16_t channels;
+  uint32_t sample_rate;
+  uint32_t bytes_per_second;
+  uint16_t bytes_per_frame;
+  uint16_t bits_per_sample;
+};
+constexpr uint16_t kPcm = 1;
+constexpr uint16_t kSampleBits = 16;
+constexpr float kFullScale = 32768;
+/// A chunk starts with a name of four letters and a 32-bit length.
+constexpr size_t kChunkHeader = 8;
+
+template <class T>
+T read_at(std::string_view bytes, size_t offset) {
+  require(offset + sizeof(T) <= bytes.size(), "the WAV file is truncated");
+  T value;
+  std::memcpy(&value, bytes.data() + offset, sizeof(T));
+  return value;
+}
+
+template <class T>
+std::string bytes_of(const T& value) {
+  std::string bytes(sizeof(T), '\0');
+  std::memcpy(bytes.data(), &value, sizeof(T));
+  return bytes;
+}
+
+std::string_view find_chunk(std::string_view chunks, std::string_view name) {
+  for (size_t at = 0; at < chunks.size();) {
+    const size_t length = read_at<uint32_t>(chunks, at + name.size());
+    require(length <= chunks.size() - at - kChunkHeader, "the WAV file is truncated");
+    if (chunks.substr(at, name.size()) == name) return chunks.substr(at + kChunkHeader, length);
+    at += kChunkHeader + length + (length % 2);
+  }
+  fail("the WAV file has no '{}' chunk", name);
+}
+
+std::string make_chunk(const char* name, const std::string& contents) {
+  require(std::in_range<uint32_t>(contents.size()), "{} bytes do not fit in a WAV file",
+          contents.size());
+  return name + bytes_of(static_cast<uint32_t>(contents.size())) + contents;
+}
+
+void decode_wav_shape(Inference& op) {
+  op.with_rank(0, 0);
+  const int64_t samples = op.attr("desired_samples").as_int();
+  const int64_t channels = op.attr("desired_channels").as_int();
+  require(samples >= -1 && channels >= -1,
+          "desired_samples and desired_channels must be at least -1, got {} and {}", samples,
+          channels);
+  op.set_shape(0, {samples, channels});
+  op.set_shape(1, {});
+}
+
+void decode_wav(Execution& op) {
+  const std::string_view file = op.input(0).item<std::string>();
+  require(file.size() > kChunkHeader && file.starts_with("RIFF") &&
+              file.substr(kChunkHeader).starts_with("WAVE"),
+          "the contents are not a WAV file");
+  const std::string_view chunks = file.substr(kChunkHeader + std::strlen("WAVE"));
+  const auto format = read_at<WavFormat>(find_chunk(chunks, "fmt "), 0);
+  require(format.encoding == kPcm && format.bits_per_sample == kSampleBits,
+          "only 16-bit PCM is read, got {} bits in WAV format {}", format.bits_per_sample,
+          format.encoding);
+  require(format.channels > 0 && format.bytes_per_frame == format.channels * sizeof(int16_t),
+          "a WAV frame of {} bytes cannot hold {} channels", format.bytes_per_frame,
+          format.channels);
+  const std::string_view data = find_chunk(chunks, "data");
+  const int64_t stored = std::ssize(data) / format.bytes_per_frame;
+
+  const Shape& desired = op.output_type(0).shape;
+  const int64_t frames = is_known(desired[0]) ? desired[0] : stored;
+  const int64_t channels = is_known(desired[1]) ? desired[1] : format.channels;
+  Array audio = Array::zeros(DType::float32, {frames, channels});
+  float* next = audio.mutable_data<float>().data();
+  for (int64_t frame = 0; frame < std::min(frames, stored); ++frame) {
+    for (int64_t channel = 0; channel < channels; ++channel) {
+      const int64_t index =
+          (frame * format.channels) + std::min<int64_t>(channel, format.channels - 1);
+      *next++ = static_cast<float>(read_at<int16_t>(data, index * sizeof(int16_t))) / kFullScale;
+    }
+  }
+  op.set_output(0, std::move(audio));
+  op.set_output(1, Array::scalar(static_cast<int32_t>(format.sample_rate)));
+}
+
+void encode_wav_shape(Inference& op) {
+  op.with_rank(0, 2);
+  op.set_shape(0, op.with_rank(1, 0));
+}
+
+void encode_wav(Execution& op) {
+  const int64_t channels = op.shape(0)[1];
+  const int64_t rate = op.input(1).to_int();
+  require(rate > 0 && channels > 0 && std::in_range<int16_t>(channels),
+          "a WAV file cannot hold {} channels at {} Hz", channels, rate);
+  const auto frame_bytes = static_cast<uint16_t>(channels * sizeof(int16_t));
+  const WavFormat format = {.encoding = kPcm,
+                            .channels = static_cast<uint16_t>(channels),
+                            .sample_rate = static_cast<uint32_t>(rate),
+                            .bytes_per_second = static_cast<uint32_t>(rate * frame_bytes),
+                            .bytes_per_frame = frame_bytes,
+                            .bits_per_sample = kSampleBits};
+  std::string data;
+  for (const float sample : op.input(0).data<float>()) {
+    const float level = std::isnan(sample) ? 0 : std::round(sample * kFullScale);
+    data += bytes_of(static_cast<int16_t>(std::clamp(level, -kFullScale, kFullScale - 1)));
+  }
+  op.set_output(0, Array::scalar(make_chunk("RIFF", "WAVE" + make_chunk("fmt ", bytes_of(format)) +
+                                                        make_chunk("data", data))));
+}
+
+// Spectrograms.
+
+int64_t fft_length(const OpContext& op) {
+  return static_cast<int64_t>(std::bit_ceil<uint64_t>(op.attr("window_size").as_int()));
+}
+
+void spectrogram_shape(Inference& op) {
+  const Shape input = op.with_rank(0, 2);
+  const ir::WindowDim window{.size = op.attr("window_size").as_int(),
+                             .stride = op.attr("stride").as_int()};
+  require(window.size > 1 && std::in_range<int32_t>(window.size) && window.stride > 0,
+          "window_size must be above 1 and stride above 0, got {} and {}", window.size,
+          window.stride);
+  const int64_t frames = is_known(input[0]) ? window.output_size(input[0]) : kUnknownDim;
+  op.set_shape(0, {input[1], frames, (fft_length(op) / 2) + 1});
+}
+
+void lower_spectrogram(Lowering& op) {
+  ir::Builder& builder = op.builder();
+  const int64_t size = op.attr("window_size").as_int();
+  const Value starts = builder.iota(DType::int64, {op.output_shape()[1], 1}) *
+                       builder.constant(Array::scalar(op.attr("stride").as_int()));
+  const Value signals = ir::convert(ir::transpose(op.input(0), {1, 0}), DType::float64);
+  const Value frames = ir::gather(signals, starts + builder.iota(DType::int64, {size}), 1);
+  const Value spectrum =
+      real_transform(frames * builder.constant(periodic_hann(size)), fft_length(op));
+  const Value power =
+      ir::convert(ir::unary(ScalarOp::real, spectrum) * ir::unary(ScalarOp::real, spectrum) +
+                      ir::unary(ScalarOp::imag, spectrum) * ir::unary(ScalarOp::imag, spectrum),
+                  DType::float32);
+  op.set_output(0, op.attr("magnitude_squared").as_bool() ? power : ir::sqrt(power));
+}
+
+// Mel-frequency cepstral coefficients.
+
+struct Cepstrum {
+  explicit Cepstrum(const OpContext& op)
+      : low(op.attr("lower_frequency_limit").as_float()),
+        high(op.attr("upper_frequency_limit").as_float()),
+        bands(op.attr("filterbank_channel_count").as_int()),
+        coefficients(op.attr("dct_coefficient_count").as_int()) {}
+
+  double low;
+  double high;
+  int64_t bands;
+  int64_t coefficients;
+};
+
+template <class Entry>
+Array make_matrix(int64_t rows, int64_t columns, Entry entry) {
+  Array matrix(DType::float64, {rows, columns});
+  double* next = matrix.mutable_data<double>().data();
+  for (int64_t row = 0; row < rows; ++row) {
+    for (int64_t column = 0; column < columns; ++column) {
+      *next++ = entry(static_cast<double>(row), static_cast<double>(column));
+    }
+  }
+  return matrix;
+}
+
+double to_mel(double hertz) { return 1127 * std::log1p(hertz / 700); }
+
+/// Overlapping triangles, evenly spaced on the mel scale, as a [frequencies, bands] matrix.
+Array mel_filters(const Cepstrum& settings, int64_t frequencies, double sample_rate) {
+  const double hertz_per_bin = sample_rate / 2 / static_cast<double>(frequencies - 1);
+  // As in HTK, the bin nearest to the lower limit is left out, and with it the constant term.
+  const double first = std::floor(1.5 + (settings.low / hertz_per_bin));
+  const double last = std::floor(settings.high / hertz_per_bin);
+  const double origin = to_mel(settings.low);
+  const double spacing = (to_mel(settings.high) - origin) / static_cast<double>(settings.bands + 1);
+  return make_matrix(frequencies, settings.bands, [&](double bin, double band) {
+    const double position = (to_mel(bin * hertz_per_bin) - origin) / spacing;
+    return bin < first || bin > last ? 0 : std::max(0.0, 1 - std::abs(position - (band + 1)));
+  });
+}
+
+Array cosine_transform(const Cepstrum& settings) {
+  const auto bands = static_cast<double>(settings.bands);
+  return make_matrix(settings.bands, settings.coefficients, [&](double band, double k) {
+    return std::sqrt(2 / bands) * std::cos(std::numbers::pi * k * (band + 0.5) / bands);
+  });
+}
+
+void mfcc_shape(Inference& op) {
+  const Shape input = op.with_rank(0, 3);
+  op.with_rank(1, 0);
+  const Cepstrum settings(op);
+  require(0 <= settings.low && settings.low < settings.high,
+          "the frequency limits must rise from at least 0, got {} and {}", settings.low,
+          settings.high);
+  require(0 < settings.coefficients && settings.coefficients <= settings.bands &&
+              std::in_range<int32_t>(settings.bands),
+          "{} filterbank channels cannot give {} coefficients", settings.bands,
+          settings.coefficients);
+  require(!is_known(input[2]) || input[2] > 1, "a spectrogram needs two frequencies, got {}",
+          op.type(0));
+  op.set_shape(0, {input[0], input[1], settings.coefficients});
+}
+
+void lower_mfcc(Lowering& op) {
+  constexpr double kQuietest = 1e-12;
+  const Cepstrum settings(op);
+  const int64_t rate = op.integer(1);
+  require(rate > 0, "sample_rate must be positive, got {}", rate);
+  ir::Builder& builder = op.builder();
+  const Value filters =
+      builder.constant(mel_filters(settings, op.shape(0)[2], static_cast<double>(rate)));
+  const Value bands = ir::dot(ir::sqrt(ir::convert(op.input(0), DType::float64)), filters);
+  const Value cepstrum =
+      ir::dot(ir::log(ir::maximum(bands, kQuietest)), builder.constant(cosine_transform(settings)));
+  op.set_output(0, ir::convert(cepstrum, DType::float32));
+}
+
+void register_ops(OpRegistry& ops) {
+  ops.add({.name = "DecodeWav",
+           .doc = "Reads a 16-bit PCM WAV file.",
+           .signature = "contents: string -> audio: float32, sample_rate: int32",
+           .attrs = {{"desired_channels", -1}, {"desired_samples", -1}},
+           .shape = decode_wav_shape,
+           .run = decode_wav});
+  ops.add({.name = "EncodeWav",
+           .doc = "Writes a 16-bit PCM WAV file.",
+           .signature = "audio: float32, sample_rate: int32 -> contents: string",
+           .shape = encode_wav_shape,
+           .run = encode_wav,
+           .gradient = no_gradient});
+  ops.add({.name = "AudioSpectrogram",
+           .doc = "The magnitude or power spectrum of each Hann-windowed frame.",
+           .signature = "input: float32 -> spectrogram: float32",
+           .attrs = {{"magnitude_squared", false}},
+           .shape = spectrogram_shape,
+           .lower = lower_spectrogram});
+  ops.add({.name = "Mfcc",
+           .doc = "The mel-frequency cepstral coefficients of a power spectrogram.",
+           .signature = "spectrogram: float32, sample_rate: int32 -> output: float32",
+           .attrs = {{"upper_frequency_limit", 4000.0},
+                     {"lower_frequency_limit", 20.0},
+                     {"filterbank_channel_count", 40},
+                     {"dct_coefficient_count", 13}},
+           .shape = mfcc_shape,
+           .lower = lower_mfcc});
+}
+
+const OpFamily kFamily("Audio", register_ops);
+
+}  // namespace
+}  // namespace rillet::ops

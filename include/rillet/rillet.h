@@ -4,6 +4,7 @@
 #include "rillet/array.h"
 #include "rillet/attr.h"
 #include "rillet/checkpoint.h"
+#include "rillet/control_flow.h"
 #include "rillet/debugging.h"
 #include "rillet/dtype.h"
 #include "rillet/error.h"

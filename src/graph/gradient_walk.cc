@@ -41,7 +41,7 @@ Gradient sum_of(const std::vector<Gradient>& parts) {
 
 class Walk {
  public:
-  Walk(const Sources& sources, const GradientOptions& options) {
+  Walk(const Sources& sources, const GradientOptions& options, int64_t id) : id_(id) {
     for (const Source& source : sources) sources_.insert(key_of(source.tensor()));
     reached_ = sources_;
     for (const Tensor& tensor : options.stop_at) stops_.insert(key_of(tensor));
@@ -107,9 +107,7 @@ class Walk {
            reached_.contains(key_of(tensor));
   }
 
-  static inline std::atomic<int64_t> last_id_ = 0;
-
-  int64_t id_ = ++last_id_;
+  int64_t id_;
   std::set<TensorKey> sources_;
   std::set<TensorKey> stops_;
   std::set<TensorKey> reached_;
@@ -154,11 +152,12 @@ Tensor zero_gradient(const Tensor& x) {
 
 std::vector<Gradient> backpropagate(const std::vector<Operation>& operations,
                                     const std::vector<Tensor>& targets, const Sources& sources,
-                                    const GradientOptions& options) {
+                                    const GradientOptions& options, int64_t enclosing_walk) {
+  static std::atomic<int64_t> last_walk = 0;
   require(options.upstream.empty() || options.upstream.size() == targets.size(),
           "there are {} upstream gradients for {} targets", options.upstream.size(),
           targets.size());
-  Walk walk(sources, options);
+  Walk walk(sources, options, enclosing_walk != 0 ? enclosing_walk : ++last_walk);
   std::vector<Operation> on_path;
   for (const Operation& recorded : operations) {
     Operation operation = up_to_date(recorded);

@@ -21,9 +21,10 @@ bool has_gradients(DType dtype);
 Tensor zero_gradient(const Tensor& x);
 
 /// Applies the gradient rules of `operations`, which are in running order, from the last to the
-/// first, and returns the gradient of the sum of `targets` for each source.
+/// first, and returns the gradient of the sum of `targets` for each source. A walk through a loop's
+/// body passes the number of the walk that it is part of.
 std::vector<Gradient> backpropagate(const std::vector<Operation>& operations,
                                     const std::vector<Tensor>& targets, const Sources& sources,
-                                    const GradientOptions& options);
+                                    const GradientOptions& options, int64_t enclosing_walk = 0);
 
 }  // namespace rillet

@@ -4,6 +4,7 @@
 
 #include "core/dispatch.h"
 #include "ops/elementwise.h"
+#include "ops/tensor_list.h"
 #include "rillet/fills.h"
 #include "rillet/math.h"
 
@@ -166,6 +167,7 @@ Tensor power_by_exponent(At p) {
 }
 
 void lower_sum_of_all(Lowering& op) {
+  if (op.dtype(0) == DType::variant) op.run_instead();
   Value total = ir::widen(op.input(0));
   for (const Value term : op.inputs(1)) total = total + ir::widen(term);
   op.set_output(0, ir::convert(total, op.output_dtype()));
@@ -209,9 +211,10 @@ void add_basics(OpRegistry& ops) {
 
   OpDef sum = {.name = "AddN",
                .doc = "The sum of tensors of one shape.",
-               .signature = "inputs: N*T -> sum: T where T: number",
+               .signature = "inputs: N*T -> sum: T where T: number|variant",
                .shape = merged_shape,
                .lower = lower_sum_of_all,
+               .run = add_variants,
                .gradient = pass_gradient_to_all};
   ops.add(sum);
   sum.name = "AccumulateNV2";

@@ -1,4 +1,6 @@
 // Ops that call functions once. `flatten` replaces them by the functions' nodes before any run.
+#include <utility>
+
 #include "graph/gradient_walk.h"
 #include "ops/common.h"
 #include "runtime/replay.h"
@@ -31,27 +33,20 @@ void require_repeatable(const Subgraph& flat) {
 // Only a graph that was loaded and is differentiated as it stands still has these ops. The
 // function is applied again, inlined, and the compiler merges the two copies.
 void inlined_gradient(Backprop& op) {
-  Subgraph single{std::make_shared<Graph::Impl>()};
-  std::vector<Tensor> inputs;
-  for (const Tensor& input : op.operation().inputs()) {
-    Node& node = single.graph->add(
-        {.name = "input", .op = "Placeholder", .attrs = {{"dtype", input.dtype()}}});
-    single.inputs.push_back(node.output());
-  }
-  Node& call_node = single.graph->add_leniently({.name = "forward",
-                                                 .op = op.operation().op(),
-                                                 .inputs = single.inputs,
-                                                 .attrs = op.operation().attrs()});
+  const Operation::Impl& call_op = op.operation().impl();
+  Subgraph single = single_op(call_op.op, call_op.inputs, call_op.attrs, "forward");
+  const std::vector<Output> outputs = std::exchange(single.outputs, {});
   GradientOptions options;
   for (int i = 0; i < op.num_outputs(); ++i) {
     if (!op.raw_upstream(i).connected()) continue;
-    single.outputs.push_back(call_node.output(i));
+    single.outputs.push_back(outputs[i]);
     options.upstream.push_back(op.upstream(i));
   }
   const Subgraph flat = flatten_alone(single);
   require_repeatable(flat);
 
   GradientTape tape;
+  std::vector<Tensor> inputs;
   for (int i = 0; i < op.num_inputs(); ++i) {
     inputs.push_back(call("Identity", {op.input(i)}));  // One tensor may be several arguments.
     if (op.needs(i)) tape.watch(inputs.back());

@@ -1,5 +1,6 @@
 // Ops that make tensors out of scalars. A fill is a broadcast, which its consumer never stores.
 #include "ops/shape_values.h"
+#include "ops/tensor_list.h"
 #include "rillet/array.h"
 #include "rillet/reductions.h"
 
@@ -29,6 +30,7 @@ void fill_gradient(Backprop& op) {
 
 LoweringRule lower_constant_fill(double value) {
   return [value](Lowering& op) {
+    if (op.output_dtype() == DType::variant) op.run_instead();
     op.set_output(0, op.builder().fill(op.output_dtype(), op.output_shape(), value));
   };
 }
@@ -68,6 +70,7 @@ void register_filling_ops(OpRegistry& registry) {
                 .signature = "x: T -> y: T",
                 .shape = same_shape,
                 .lower = lower_constant_fill(0),
+                .run = zero_variant,
                 .gradient = no_gradient});
   registry.add({.name = "OnesLike",
                 .doc = "Ones with the shape and dtype of a tensor.",

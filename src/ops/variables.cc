@@ -1,5 +1,5 @@
 // Making, reading and assigning variables, of the resource kind and the older reference kind.
-#include "ops/common.h"
+#include "ops/variables.h"
 
 namespace rillet::ops {
 namespace {
@@ -31,12 +31,6 @@ void read_shape(Inference& op) {
   require(dtype == DType::invalid || dtype == held->dtype,
           "cannot read a variable that is {} as {}", *held, dtype);
   op.output(0).type = *held;
-}
-
-// What the variable behind the first input holds, whichever its kind.
-Shape variable_shape(const Inference& op) {
-  if (op.dtype(0) != DType::resource) return op.shape(0);
-  return op.info(0).held ? op.info(0).held->shape : Shape::unknown();
 }
 
 void set_reference_output(Lowering& op) {
@@ -74,9 +68,7 @@ void add_updates(OpRegistry& ops, const std::string& name, const char* doc, Scal
             .shape = update_shape,
             .lower =
                 [update](Lowering& op) {
-                  const std::shared_ptr<VariableState> variable = op.variable(0);
-                  op.write(variable, binary(update, op.read(variable), op.input(1)));
-                  set_reference_output(op);
+                  update_variable(op, [&](Value x) { return binary(update, x, op.input(1)); });
                 },
             .gradient = no_gradient,
             .stateful = true};
@@ -228,4 +220,16 @@ const OpFamily kFamily("Variables", [](OpRegistry& ops) {
 });
 
 }  // namespace
+
+Shape variable_shape(const Inference& op) {
+  if (op.dtype(0) != DType::resource) return op.shape(0);
+  return op.info(0).held.value_or(TensorInfo().type).shape;
+}
+
+void update_variable(Lowering& op, const std::function<Value(Value)>& updated) {
+  const std::shared_ptr<VariableState> variable = op.variable(0);
+  op.write(variable, updated(op.read(variable)));
+  set_reference_output(op);
+}
+
 }  // namespace rillet::ops

@@ -8,6 +8,7 @@
 #include "runtime/build_state.h"
 #include "runtime/devices.h"
 #include "runtime/executable.h"
+#include "runtime/replay.h"
 
 namespace rillet {
 namespace {
@@ -18,7 +19,7 @@ struct Entry {
       : def(&def),
         attrs(attrs),
         device(&device),
-        executable(one_node(inputs), resources(), device) {
+        executable(single_op(def.name, inputs, attrs, ""), resources(), device) {
     for (const Tensor& input : inputs) dtypes.push_back(input.dtype());
   }
 
@@ -39,21 +40,6 @@ struct Entry {
   static const std::shared_ptr<ResourceStore>& resources() {
     static const auto kStore = std::make_shared<ResourceStore>();
     return kStore;
-  }
-
-  Subgraph one_node(std::span<const Tensor> inputs) const {
-    Subgraph subgraph{std::make_shared<Graph::Impl>()};
-    for (const Tensor& input : inputs) {
-      Node& node = subgraph.graph->add(
-          {.name = "input", .op = "Placeholder", .attrs = {{"dtype", input.dtype()}}});
-      subgraph.inputs.push_back(node.output());
-    }
-    // The run reports a broken rule, when it can name the shapes.
-    Node& node =
-        subgraph.graph->add_leniently({.op = def->name, .inputs = subgraph.inputs, .attrs = attrs});
-    for (int i = 0; i < std::ssize(node.outputs); ++i) subgraph.outputs.push_back(node.output(i));
-    subgraph.targets = {&node};
-    return subgraph;
   }
 };
 

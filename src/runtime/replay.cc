@@ -109,6 +109,21 @@ std::vector<Tensor> replay(const Subgraph& flat, const std::vector<Tensor>& argu
   return tensors_of(flat.outputs);
 }
 
+Subgraph single_op(const std::string& op, std::span<const Tensor> inputs, const Attrs& attrs,
+                   const std::string& name) {
+  Subgraph single{std::make_shared<Graph::Impl>()};
+  for (const Tensor& input : inputs) {
+    const Attrs dtype = {{"dtype", input.dtype()}};
+    single.inputs.push_back(
+        single.graph->add({.name = "input", .op = "Placeholder", .attrs = dtype}).output());
+  }
+  Node& node = single.graph->add_leniently(
+      {.name = name, .op = op, .inputs = single.inputs, .attrs = attrs});
+  for (int i = 0; i < std::ssize(node.outputs); ++i) single.outputs.push_back(node.output(i));
+  single.targets = {&node};
+  return single;
+}
+
 Subgraph flatten_alone(const Subgraph& subgraph) {
   ResourceStore none;
   return flatten(subgraph, none);

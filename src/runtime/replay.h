@@ -13,6 +13,11 @@ namespace rillet {
 std::vector<Tensor> replay(const Subgraph& flat, const std::vector<Tensor>& arguments,
                            Node* gate = nullptr);
 
+/// A graph of one node, with a placeholder of each input's dtype. A broken rule is left to the run,
+/// which can name the shapes.
+Subgraph single_op(const std::string& op, std::span<const Tensor> inputs, const Attrs& attrs,
+                   const std::string& name);
+
 /// `flatten` for a function that names no resource of a session.
 Subgraph flatten_alone(const Subgraph& subgraph);
 

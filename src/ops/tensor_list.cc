@@ -1,0 +1,158 @@
+// What the list ops share, and the linear ops on the gradients of lists.
+#include "ops/tensor_list.h"
+
+#include <algorithm>
+
+namespace rillet::ops {
+namespace {
+
+Array zeros_like(const Array& value) {
+  if (value.dtype() != DType::variant) return Array::zeros(value.dtype(), value.shape());
+  Array result(value.type());
+  for (int64_t i = 0; i < value.size(); ++i) {
+    TensorList zeros = list_in(value.view(i, {}));
+    Array last;  // Items of one shape share their zeros.
+    for (Array& item : zeros.items) {
+      if (!item.defined()) continue;
+      if (item.type() != last.type() || item.dtype() == DType::variant) last = zeros_like(item);
+      item = last;
+    }
+    result.mutable_data<Handle>()[i] = std::make_shared<TensorList>(std::move(zeros));
+  }
+  return result;
+}
+
+void accumulate(TensorList& sum, const TensorList& term);
+
+void accumulate(Array& sum, const Array& term) {
+  if (!term.defined()) return;
+  if (!sum.defined()) {
+    sum = term;
+  } else if (term.dtype() == DType::variant) {
+    TensorList nested = list_in(sum);
+    accumulate(nested, list_in(term));
+    sum = to_variant(std::move(nested));
+  } else {
+    require(sum.type() == term.type(), "cannot add the list elements {} and {}", sum.type(),
+            term.type());
+    if (term.dtype() != DType::boolean && !holds_objects(term.dtype())) {
+      sum = combine_arrays(ir::ScalarOp::add, sum, term);
+    }
+  }
+}
+
+void accumulate(TensorList& sum, const TensorList& term) {
+  sum.element_shape =
+      merge_shapes(sum.element_shape, term.element_shape, "the lists' element shapes");
+  if (sum.items.size() < term.items.size()) sum.items.resize(term.items.size());
+  for (size_t i = 0; i < term.items.size(); ++i) accumulate(sum.items[i], term.items[i]);
+}
+
+void run_take(Execution& op) {
+  const Items& items = list_in(op.input(0)).items;
+  const Array& like = op.input(2);
+  Items picked;
+  for (const int64_t index : op.input(1).to_ints()) {
+    picked.push_back(index >= 0 && index < std::ssize(items) ? items[index] : Array());
+  }
+  if (op.input(1).rank() == 0) {
+    op.set_output(0, picked[0].defined() ? picked[0] : zeros_like(like));
+  } else {
+    op.set_output(0, stack_items(picked, like.dtype(), like.shape().slice(1, like.rank())));
+  }
+}
+
+void run_put(Execution& op) {
+  const Items values = op.input(1).rank() == 0 ? Items{op.input(0)} : unstack_items(op.input(0));
+  const Ints indices = op.input(1).to_ints();
+  require(indices.size() == values.size(), "there are {} indices for {} rows", indices.size(),
+          values.size());
+  TensorList list(op.dtype(0), Shape::unknown());
+  for (size_t i = 0; i < indices.size(); ++i) {
+    require(indices[i] >= 0, "the index {} is negative", indices[i]);
+    resize_items(list.items, std::max(std::ssize(list.items), indices[i] + 1));
+    accumulate(list.items[indices[i]], values[i]);
+  }
+  op.set_output(0, to_variant(std::move(list)));
+}
+
+void run_clear(Execution& op) {
+  const Ints indices = op.input(1).to_ints();
+  Items& items = forward_list(op, 0, 0).items;
+  for (const int64_t index : indices) {
+    if (index >= 0 && index < std::ssize(items)) items[index] = {};
+  }
+}
+
+void register_list_gradient_ops(OpRegistry& ops) {
+  ops.add({.name = "_ListTake",
+           .doc = "Items of a list's gradient, or zeros.",
+           .signature = "list: variant, indices: int32, like: T -> values: T",
+           .shape = [](Inference& op) { op.set_shape(0, op.shape(2)); },
+           .run = run_take,
+           .gradient = [](Backprop& op) { op.set(0, put_gradient(op.upstream(), op.input(1))); }});
+  ops.add({.name = "_ListPut",
+           .doc = "A list's gradient that is zero but for some items.",
+           .signature = "values: T, indices: int32 -> list: variant",
+           .shape = scalar_shape,
+           .run = run_put,
+           .gradient = [](Backprop& op) {
+             op.set(0, take_gradient(op.upstream(), op.input(1), op.input(0)));
+           }});
+  ops.add(
+      {.name = "_ListClear",
+       .doc = "A list's gradient with some items set to zero.",
+       .signature = "list: variant, indices: int32 -> output: variant",
+       .shape = scalar_shape,
+       .run = run_clear,
+       .gradient = [](Backprop& op) { op.set(0, clear_gradient(op.upstream(), op.input(1))); }});
+}
+
+const OpFamily kFamily("Lists", register_list_gradient_ops);
+
+}  // namespace
+
+Array to_variant(TensorList list) {
+  return Array::holding(DType::variant, std::make_shared<TensorList>(std::move(list)));
+}
+
+const TensorList& list_in(const Array& variant) { return *variant.object<TensorList>(); }
+
+TensorList& forward_list(Execution& op, int input, int output) {
+  Array variant = op.take_input(input);
+  if (!variant.is_exclusive() || variant.item<Handle>().use_count() > 1)
+    variant = to_variant(list_in(variant));
+  TensorList& list = *variant.object<TensorList>();
+  op.set_output(output, std::move(variant));
+  return list;
+}
+
+void add_variants(Execution& op) {
+  if (op.shape(0).rank() == 0) {
+    TensorList& sum = forward_list(op, 0, 0);
+    for (int i = 1; i < op.num_inputs(); ++i) accumulate(sum, list_in(op.input(i)));
+    return;
+  }
+  Array& result = op.allocate_output(0, op.shape(0));
+  for (int64_t element = 0; element < result.size(); ++element) {
+    Array sum;
+    for (int i = 0; i < op.num_inputs(); ++i) accumulate(sum, op.input(i).view(element, {}));
+    copy_elements(sum, 0, result, element, 1);
+  }
+}
+
+void zero_variant(Execution& op) { op.set_output(0, zeros_like(op.input(0))); }
+
+Tensor take_gradient(const Tensor& list, const Tensor& indices, const Tensor& like) {
+  return call("_ListTake", {list, indices, like});
+}
+
+Tensor put_gradient(const Tensor& values, const Tensor& indices) {
+  return call("_ListPut", {values, indices});
+}
+
+Tensor clear_gradient(const Tensor& list, const Tensor& indices) {
+  return call("_ListClear", {list, indices});
+}
+
+}  // namespace rillet::ops

@@ -21,6 +21,7 @@ add_library(rillet_dependencies INTERFACE)
 target_include_directories(rillet_dependencies SYSTEM INTERFACE ${RANDOM123_INCLUDE_DIR})
 target_link_libraries(rillet_dependencies INTERFACE
   Threads::Threads
+  ${CMAKE_DL_LIBS}
   fmt::fmt
   hwy::hwy
   Eigen3::Eigen

@@ -36,17 +36,20 @@ struct Workspace {
   size_t arena_bytes = 0;
   std::vector<Array> separates;
   std::vector<void*> addresses;
+
+  void reserve_arena(size_t bytes) {
+    if (bytes <= arena_bytes) return;
+    arena.reset();
+    arena_bytes = 0;
+    arena = allocate_buffer(bytes + kBufferAlignment);  // A smaller buffer need not be aligned.
+    arena_bytes = bytes;
+  }
 };
 
 // Takes the thread's workspace for one run. A plan that runs inside another gets an empty one.
 class BorrowedWorkspace : public Workspace {
  public:
-  explicit BorrowedWorkspace(size_t bytes) : Workspace(std::exchange(spare(), {})) {
-    if (bytes <= arena_bytes) return;
-    arena.reset();
-    arena = allocate_buffer(bytes + kBufferAlignment);  // A smaller buffer need not be aligned.
-    arena_bytes = bytes;
-  }
+  BorrowedWorkspace() : Workspace(std::exchange(spare(), {})) {}
   BorrowedWorkspace(const BorrowedWorkspace&) = delete;
   BorrowedWorkspace& operator=(const BorrowedWorkspace&) = delete;
 
@@ -219,8 +222,9 @@ class MemoryPlanner {
 // One run of a plan.
 class Run {
  public:
-  Run(const Layout& layout, std::span<const Array* const> parameters)
-      : layout_(layout), parameters_(parameters), workspace_(layout.arena_bytes) {
+  Run(const Layout& layout, std::span<const Array* const> parameters, Workspace& workspace)
+      : layout_(layout), parameters_(parameters), workspace_(workspace) {
+    workspace.reserve_arena(layout.arena_bytes);
     for (const Separate& separate : layout.separates) {
       const bool in_place = separate.donor >= 0 && parameters[separate.donor]->is_exclusive();
       workspace_.separates.push_back(in_place
@@ -266,8 +270,14 @@ class Run {
 
   const Layout& layout_;
   std::span<const Array* const> parameters_;
-  BorrowedWorkspace workspace_;
+  Workspace& workspace_;
 };
+
+std::vector<const Array*> addresses_of(std::span<const Array> arrays) {
+  std::vector<const Array*> addresses;
+  for (const Array& array : arrays) addresses.push_back(&array);
+  return addresses;
+}
 
 }  // namespace
 
@@ -284,21 +294,44 @@ Plan::~Plan() = default;
 
 void Plan::run(std::span<const Array* const> parameters, std::span<Array> results,
                ThreadPool& pool) const {
-  Run run(*impl_, parameters);
+  BorrowedWorkspace workspace;
+  Run run(*impl_, parameters, workspace);
   run.run_steps(pool);
   for (size_t i = 0; i < impl_->results.size(); ++i) results[i] = run.result(impl_->results[i]);
 }
 
 std::vector<Array> Plan::run(std::span<const Array> parameters, ThreadPool& pool) const {
-  std::vector<const Array*> pointers;
-  for (const Array& parameter : parameters) pointers.push_back(&parameter);
   std::vector<Array> results(impl_->results.size());
-  run(pointers, results, pool);
+  run(addresses_of(parameters), results, pool);
   return results;
 }
 
 const std::vector<Step>& Plan::steps() const { return impl_->steps; }
 
 size_t Plan::arena_bytes() const { return impl_->arena_bytes; }
+
+struct BoundPlan::Impl {
+  Impl(const Layout& layout, std::vector<Array> arrays)
+      : parameters(std::move(arrays)),
+        addresses(addresses_of(parameters)),
+        run(layout, addresses, workspace) {
+    for (const Result& result : layout.results) results.push_back(run.result(result));
+  }
+
+  std::vector<Array> parameters;
+  std::vector<const Array*> addresses;
+  Workspace workspace;
+  Run run;
+  std::vector<Array> results;
+};
+
+BoundPlan::BoundPlan(const Plan& plan, std::vector<Array> parameters)
+    : impl_(std::make_unique<Impl>(*plan.impl_, std::move(parameters))) {}
+
+BoundPlan::~BoundPlan() = default;
+
+void BoundPlan::run(ThreadPool& pool) { impl_->run.run_steps(pool); }
+
+const std::vector<Array>& BoundPlan::results() const { return impl_->results; }
 
 }  // namespace rillet::compiler

@@ -42,8 +42,25 @@ class Plan {
   size_t arena_bytes() const;
 
  private:
+  friend class BoundPlan;
   struct Impl;
   std::unique_ptr<const Impl> impl_;
+};
+
+/// A plan with all its memory in place, so that running it allocates nothing. It reads whatever is
+/// in the parameters' memory, and writes into that of the results.
+class BoundPlan {
+ public:
+  /// The plan must outlive this.
+  BoundPlan(const Plan& plan, std::vector<Array> parameters);
+  ~BoundPlan();
+
+  void run(ThreadPool& pool);
+  const std::vector<Array>& results() const;
+
+ private:
+  struct Impl;
+  std::unique_ptr<Impl> impl_;
 };
 
 }  // namespace rillet::compiler

@@ -130,6 +130,16 @@ void Program::run(std::vector<const Array*>& parameters, std::span<Array> result
   plan_->run(parameters, results, *device_.pool);
 }
 
+std::unique_ptr<BoundPlan> Program::bind(std::vector<Array> parameters) const {
+  std::vector<const Array*> addresses;
+  addresses.reserve(parameters.size());
+  for (const Array& parameter : parameters) addresses.push_back(&parameter);
+  const std::shared_ptr<const Cache> cache = cache_for(addresses);
+  for (const Values& values : cache->parts)
+    parameters.insert(parameters.end(), values->begin(), values->end());
+  return std::make_unique<BoundPlan>(*plan_, std::move(parameters));
+}
+
 std::shared_ptr<const Program::Cache> Program::cache_for(
     std::span<const Array* const> parameters) const {
   const auto is_unchanged = [&](int index, uint64_t stamp) {

@@ -31,6 +31,9 @@ class Program {
   /// `parameters` has the module's arguments. The cached values are appended to it.
   void run(std::vector<const Array*>& parameters, std::span<Array> results) const;
 
+  /// The plan on these arguments, whose stable ones it takes as final. The program must outlive it.
+  std::unique_ptr<BoundPlan> bind(std::vector<Array> parameters) const;
+
   const Plan& plan() const { return *plan_; }
 
  private:

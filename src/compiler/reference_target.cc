@@ -1,9 +1,13 @@
 // Steps that call the reference evaluator.
+#include <array>
+
 #include "compiler/target.h"
 #include "reference/evaluate.h"
 
 namespace rillet::compiler {
 namespace {
+
+constexpr size_t kFewViews = 6;
 
 class ReferenceKernel : public Kernel {
  public:
@@ -14,21 +18,18 @@ class ReferenceKernel : public Kernel {
   }
 
   void run(const KernelArguments& arguments) const override {
-    // The views are kept between runs, so that a step allocates nothing. A host call that runs a
-    // plan of its own finds them taken, and makes new ones.
-    thread_local std::vector<Array> spare;
-    std::vector<Array> views = std::move(spare);
-    views.clear();
-    for (size_t i = 0; i < input_types_.size(); ++i) {
-      views.push_back(Array::wrap(input_types_[i], arguments.inputs[i]));
-    }
-    for (size_t i = 0; i < output_types_.size(); ++i) {
-      views.push_back(Array::wrap(output_types_[i], arguments.outputs[i]));
-    }
-    const std::span all(views);
-    reference::evaluate(instruction_, all.first(input_types_.size()),
-                        all.last(output_types_.size()));
-    spare = std::move(views);
+    // Most steps have few operands, and so need no heap for their views.
+    const size_t count = input_types_.size() + output_types_.size();
+    std::array<Array, kFewViews> few;
+    std::vector<Array> many(count > few.size() ? count : 0);
+    const std::span<Array> views(many.empty() ? few.data() : many.data(), count);
+    const std::span<Array> inputs = views.first(input_types_.size());
+    const std::span<Array> outputs = views.last(output_types_.size());
+    for (size_t i = 0; i < inputs.size(); ++i)
+      inputs[i] = Array::wrap(input_types_[i], arguments.inputs[i]);
+    for (size_t i = 0; i < outputs.size(); ++i)
+      outputs[i] = Array::wrap(output_types_[i], arguments.outputs[i]);
+    reference::evaluate(instruction_, inputs, outputs);
   }
 
  private:
@@ -60,6 +61,8 @@ Step reference_step(const ir::Module& module, ir::ValueId id) {
   Step step{.inputs = instruction.operands,
             .name = is_call ? instruction.host_call().name : describe(instruction),
             .origin = instruction.origin};
+  step.may_allocate = !is_call || instruction.host_call().may_allocate ||
+                      step.inputs.size() + instruction.host_call().results.size() > kFewViews;
   const size_t results = is_call ? instruction.host_call().results.size() : 1;
   for (size_t i = 0; i < results; ++i) step.outputs.push_back(id + static_cast<ir::ValueId>(i));
   step.kernel = std::make_shared<ReferenceKernel>(module, id, step);

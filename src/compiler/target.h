@@ -48,6 +48,8 @@ struct Step {
   std::string name = {};
   /// The node to blame if the kernel throws.
   int origin = -1;
+  /// Whether the kernel may use the heap, which rules it out of a prepared call.
+  bool may_allocate = false;
 };
 
 /// A back end. The compiler simplifies a module, lets the target `prepare` it, moves out the work

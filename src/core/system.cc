@@ -1,11 +1,14 @@
 #include "core/system.h"
 
+#include <dlfcn.h>
 #include <sched.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <fstream>
+
+#include "core/check.h"
 
 #if defined(__x86_64__)
 #include <xmmintrin.h>
@@ -61,6 +64,17 @@ int usable_cores() {
 }
 
 bool is_terminal(std::FILE* stream) { return isatty(fileno(stream)) != 0; }
+
+void* load_symbol(const std::string& library, const char* symbol) {
+  // Without a slash, the name would be looked up among the system's libraries.
+  const std::string path = library.find('/') == std::string::npos ? "./" + library : library;
+  void* const handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (handle == nullptr) fail(ErrorCode::not_found, "cannot load the library {}", dlerror());
+  void* const address = dlsym(handle, symbol);
+  if (address == nullptr)
+    fail(ErrorCode::not_found, "the library '{}' does not define {}", library, symbol);
+  return address;
+}
 
 void relax() {
 #if defined(__x86_64__)

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstdio>
+#include <string>
 
 namespace rillet::system {
 
@@ -15,6 +16,9 @@ void free_pages(void* data, size_t bytes);
 int usable_cores();
 
 bool is_terminal(std::FILE* stream);
+
+/// Loads a shared library for good, and returns the address of one of its symbols. Throws.
+void* load_symbol(const std::string& library, const char* symbol);
 
 /// Tells the processor that this thread is spinning.
 void relax();

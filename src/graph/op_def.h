@@ -87,17 +87,19 @@ struct OpDef {
   std::vector<ArgDef> outputs = {};
 };
 
+/// The family of the ops that users register.
+inline constexpr const char* kCustomFamily = "Custom";
+
 class OpRegistry {
  public:
+  explicit OpRegistry(std::string family) : family_(std::move(family)) {}
+
   /// Throws if the name is taken or the signature is malformed.
   void add(OpDef def);
   /// Registers a copy of an op under another name.
   void alias(std::string name, std::string_view original);
 
  private:
-  friend class OpFamily;
-  explicit OpRegistry(std::string family) : family_(std::move(family)) {}
-
   std::string family_;
 };
 

@@ -82,7 +82,9 @@ void Builder::check(const std::vector<Value>& operands,
   auto function = [inspect = std::move(inspect)](auto values, auto /*results*/) {
     inspect(values);
   };
-  host_call({.name = "check", .function = std::move(function), .has_effect = true}, operands);
+  host_call(
+      {.name = "check", .function = std::move(function), .has_effect = true, .may_allocate = false},
+      operands);
 }
 
 Module Builder::finish(const std::vector<Value>& results) {

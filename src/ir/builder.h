@@ -49,6 +49,7 @@ class Builder {
   /// Calls C++ code on operands of any dtype.
   std::vector<Value> host_call(HostCall call, const std::vector<Value>& operands);
   /// Calls `inspect`, which throws to refuse the operands, even if nothing uses them.
+  /// It must not allocate unless it throws.
   void check(const std::vector<Value>& operands,
              std::function<void(std::span<const Array>)> inspect);
 

@@ -196,6 +196,8 @@ struct HostCall {
   std::vector<Type> results;
   /// An effect, such as a check or a print, runs in order even if no result is used.
   bool has_effect = false;
+  /// False promises that the function leaves the heap alone unless it throws.
+  bool may_allocate = true;
 };
 
 class Custom {

@@ -264,7 +264,9 @@ void recorded_shape(Inference& op) {
 
 // In a turn in which the value was dead, so is its gradient, and the record's is empty.
 void recorded_gradient(Backprop& op) {
-  const Tensor nothing = to_tensor(to_variant({}));
+  TensorList empty;
+  empty.is_open_ended = true;
+  const Tensor nothing = to_tensor(to_variant(empty));
   op.set(0, call("Merge", {put_gradient(op.upstream(), op.input(1)), nothing}));
 }
 

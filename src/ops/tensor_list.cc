@@ -44,6 +44,10 @@ void accumulate(Array& sum, const Array& term) {
 void accumulate(TensorList& sum, const TensorList& term) {
   sum.element_shape =
       merge_shapes(sum.element_shape, term.element_shape, "the lists' element shapes");
+  const bool may_differ = sum.is_open_ended || term.is_open_ended || sum.dtype == DType::invalid;
+  require(may_differ || sum.items.size() == term.items.size(),
+          "cannot add lists of {} and {} elements", sum.items.size(), term.items.size());
+  sum.is_open_ended = sum.is_open_ended || term.is_open_ended;
   if (sum.items.size() < term.items.size()) sum.items.resize(term.items.size());
   for (size_t i = 0; i < term.items.size(); ++i) accumulate(sum.items[i], term.items[i]);
 }
@@ -68,6 +72,7 @@ void run_put(Execution& op) {
   require(indices.size() == values.size(), "there are {} indices for {} rows", indices.size(),
           values.size());
   TensorList list(op.dtype(0), Shape::unknown());
+  list.is_open_ended = true;
   for (size_t i = 0; i < indices.size(); ++i) {
     require(indices[i] >= 0, "the index {} is negative", indices[i]);
     resize_items(list.items, std::max(std::ssize(list.items), indices[i] + 1));

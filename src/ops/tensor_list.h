@@ -18,6 +18,8 @@ struct TensorList : HostObject {
   Items items;
   /// Negative if there is no limit.
   int64_t max_size = -1;
+  /// A gradient leaves out the zeros at its end.
+  bool is_open_ended = false;
 };
 
 Array to_variant(TensorList list);

@@ -14,7 +14,7 @@ namespace {
 struct Replayed {
   std::vector<Tensor> outputs;
   Node* node = nullptr;  // In the graph being built.
-  bool is_dead = false;  // In eager code.
+  bool is_dead = false;
 };
 
 bool is_dead(const Tensor& tensor) { return !tensor.defined(); }
@@ -33,27 +33,17 @@ std::vector<Tensor> run_switch(const Node& node, const std::vector<Tensor>& inpu
   return outputs;
 }
 
-std::vector<Tensor> run_merge(const std::vector<Tensor>& inputs) {
+Replayed run_merge(const std::vector<Tensor>& inputs) {
   const auto alive = std::find_if_not(inputs.begin(), inputs.end(), is_dead);
-  return {*alive, Tensor::scalar(static_cast<int32_t>(alive - inputs.begin()))};
+  return {{*alive, Tensor::scalar(static_cast<int32_t>(alive - inputs.begin()))},
+          alive->impl().output.node};
 }
 
-Replayed run_now(const Node& node, const std::vector<Tensor>& inputs, bool has_dead_gate) {
-  const bool is_skipped =
-      node.def->flow == Flow::joins
-          ? !inputs.empty() && std::all_of(inputs.begin(), inputs.end(), is_dead)
-          : has_dead_gate || std::any_of(inputs.begin(), inputs.end(), is_dead);
-  if (is_skipped) return {.outputs = std::vector<Tensor>(node.outputs.size()), .is_dead = true};
-  try {
-    if (node.op == "Const") return {{node.attr("value").as_tensor()}};
-    if (node.op == "Identity") return {inputs};
-    if (node.op == "Switch" || node.op == "_SwitchN") return {run_switch(node, inputs)};
-    if (node.op == "Merge") return {run_merge(inputs)};
-    if (node.op == "While" || node.op == "StatelessWhile") return {run_loop(node, inputs)};
-    return {operation(node.op, inputs, node.attrs).outputs()};
-  } catch (const Error& error) {
-    rethrow_at(node, error);
-  }
+Replayed run_now(const Node& node, const std::vector<Tensor>& inputs) {
+  if (node.op == "Const") return {{node.attr("value").as_tensor()}};
+  if (node.op == "Identity") return {inputs};
+  if (node.op == "While" || node.op == "StatelessWhile") return {run_loop(node, inputs)};
+  return {operation(node.op, inputs, node.attrs).outputs()};
 }
 
 Replayed add_copy(const Node& original, std::vector<Tensor> inputs, std::vector<Node*> after) {
@@ -78,9 +68,31 @@ Replayed add_copy(const Node& original, std::vector<Tensor> inputs, std::vector<
   return {copy.outputs(), copy.impl().node};
 }
 
+Replayed replay_node(const Node& node, std::vector<Tensor> inputs, std::vector<Node*> after,
+                     bool has_dead_gate, Substitute substitute) {
+  const auto dead = std::count_if(inputs.begin(), inputs.end(), is_dead);
+  if (node.def->flow == Flow::joins ? dead > 0 && dead == std::ssize(inputs)
+                                    : dead > 0 || has_dead_gate) {
+    return {.outputs = std::vector<Tensor>(node.outputs.size()), .is_dead = true};
+  }
+  if (node.op == "Merge" && (dead > 0 || !building_graph())) return run_merge(inputs);
+  try {
+    if (auto outputs = substitute != nullptr ? substitute(node, inputs) : std::nullopt)
+      return {*outputs};
+    const bool is_switch = node.op == "Switch" || node.op == "_SwitchN";
+    if (is_switch && after.empty() && !inputs.at(1).is_symbolic())
+      return {run_switch(node, inputs)};
+    if (!building_graph()) return run_now(node, inputs);
+  } catch (const Error& error) {
+    rethrow_at(node, error);
+  }
+  return add_copy(node, std::move(inputs), std::move(after));
+}
+
 }  // namespace
 
-std::vector<Tensor> replay(const Subgraph& flat, const std::vector<Tensor>& arguments, Node* gate) {
+std::vector<Tensor> replay(const Subgraph& flat, const std::vector<Tensor>& arguments,
+                           Substitute substitute) {
   require(arguments.size() == flat.inputs.size(), "the function takes {} arguments, got {}",
           flat.inputs.size(), arguments.size());
   std::vector<Replayed> done(flat.graph->nodes.size());
@@ -102,9 +114,8 @@ std::vector<Tensor> replay(const Subgraph& flat, const std::vector<Tensor>& argu
       if (done[input->id].node != nullptr) after.push_back(done[input->id].node);
       has_dead_gate = has_dead_gate || done[input->id].is_dead;
     }
-    if (gate != nullptr && node.inputs.empty()) after.push_back(gate);
-    done[node.id] = building_graph() ? add_copy(node, tensors_of(node.inputs), std::move(after))
-                                     : run_now(node, tensors_of(node.inputs), has_dead_gate);
+    done[node.id] =
+        replay_node(node, tensors_of(node.inputs), std::move(after), has_dead_gate, substitute);
   }
   return tensors_of(flat.outputs);
 }

@@ -6,12 +6,14 @@
 
 namespace rillet {
 
+/// May give a node's outputs in place of applying it, or change its inputs, which are all alive.
+using Substitute = std::optional<std::vector<Tensor>> (*)(const Node& node,
+                                                          std::vector<Tensor>& inputs);
+
 /// Applies the ops of a flat subgraph to `arguments` one by one, as if the caller had written them:
-/// they run or become nodes, and tapes see them. An eager result that is dead is undefined.
-///
-/// With a `gate`, which must be a node of the graph being built, the ops run only if that is alive.
+/// they run or become nodes, and tapes see them. A result that is known to be dead is undefined.
 std::vector<Tensor> replay(const Subgraph& flat, const std::vector<Tensor>& arguments,
-                           Node* gate = nullptr);
+                           Substitute substitute = nullptr);
 
 /// A graph of one node, with a placeholder of each input's dtype. A broken rule is left to the run,
 /// which can name the shapes.

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "rillet/attr.h"
+#include "rillet/function.h"
 
 namespace rillet::testing {
 
@@ -14,10 +15,16 @@ namespace rillet::testing {
 struct OpSample {
   std::string op;
   /// Use float64 wherever the op allows it, and stay away from kinks and ties.
-  std::vector<Tensor> inputs;
+  std::vector<Tensor> inputs = {};
   Attrs attrs = {};
   /// The inputs to differentiate. By default, all that are floating or complex.
   std::optional<std::vector<int>> wrt = {};
+  /// Less than 2 only where TensorFlow has no second derivative either.
+  int order = 2;
+  /// Used in place of calling the op, if its inputs must be made by other ops.
+  Function::Body body = {};
+  /// Further ops that `body` or its gradients use.
+  std::vector<std::string> also_covers = {};
 };
 
 /// A file of samples announces itself with one of these at namespace scope.
@@ -25,6 +32,8 @@ class SampleTable {
  public:
   explicit SampleTable(std::vector<OpSample> (*make_samples)());
 };
+
+std::vector<OpSample> all_samples();
 
 /// Seeded, distinct values in [low, high), of a floating or complex dtype.
 Tensor sample(const Shape& shape, double low = -1, double high = 1, DType dtype = DType::float64);

@@ -144,7 +144,11 @@ int64_t range_length(const Array& start, const Array& limit, const Array& delta)
 }
 
 void range_shape(Inference& op) {
-  for (int input = 0; input < 3; ++input) op.with_rank(input, 0);
+  for (int input = 0; input < 3; ++input) {
+    // Old graphs have vectors of one for scalars.
+    require(op.shape(input).rank() == 0 || op.shape(input).is_compatible_with({1}),
+            "{} must be a scalar, got {}", op.input_name(input), op.type(input));
+  }
   const Array* start = op.value(0);
   const Array* limit = op.value(1);
   const Array* delta = op.value(2);

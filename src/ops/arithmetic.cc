@@ -149,6 +149,8 @@ Value squared_distance(Value x, Value y) {
   return ir::conjugate(difference) * difference;
 }
 
+Tensor distance_slope(At p) { return 2 * cast(real(p.g), p.g.dtype()) * conj(p.x - p.y); }
+
 /// Models square and cube through Pow, and products are much quicker than exp and log.
 void lower_power(Lowering& op) {
   const Array* exponent = op.constant(1);
@@ -203,8 +205,8 @@ void add_basics(OpRegistry& ops) {
       [](int64_t x, int64_t y) -> Known { return std::min(x, y); }));
   ops.add(binary_op("SquaredDifference", "|x - y| squared.", "float|complex|index",
                     Elementwise(squared_distance),
-                    derivatives([](At p) { return 2 * p.g * conj(p.x - p.y); },
-                                [](At p) { return 2 * p.g * conj(p.y - p.x); })));
+                    derivatives([](At p) { return distance_slope(p); },
+                                [](At p) { return -distance_slope(p); })));
   ops.add(binary_op(
       "Pow", "x to the power y.", "float|complex|signed", lower_power,
       derivatives([](At p) { return p.g * p.y * pow(p.x, p.y - 1); }, power_by_exponent)));

@@ -128,8 +128,10 @@ void qr_gradient(Backprop& op) {
 
 // Singular values and eigenvalues. Without vectors, the ops give empty stand-ins for them.
 
-/// `1 / x`, but 0 at 0.
-Tensor safe_reciprocal(const Tensor& x) { return conj(x) / (x * conj(x) + 1e-20); }
+/// `1 / x`, but bounded near 0, and 0 with no slope at 0.
+Tensor safe_reciprocal(const Tensor& x) {
+  return where(x == 0, 0, conj(x) / (x * conj(x) + 1e-20));
+}
 
 /// Element (i, j) is `1 / (values[j] - values[i])`, or 0 if those are equal.
 Tensor inverse_gaps(const Tensor& values) {

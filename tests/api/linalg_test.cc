@@ -79,12 +79,13 @@ TEST_P(Linalg, FindsEigenvectors) {
 
 // Losses that do not depend on the conventions which finite differences of the bare ops trip over.
 TEST_P(Linalg, GradientsOfRebuiltMatricesAreThoseOfTheMatrix) {
-  const Tensor weights = sin(5 * any({3, 3}));
+  const Tensor root = any({3, 3});
+  const Tensor weights = any({3, 3});
   const auto expect_transparent = [&](const std::function<Tensor(const Tensor&)>& rebuild) {
     const auto loss = [&](const Tensor& m) { return real(m * weights); };
     const auto through = grad([&](const Tensor& x) { return loss(rebuild(positive_definite(x))); });
     const auto direct = grad([&](const Tensor& x) { return loss(positive_definite(x)); });
-    EXPECT_LT(distance(through(any({3, 3})), direct(any({3, 3}))), 1e-8);
+    EXPECT_LT(distance(through(root), direct(root)), 1e-8);
   };
   expect_transparent([](const Tensor& a) { return matmul(cholesky(a), adjoint(cholesky(a))); });
   expect_transparent([](const Tensor& a) {

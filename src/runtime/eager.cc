@@ -74,10 +74,23 @@ Tensor to_tensor_unless_dead(Array value) {
   return value.defined() ? to_tensor(std::move(value)) : Tensor();
 }
 
+// An eager call has no node name to tell its resource by, so without a shared name it is a new one.
+bool makes_own_resource(const OpDef& def, const Attrs& attrs) {
+  if (!def.resource) return false;
+  const Attr* shared = attrs.find("shared_name");
+  return shared == nullptr || shared->as_string().empty();
+}
+
 }  // namespace
 
 Tensor run_eagerly(const OpDef& def, std::span<const Tensor> inputs, const Attrs& attrs,
                    std::vector<Tensor>* outputs) {
+  if (makes_own_resource(def, attrs)) {
+    const Node node{.op = def.name, .attrs = attrs, .def = &def};
+    Tensor handle = to_tensor(Array::holding(DType::resource, def.resource(node)));
+    if (outputs != nullptr) outputs->push_back(handle);
+    return handle;
+  }
   static auto* const cache = new EagerCache;
   Frame frame;
   for (Slot slot = 0; slot < std::ssize(inputs); ++slot) frame.set(slot, to_argument(inputs[slot]));

@@ -52,6 +52,11 @@ if(RILLET_BUILD_EXAMPLES)
   endforeach()
 endif()
 
+if(RILLET_BUILD_EXAMPLES OR RILLET_BUILD_TESTS)
+  add_library(cube_plugin MODULE examples/plugin/cube.cc)
+  target_link_libraries(cube_plugin PRIVATE Rillet::rillet)
+endif()
+
 if(RILLET_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)

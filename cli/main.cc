@@ -4,6 +4,7 @@
 #include <map>
 
 #include "options.h"
+#include "rillet/custom_op.h"
 #include "rillet/error.h"
 
 namespace rillet::cli {
@@ -27,6 +28,7 @@ void add_model_flags(CLI::App& command, Options& options) {
       ->allow_extra_args(false);
   command.add_option("--checkpoint", options.load.checkpoint, "Where the variables' values are")
       ->type_name("PREFIX");
+  add_list(command, "--plugin", options.plugins, "LIBRARY", "A shared library of custom ops");
 }
 
 void add_run_flags(CLI::App& command, Options& options) {
@@ -53,7 +55,7 @@ void add_run_flags(CLI::App& command, Options& options) {
   command.add_option_function<std::string>("--backend", set_backend, "What computes [cpu]")
       ->check(CLI::IsMember(backends));
   command.add_option("--threads", options.load.runtime.threads, "How many [one for each core]")
-      ->check(CLI::Range(0, 4096));
+      ->check(CLI::Range(0, 4096).description(""));
 }
 
 CLI::App& add_command(CLI::App& app, const std::string& name, const std::string& description,
@@ -63,6 +65,7 @@ CLI::App& add_command(CLI::App& app, const std::string& name, const std::string&
               ->footer("Example:\n  rillet " + name + " " + example)
               ->callback([action, &options] {
                 set_default_options(options.load.runtime);
+                for (const std::string& plugin : options.plugins) load_plugin(plugin);
                 action(options);
               });
 }

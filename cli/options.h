@@ -22,6 +22,7 @@ struct Options {
   std::string model;
   LoadOptions load;
   std::string signature;
+  std::vector<std::string> plugins;
 
   std::string inputs_archive;
   std::vector<std::string> inputs;  ///< Each is NAME=SOURCE.

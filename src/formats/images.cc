@@ -36,8 +36,8 @@ Array decode_bmp(std::string_view contents, int channels) {
   const int stored = header.fixed<uint16_t>() / 8;
   require(stored == 1 || stored == 3 || stored == 4,
           "a BMP image must have 1, 3 or 4 bytes a pixel, not {}", stored);
+  require(channels != 1, "for a BMP image, channels must be 0, 3 or 4");
   if (channels == 0) channels = stored;
-  require(channels > 1 || stored == 1, "a colour BMP image cannot be decoded to one channel");
   require_intact(width > 0, kName, "its width is {}", width);
 
   const int64_t height = std::abs(signed_height);

@@ -32,6 +32,8 @@ struct JpegDecoding {
   bool recover_truncated = false;
   /// The share of the rows that must be readable. The others are black.
   float acceptable_fraction = 1;
+  /// The top, left, height and width of the part to decode. Empty for all of it.
+  Ints window = {};
 };
 Array decode_jpeg(std::string_view contents, const JpegDecoding& options);
 /// Reads only the header.

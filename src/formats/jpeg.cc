@@ -58,21 +58,42 @@ void cmyk_to_rgb(std::span<const uint8_t> cmyk, bool inverted, uint8_t* rgb) {
   }
 }
 
-/// Returns how many rows the data held.
-int64_t read_rows(Decoder& decoder, Array& image) {
-  const int64_t row_size = image.size() / image.shape()[0];
-  const bool is_cmyk = decoder.out_color_space == JCS_CMYK;
-  std::vector<uint8_t> inks(is_cmyk ? decoder.output_width * size_t{4} : 0);
-  for (int64_t y = 0; y < image.shape()[0]; ++y) {
-    uint8_t* row = &image.mutable_data<uint8_t>()[y * row_size];
-    uint8_t* destination = is_cmyk ? inks.data() : row;
-    if (jpeg_read_scanlines(&decoder, &destination, 1) == 0) {
-      std::fill_n(row, image.size() - y * row_size, 0);
-      return y;
+Ints checked_window(const Decoder& decoder, const Ints& window) {
+  if (window.empty()) return {0, 0, decoder.output_height, decoder.output_width};
+  require(window[0] >= 0 && window[1] >= 0 && window[2] > 0 && window[3] > 0 &&
+              window[0] + window[2] <= decoder.output_height &&
+              window[1] + window[3] <= decoder.output_width,
+          "the crop window {} is not within the image of {} rows and {} columns", to_string(window),
+          decoder.output_height, decoder.output_width);
+  return window;
+}
+
+/// Fills the image with the pixels from `top` and `left` on. Returns how many rows the data held.
+int64_t read_rows(Decoder& decoder, int64_t top, int64_t left, Array& image) {
+  const int64_t width = image.shape()[1];
+  const int64_t row_size = width * image.shape()[2];
+  JDIMENSION first_column = left;  // libjpeg moves it back to the start of a block.
+  JDIMENSION columns = width;
+  jpeg_crop_scanline(&decoder, &first_column, &columns);
+
+  const size_t components = decoder.output_components;
+  std::vector<uint8_t> line(decoder.output_width * components);
+  const auto wanted =
+      std::span(line).subspan((left - first_column) * components, width * components);
+  uint8_t* destination = line.data();
+  int64_t rows = 0;
+  while (rows < image.shape()[0] && jpeg_read_scanlines(&decoder, &destination, 1) == 1) {
+    if (decoder.output_scanline <= top) continue;
+    uint8_t* row = &image.mutable_data<uint8_t>()[rows++ * row_size];
+    if (decoder.out_color_space == JCS_CMYK) {
+      cmyk_to_rgb(wanted, decoder.saw_Adobe_marker != FALSE, row);
+    } else {
+      std::copy(wanted.begin(), wanted.end(), row);
     }
-    cmyk_to_rgb(inks, decoder.saw_Adobe_marker != FALSE, row);
   }
-  return image.shape()[0];
+  const std::span unread = image.mutable_data<uint8_t>().subspan(rows * row_size);
+  std::fill(unread.begin(), unread.end(), 0);
+  return rows;
 }
 
 /// Collects an encoder's output in a string.
@@ -130,13 +151,13 @@ Array decode_jpeg(std::string_view contents, const JpegDecoding& options) {
   decoder.dct_method = options.accurate_transform ? JDCT_ISLOW : JDCT_IFAST;
   jpeg_calc_output_dimensions(&decoder);
 
-  Array image =
-      allocate_image(DType::uint8, {decoder.output_height, decoder.output_width, channels});
+  const Ints window = checked_window(decoder, options.window);
+  Array image = allocate_image(DType::uint8, {window[2], window[3], channels});
   require(jpeg_start_decompress(&decoder) != FALSE, "the progressive JPEG image is truncated");
-  const int64_t rows = read_rows(decoder, image);
-  require(static_cast<double>(rows) / decoder.output_height >=
+  const int64_t rows = read_rows(decoder, window[0], window[1], image);
+  require(static_cast<double>(rows) / static_cast<double>(window[2]) >=
               std::min(options.acceptable_fraction, 1.0F),
-          "the JPEG image is truncated after {} of its {} rows", rows, decoder.output_height);
+          "the JPEG image is truncated after {} of its {} rows", rows, window[2]);
   return image;
 }
 

@@ -274,20 +274,20 @@ NamedTensors read_npz(const Archive& archive, const std::string& name) {
     zip_stat_t entry;
     const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> member(
         zip_fopen_index(archive.get(), i, 0), zip_fclose);
-    require_intact(member != nullptr && zip_stat_index(archive.get(), i, 0, &entry) == 0, name,
-                   "{}", zip_strerror(archive.get()));
+    const bool opened = member != nullptr && zip_stat_index(archive.get(), i, 0, &entry) == 0;
+    require_intact(opened, name, "{}", zip_strerror(archive.get()));
     const std::string source = fmt::format("'{}' in {}", entry.name, name);
     const auto read = [&](uint64_t /*offset*/, uint64_t count, void* destination) {
-      require_intact(std::cmp_equal(zip_fread(member.get(), destination, count), count), source,
-                     "{}", zip_file_strerror(member.get()));
+      const bool complete = std::cmp_equal(zip_fread(member.get(), destination, count), count);
+      require_intact(complete, source, "{}", zip_file_strerror(member.get()));
     };
     std::string_view key = entry.name;
     if (key.ends_with(kExtension)) key.remove_suffix(kExtension.size());
     tensors.emplace(key, read_npy(Stream(source, entry.size, read)));
 
     char beyond = 0;  // Reading past the end makes libzip verify the checksum.
-    require_intact(zip_fread(member.get(), &beyond, 1) >= 0, source, "{}",
-                   zip_file_strerror(member.get()));
+    const bool verified = zip_fread(member.get(), &beyond, 1) >= 0;
+    require_intact(verified, source, "{}", zip_file_strerror(member.get()));
   }
   return tensors;
 }

@@ -14,6 +14,8 @@ bool is_bookkeeping(const Node& node) {
                                         "Assign", "Apply", "Restore", "Queue", "Switch"}) {
     if (node.op.starts_with(prefix)) return true;
   }
+  if (node.op == "Identity" && !node.inputs.empty() && node.inputs[0].node->op == "Switch")
+    return true;
   return node.op.ends_with("Summary") || node.name.starts_with("save/") ||
          node.name.ends_with("/read") || node.name.starts_with("gradients/");
 }
@@ -36,7 +38,8 @@ Signature guess_signature(Graph::Impl& graph) {
       add(signature.inputs, 0);
     }
     if (used[node.id] || is_bookkeeping(node)) continue;
-    for (int i = 0; i < std::ssize(node.outputs); ++i) add(signature.outputs, i);
+    const int64_t results = node.op == "Merge" ? 1 : std::ssize(node.outputs);
+    for (int i = 0; i < results; ++i) add(signature.outputs, i);
   }
   return signature;
 }

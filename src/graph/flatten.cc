@@ -314,7 +314,11 @@ Subgraph flatten(const Subgraph& subgraph, ResourceStore& resources) {
   Subgraph flat = flatten_unchecked(subgraph, resources, {});
   const std::vector<std::string> missing = missing_ops(flat);
   if (!missing.empty()) {
-    fail(ErrorCode::unimplemented, "this run needs ops that Rillet lacks: {}", join(missing));
+    const bool is_stablehlo = std::binary_search(missing.begin(), missing.end(), "XlaCallModule");
+    fail(ErrorCode::unimplemented, "this run needs ops that Rillet lacks: {}{}", join(missing),
+         is_stablehlo ? ". XlaCallModule holds a StableHLO program, as JAX exports do. Those are "
+                        "out of scope: export the model as TensorFlow ops"
+                      : "");
   }
   return flat;
 }

@@ -23,7 +23,7 @@ int channels_of(const OpContext& op) {
   return channels;
 }
 
-formats::JpegDecoding jpeg_decoding(const OpContext& op) {
+formats::JpegDecoding jpeg_decoding(const Execution& op) {
   if (!op.has_attr("ratio")) return {.channels = channels_of(op)};
   const int ratio = small_int(op, "ratio");
   require(ratio == 1 || ratio == 2 || ratio == 4 || ratio == 8,
@@ -36,7 +36,8 @@ formats::JpegDecoding jpeg_decoding(const OpContext& op) {
           .fancy_upscaling = op.attr("fancy_upscaling").as_bool(),
           .accurate_transform = method == "INTEGER_ACCURATE",
           .recover_truncated = op.attr("try_recover_truncated").as_bool(),
-          .acceptable_fraction = op.attr("acceptable_fraction").as_float()};
+          .acceptable_fraction = op.attr("acceptable_fraction").as_float(),
+          .window = op.num_inputs() > 1 ? op.input(1).to_ints() : Ints()};
 }
 
 bool expands_animations(const OpContext& op) {
@@ -94,23 +95,8 @@ Array converted(const Array& image, DType dtype) {
              : scaled<uint16_t>(image, static_cast<float>(1.0 / UINT16_MAX));
 }
 
-/// The window is the top, left, height and width.
-Array cropped(const Array& image, const Ints& window) {
-  const Shape& shape = image.shape();
-  require(window[0] >= 0 && window[1] >= 0 && window[2] > 0 && window[3] > 0 &&
-              window[0] + window[2] <= shape[0] && window[1] + window[3] <= shape[1],
-          "the crop window {} is not within the image {}", to_string(window), shape);
-  Array result(image.dtype(), {window[2], window[3], shape[2]});
-  const int64_t row = window[3] * shape[2];
-  for (int64_t y = 0; y < window[2]; ++y) {
-    copy_elements(image, ((window[0] + y) * shape[1] + window[1]) * shape[2], result, y * row, row);
-  }
-  return result;
-}
-
 void run_decode(Execution& op) {
   Array image = converted(decode_pixels(op), op.output_type().dtype);
-  if (is_op(op, "DecodeAndCropJpeg")) image = cropped(image, op.input(1).to_ints());
   if (is_op(op, "DecodeGif") && image.rank() == 3) {
     image = image.reshaped(Shape{1}.concat(image.shape()));
   }
@@ -228,8 +214,7 @@ void register_codec_ops(OpRegistry& ops) {
            .signature = "images: uint8, quality: int32 -> contents: string",
            .shape = encode_jpeg_shape,
            .run = [](Execution& op) {
-             const formats::JpegEncoding options = {
-                 .quality = op.input(1).item<int32_t>(), .x_density = 1, .y_density = 1};
+             const formats::JpegEncoding options = {.quality = op.input(1).item<int32_t>()};
              op.set_output(0, Array::scalar(formats::encode_jpeg(op.input(0), options)));
            }});
 }

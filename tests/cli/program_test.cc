@@ -1,0 +1,161 @@
+// Runs the `rillet` program as a user would.
+#include <sys/wait.h>
+
+#include <cstdlib>
+
+#include "api/tensor_checks.h"
+#include "formats/test_files.h"
+#include "rillet/image_io.h"
+#include "rillet/numpy.h"
+
+namespace rillet::testing {
+namespace {
+
+using ::testing::AllOf;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::Pair;
+
+class Program : public ::testing::Test {
+ protected:
+  Program() {
+    write_saved_model(folder);
+    save_npz(folder.path("in.npz"),
+             {{"x", Tensor::of({1.0F, 10.0F}, {1, 2})}, {"step", Tensor::scalar(2)}});
+    const std::string floats = attr("dtype", "type: DT_FLOAT");
+    const std::string image =
+        "shape { dim { size: -1 } dim { size: 1 } dim { size: 2 } dim { size: 1 } }";
+    folder.write("g.pbtxt", node("x", "Placeholder", {}, floats) + node("square", "Square", {"x"}) +
+                                node("fourth", "Square", {"square"}) + node("a", "Odd", {"x"}) +
+                                node("b", "Rare", {"a"}) + node("jax", "XlaCallModule", {"x"}) +
+                                node("image", "Placeholder", {}, floats + attr("shape", image)) +
+                                node("text", "Placeholder", {}, attr("dtype", "type: DT_STRING")) +
+                                "versions { producer: 27 }");
+  }
+
+  /// The exit status, and all that was printed.
+  std::pair<int, std::string> rillet(const std::string& arguments) const {
+    const std::string command =
+        "cd '" + folder.path("") + "' && '" RILLET_PROGRAM "' " + arguments + " >printed 2>&1";
+    const int status = std::system(command.c_str());
+    return {WEXITSTATUS(status), folder.read("printed")};
+  }
+
+  NamedTensors results_of(const std::string& arguments) const {
+    EXPECT_THAT(rillet("run " + arguments + " --output out.npz"), Pair(0, ""));
+    return load_npz(folder.path("out.npz"));
+  }
+
+  TemporaryFolder folder;
+};
+
+TEST_F(Program, GivesAllOutputsOfTheDefaultSignature) {
+  const NamedTensors results = results_of("model --inputs in.npz");
+  EXPECT_THAT(results.at("y").to_vector<float>(), ElementsAre(2, 30));
+  EXPECT_EQ(results.at("note").item<std::string>(), "hello");
+  EXPECT_THAT(rillet("run model --inputs in.npz --backend reference --threads 1"),
+              Pair(0, HasSubstr("y: float32[1,2]")));
+}
+
+TEST_F(Program, RunsSignaturesAndNodesBefore) {
+  EXPECT_EQ(results_of("model --inputs in.npz --signature add --before add --before increase")
+                .at("count")
+                .item<int32_t>(),
+            16);
+}
+
+TEST_F(Program, DifferentiatesByFeedsVariablesAndInnerTensors) {
+  const NamedTensors model = results_of("model --inputs in.npz --wrt x --wrt w_1");
+  EXPECT_THAT(model.at("grad/x").to_vector<float>(), ElementsAre(2, 3));
+  EXPECT_THAT(model.at("grad/w_1").to_vector<float>(), ElementsAre(1, 10));
+
+  const NamedTensors graph =
+      results_of("g.pbtxt --input x=3 --fetch fourth:0 --wrt square --wrt x:0");
+  EXPECT_EQ(graph.at("fourth:0").item<float>(), 81);
+  EXPECT_EQ(graph.at("grad/square").item<float>(), 18);
+  EXPECT_EQ(graph.at("grad/x:0").item<float>(), 108);
+  EXPECT_EQ(
+      results_of("g.pbtxt --input x=3 --fetch square --wrt fourth").at("grad/fourth").item<float>(),
+      0);
+}
+
+TEST_F(Program, TakesLiteralsAndFiles) {
+  save_npy(folder.path("x.npy"), Tensor::of({1.0F, 1.0F}, {1, 2}));
+  EXPECT_THAT(results_of("model --input x=x.npy").at("y").to_vector<float>(), ElementsAre(2, 3));
+  EXPECT_THAT(results_of("model --input x=[2,0.5]").at("y").to_vector<float>(),
+              ElementsAre(4, 1.5));
+  const auto text = [&](const std::string& source) {
+    return results_of("g.pbtxt --fetch text --input text=" + source).at("text").item<std::string>();
+  };
+  EXPECT_EQ(text("model/assets/note.txt"), "hello");
+  EXPECT_EQ(text("'Two words.'"), "Two words.");
+  EXPECT_THAT(rillet("run g.pbtxt --fetch text --input text=lost.wav"),
+              Pair(1, HasSubstr("no file lost.wav")));
+  EXPECT_THAT(rillet("run model --signature add --input step=3000000000"),
+              Pair(1, HasSubstr("does not fit int32")));
+}
+
+TEST_F(Program, ReadsAndWritesImages) {
+  save_png(folder.path("in.png"), Tensor::of<uint8_t>({0, 0, 255, 255}, {1, 4, 1}));
+  const std::string command =
+      "run g.pbtxt --input image=in.png --fetch image --pixel-range=-1,1 --output ";
+  EXPECT_THAT(rillet(command + "out.npy"), Pair(0, HasSubstr("resizing")));
+  EXPECT_THAT(load_npy(folder.path("out.npy")).to_vector<float>(), ElementsAre(-1, 1));
+  rillet(command + "out.png");
+  EXPECT_THAT(decode_image(folder.read("out.png")).to_vector<uint8_t>(), ElementsAre(0, 255));
+}
+
+TEST_F(Program, ExitsWith1ForAWrongModelOrInput) {
+  EXPECT_THAT(rillet("run model --inputs in.npz --fetch z"), Pair(1, HasSubstr("note, y")));
+  EXPECT_THAT(rillet("run model --input z=1"), Pair(1, HasSubstr("inputs are: x")));
+  EXPECT_THAT(rillet("run model --signature z"), Pair(1, HasSubstr("add, serving_default")));
+  EXPECT_THAT(rillet("run g.pbtxt --fetch z"), Pair(1, HasSubstr("fourth")));
+  EXPECT_THAT(rillet("run model --input x=[1,2,3]"), Pair(1, HasSubstr("must be float32[?,2]")));
+  folder.write("in.npz", folder.read("in.npz").substr(0, 100));
+  EXPECT_THAT(rillet("run model --inputs in.npz"), Pair(1, HasSubstr("in.npz is truncated")));
+}
+
+TEST_F(Program, ExitsWith2ForWrongUsage) {
+  for (const char* arguments :
+       {"", "run", "run model --fast", "run model --backend tpu", "run model --input x",
+        "run g.pbtxt", "run model --inputs in.npz --output two.npy"}) {
+    EXPECT_EQ(rillet(arguments).first, 2) << arguments;
+  }
+  EXPECT_THAT(rillet("run --help"), Pair(0, HasSubstr("Example")));
+}
+
+TEST_F(Program, ExitsWith3AndListsAllMissingOps) {
+  EXPECT_THAT(rillet("run g.pbtxt --input x=1 --fetch b"), Pair(3, HasSubstr("Odd, Rare")));
+  EXPECT_THAT(rillet("run g.pbtxt --input x=1 --fetch jax"), Pair(3, HasSubstr("JAX")));
+}
+
+TEST_F(Program, TakesOpsFromAPlugin) {
+  folder.write("cube.pbtxt", folder.read("g.pbtxt") + node("y", "Cube", {"x"}));
+  const std::string arguments = "cube.pbtxt --input x=2 --fetch y --wrt x";
+  const NamedTensors results = results_of(arguments + " --plugin '" CUBE_PLUGIN "'");
+  EXPECT_EQ(results.at("y").item<float>(), 8);
+  EXPECT_EQ(results.at("grad/x").item<float>(), 12);
+  EXPECT_THAT(rillet("run " + arguments), Pair(3, HasSubstr("Cube")));
+  EXPECT_THAT(rillet("run " + arguments + " --plugin ./none.so"), Pair(1, HasSubstr("none.so")));
+}
+
+TEST_F(Program, ReportsTimesAsJson) {
+  EXPECT_THAT(
+      rillet("bench model --inputs in.npz --seconds 0 --json"),
+      Pair(0, ::testing::MatchesRegex(R"(\{"load_ms": [0-9.]+, "first_ms": [0-9.]+, )"
+                                      R"("median_ms": [0-9.]+, "peak_rss_mb": [1-9][0-9.]*\}.)")));
+}
+
+TEST_F(Program, InspectsModelsAndCheckpoints) {
+  EXPECT_THAT(
+      rillet("inspect model"),
+      Pair(0, AllOf(HasSubstr("signature add"), HasSubstr("float32[?,2]"),
+                    HasSubstr("parameters: 3 in 2 variables"), HasSubstr("missing ops: none"))));
+  EXPECT_THAT(rillet("inspect g.pbtxt"),
+              Pair(0, AllOf(HasSubstr("fourth:0"), HasSubstr("missing ops: Odd, Rare"))));
+  EXPECT_THAT(rillet("inspect model --json"), Pair(0, HasSubstr(R"("tensor": "input_x:0")")));
+  EXPECT_THAT(rillet("inspect model/variables/variables"), Pair(0, HasSubstr("_all_variables/0")));
+}
+
+}  // namespace
+}  // namespace rillet::testing

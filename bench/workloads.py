@@ -21,7 +21,7 @@ from keras import layers
 Array = np.ndarray[Any, Any]
 Tensors = dict[str, tf.Tensor]
 # The variables, the function to export and its inputs.
-Workload = tuple[list[keras.Variable], Callable[..., Tensors], dict[str, Array]]
+Workload = tuple[list[keras.Variable], Callable[..., Tensors], dict[str, Any]]
 
 rng = np.random.default_rng(0)
 

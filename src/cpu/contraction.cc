@@ -24,6 +24,8 @@ constexpr int64_t kTaskRows = 32 * kTileRows;
 constexpr int64_t kLongestTable = 512;
 // Multiply-adds that take a few times as long as handing a task to another thread.
 constexpr int64_t kTaskWork = 100'000;
+// So many that the threads share them well without having a say in them.
+constexpr int64_t kPlentyOfTasks = 64;
 // Two tiles, whose packed rows are a whole number of 16-byte vectors.
 constexpr int64_t kLeftPanelWidth = 2 * kTileRows;
 
@@ -170,8 +172,9 @@ class Contraction final : public OperationOf<Contraction> {
 
   int64_t channels() const override { return problem_.splits == 1 ? row_length() : 0; }
   int64_t part_unit() const override {
-    return problem_.splits == 1 && columns_.count == 1 && !side_by_side_ ? problem_.columns : 0;
+    return problem_.splits == 1 && keeps_rows_whole_ && !side_by_side_ ? problem_.columns : 0;
   }
+  int64_t fixed_parts() const override { return has_fixed_tasks_ ? tasks() : 0; }
 
   void compute(const KernelArguments& arguments, const Follower* follower) const override {
     const Finish finish = epilogue().bind(arguments);
@@ -180,7 +183,8 @@ class Contraction final : public OperationOf<Contraction> {
         const Task task = task_at(index);
         multiply(arguments, task, finish, arguments.scratch + thread * scratch_.bytes());
         if (follower == nullptr) continue;
-        follower->follow(task.corner, task.corner + task.rows.size() * problem_.columns, thread);
+        follower->follow(index, {task.corner, task.corner + task.rows.size() * problem_.columns},
+                         thread);
       }
     });
   }
@@ -233,14 +237,17 @@ class Contraction final : public OperationOf<Contraction> {
     const int64_t work = problem_.batch * std::max<int64_t>(problem_.rows, 4) * problem_.depth *
                          round_up(problem_.columns, functions_.lanes);
     const int64_t wanted = std::min<int64_t>(threads_ == 1 ? 1 : 4 * threads_, work / kTaskWork);
+    keeps_rows_whole_ = work < 2 * kTaskWork || columns_.units() == 1 ||
+                        problem_.batch * problem_.rows >= std::max(kTaskRows, 2 * problem_.columns);
+    has_fixed_tasks_ = keeps_rows_whole_ && tasks() >= kPlentyOfTasks;
     const int64_t right_cost = source_ == RightSource::packed_by_task ? 8 : 4;
     const int64_t left_cost = packs_left_ ? 8 : 2;
     const auto is_uneven = [&] {
       return tasks() > threads_ && tasks() < 12 * threads_ && tasks() % threads_ != 0;
     };
-    while (tasks() < wanted || (wanted > 1 && is_uneven())) {
+    while (!has_fixed_tasks_ && (tasks() < wanted || (wanted > 1 && is_uneven()))) {
       const bool rows_divide = rows_.count < rows_.units();
-      const bool columns_divide = columns_.count < columns_.units();
+      const bool columns_divide = !keeps_rows_whole_ && columns_.count < columns_.units();
       if (!rows_divide && !columns_divide) break;
       const bool prefers_rows = rows_.longest() * left_cost > columns_.longest() * right_cost;
       ++(rows_divide && (prefers_rows || !columns_divide) ? rows_ : columns_).count;
@@ -287,6 +294,7 @@ class Contraction final : public OperationOf<Contraction> {
         if (k != task.depth.begin) block.finish.addend = block.c;
         if (depth.end != task.depth.end) block.finish.clamps = false;
         find_right_block(input(arguments, 1), task.batch, columns, depth, scratch, block);
+        block.next_b = distance_to_next_block(task, columns, depth);
         functions_.multiply(block);
       }
     }
@@ -330,6 +338,18 @@ class Contraction final : public OperationOf<Contraction> {
     }
   }
 
+  // Weights often come from main memory, and are used too few times to hide that.
+  int64_t distance_to_next_block(const Task& task, Range columns, Range depth) const {
+    if (source_ != RightSource::packed_before) return 0;
+    const auto place = [&](int64_t n, int64_t k) {
+      return (n * problem_.depth + k * width_) * right_.size;
+    };
+    const int64_t here = place(columns.begin, depth.begin);
+    if (columns.end < task.columns.end) return place(columns.end, depth.begin) - here;
+    if (depth.end < task.depth.end) return place(task.columns.begin, depth.end) - here;
+    return columns.end < problem_.columns ? place(columns.end, task.depth.begin) - here : 0;
+  }
+
   std::string name_;
   GemmFunctions functions_;
   Addressing left_;
@@ -340,6 +360,8 @@ class Contraction final : public OperationOf<Contraction> {
   int64_t threads_;
   int64_t width_;
   bool packs_left_ = false;
+  bool keeps_rows_whole_ = false;
+  bool has_fixed_tasks_ = false;
   int64_t block_depth_ = 0;
   int64_t block_columns_ = 0;
   Pieces splits_;

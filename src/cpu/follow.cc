@@ -21,6 +21,7 @@ class FollowedOperation final : public compiler::Kernel {
     // Offsets in the scratch memory, which starts with the operation's.
     int64_t addresses;
     int64_t threads;
+    int64_t partials;
   };
 
   FollowedOperation(std::shared_ptr<const Operation> operation,
@@ -39,6 +40,8 @@ class FollowedOperation final : public compiler::Kernel {
         {arguments.inputs.first(wiring_.operation_inputs),
          arguments.outputs.subspan(wiring_.output, 1), arguments.scratch, arguments.pool},
         &follower);
+    loop_->program().join_partials(arguments.scratch + wiring_.partials, operation_->fixed_parts(),
+                                   arguments.outputs);
   }
 
  private:
@@ -51,11 +54,11 @@ class FollowedOperation final : public compiler::Kernel {
           arguments_(arguments),
           inputs_(inputs) {}
 
-    void follow(int64_t first_element, int64_t end_element, int thread) const override {
-      const Range rows{first_element / wiring_.row_width, end_element / wiring_.row_width};
+    void follow(int64_t part, Range elements, int thread) const override {
+      const Range rows{elements.begin / wiring_.row_width, elements.end / wiring_.row_width};
       program_.run_rows(inputs_, arguments_.outputs, rows,
                         arguments_.scratch + wiring_.threads + thread * program_.thread_bytes,
-                        nullptr);
+                        arguments_.scratch + wiring_.partials + part * program_.partial_bytes);
     }
 
    private:
@@ -69,6 +72,14 @@ class FollowedOperation final : public compiler::Kernel {
   std::shared_ptr<const LoopKernel> loop_;
   Wiring wiring_;
 };
+
+bool can_follow(const Operation& operation, const LoopProgram& loop, int64_t row_width) {
+  constexpr int64_t kMostPartialBytes = int64_t{256} << 10U;
+  if (operation.part_unit() == 0 || operation.part_unit() % row_width != 0) return false;
+  // The parts decide the order in which rows are reduced.
+  const int64_t partial_bytes = operation.fixed_parts() * loop.partial_bytes;
+  return loop.partial_bytes == 0 || (partial_bytes > 0 && partial_bytes <= kMostPartialBytes);
+}
 
 class Attacher {
  public:
@@ -97,7 +108,7 @@ class Attacher {
   // Gives the index of the merged step, or -1. Only the last writer of the loop's inputs can be it.
   int try_to_attach(const Step& step) {
     const auto loop = std::dynamic_pointer_cast<const LoopKernel>(step.kernel);
-    if (loop == nullptr || loop->program().partial_bytes > 0) return -1;
+    if (loop == nullptr) return -1;
     const auto last = std::max_element(step.inputs.begin(), step.inputs.end(),
                                        [&](auto a, auto b) { return writer_of(a) < writer_of(b); });
     const int index = writer_of(*last);
@@ -114,7 +125,7 @@ class Attacher {
                       [&](const auto& op) { return op.input == position; });
     const bool is_whole = load.map == compiler::IndexMap{{module_[*last].type.shape.num_elements(),
                                                           load.element_size}};
-    if (!is_whole || operation->part_unit() == 0 || operation->part_unit() % load.width != 0 ||
+    if (!is_whole || !can_follow(*operation, loop->program(), load.width) ||
         may_update_parameter(step)) {
       return -1;
     }
@@ -150,6 +161,7 @@ class Attacher {
           {reuse.output, first_input + reuse.input - (reuse.input > position ? 1 : 0)});
     }
 
+    auto operation = Operation::of(module_[result]);
     auto loop = std::static_pointer_cast<const LoopKernel>(follower.kernel);
     ScratchLayout scratch;
     scratch.reserve(static_cast<int64_t>(step.scratch_bytes));
@@ -159,11 +171,12 @@ class Attacher {
         .output = static_cast<size_t>(output),
         .row_width = row_width,
         .addresses = scratch.reserve(std::ssize(follower.inputs) * int64_t{sizeof(void*)}),
-        .threads = scratch.reserve(threads_ * loop->program().thread_bytes)};
+        .threads = scratch.reserve(threads_ * loop->program().thread_bytes),
+        .partials = scratch.reserve(operation->fixed_parts() * loop->program().partial_bytes)};
     step.scratch_bytes = scratch.bytes();
     step.name += "+" + follower.name;
-    step.kernel = std::make_shared<FollowedOperation>(Operation::of(module_[result]),
-                                                      std::move(loop), wiring);
+    step.kernel =
+        std::make_shared<FollowedOperation>(std::move(operation), std::move(loop), wiring);
   }
 
   const ir::Module& module_;

@@ -68,6 +68,9 @@ struct LoopProgram {
   /// Runs a range of rows on this thread. `partials` is for reductions across rows.
   void run_rows(std::span<const void* const> inputs, std::span<void* const> outputs, Range range,
                 std::byte* scratch, std::byte* partials) const;
+  /// Completes the reductions across rows, from `count` partial results in a row.
+  void join_partials(const std::byte* partials, int64_t count,
+                     std::span<void* const> outputs) const;
 };
 
 class LoopKernel final : public compiler::Kernel {

@@ -126,6 +126,17 @@ void LoopProgram::run_rows(std::span<const void* const> inputs, std::span<void* 
   }
 }
 
+void LoopProgram::join_partials(const std::byte* partials, int64_t count,
+                                std::span<void* const> outputs) const {
+  if (partial_bytes == 0) return;
+  for (const LoopInstruction& op : instructions) {
+    if (op.kind != Kind::reduce_across) continue;
+    op.reduce.down_columns(partials + op.slot, count, op.sizes.inner,
+                           partial_bytes / op.element_size,
+                           static_cast<std::byte*>(outputs[op.output]), false);
+  }
+}
+
 int64_t LoopKernel::scratch_bytes(int threads) const {
   return program_.tasks * program_.partial_bytes +
          (program_.tasks > 1 ? threads : 1) * program_.thread_bytes;
@@ -140,13 +151,7 @@ void LoopKernel::run(const compiler::KernelArguments& arguments) const {
     p.run_rows(arguments.inputs, arguments.outputs, rows, threads + thread * p.thread_bytes,
                partials + task * p.partial_bytes);
   });
-  if (p.partial_bytes == 0) return;
-  for (const LoopInstruction& op : p.instructions) {
-    if (op.kind != Kind::reduce_across) continue;
-    op.reduce.down_columns(partials + op.slot, p.tasks, op.sizes.inner,
-                           p.partial_bytes / op.element_size,
-                           static_cast<std::byte*>(arguments.outputs[op.output]), false);
-  }
+  p.join_partials(partials, p.tasks, arguments.outputs);
 }
 
 }  // namespace rillet::cpu

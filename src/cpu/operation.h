@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "compiler/target.h"
+#include "cpu/sizes.h"
 #include "cpu/vector/finish.h"
 #include "ir/builder.h"
 
@@ -37,7 +38,7 @@ struct Epilogue {
 /// Work on parts of an operation's result, while they are still in the cache.
 class Follower {
  public:
-  virtual void follow(int64_t first_element, int64_t end_element, int thread) const = 0;
+  virtual void follow(int64_t part, Range elements, int thread) const = 0;
 
  protected:
   ~Follower() = default;
@@ -58,7 +59,10 @@ class Operation : public ir::Custom, public compiler::Kernel {
   /// `follower` is null unless `part_unit` is positive.
   virtual void compute(const KernelArguments& arguments, const Follower* follower) const = 0;
   /// What divides the bounds of each part that a follower gets, or 0 if there can be none.
+  /// It must not depend on the number of threads.
   virtual int64_t part_unit() const { return 0; }
+  /// How many parts there are, or 0 if that depends on the number of threads.
+  virtual int64_t fixed_parts() const { return 0; }
 
   /// The length of the bias, or 0 if the operation takes no epilogue.
   virtual int64_t channels() const { return 0; }

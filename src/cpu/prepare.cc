@@ -4,9 +4,11 @@
 #include <cmath>
 #include <functional>
 #include <optional>
+#include <unordered_map>
 
 #include "compiler/decompose.h"
 #include "compiler/passes.h"
+#include "compiler/recompute.h"
 #include "compiler/view.h"
 #include "cpu/operation.h"
 #include "cpu/products.h"
@@ -74,7 +76,8 @@ class Preparation {
         threads_(threads),
         products_(threads, winograd) {}
 
-  Value rewrite(ir::Builder& builder, ir::Instruction instruction, ir::ValueId id) const {
+  Value rewrite(ir::Builder& builder, ir::Instruction instruction, ir::ValueId id) {
+    if (instruction.opcode == Opcode::dot) dot_operands_[id] = instruction.operands;
     const auto is_empty = [&](ir::ValueId value) {
       return original_[value].type.shape.num_elements() == 0;
     };
@@ -94,10 +97,17 @@ class Preparation {
     if (instruction.opcode == Opcode::pad) {
       return compiler::pad_without_cutting(operand(0), operand(1), instruction.as<ir::Padding>());
     }
+    const bool is_vectorised = dtype == DType::float32 || dtype == DType::float64;
+    if (is_vectorised && sums_dots(id)) {
+      const ir::ValueId dot = original_[id].operands[0];
+      const std::vector<ir::ValueId>& ids = dot_operands_.at(dot);
+      return products_.summed_dots({builder, ids[0]}, {builder, ids[1]},
+                                   original_[dot].as<ir::Dot>(), shape);
+    }
     if (instruction.opcode == Opcode::reduce && !is_half(dtype)) {
       return compiler::reduce_by_runs(operand(0), instruction.as<ir::Reduction>());
     }
-    if (dtype != DType::float32 && dtype != DType::float64) return {};
+    if (!is_vectorised) return {};
     switch (instruction.opcode) {
       case Opcode::dot:
         return products_.dot(operand(0), operand(1), instruction.as<ir::Dot>(), shape);
@@ -125,6 +135,19 @@ class Preparation {
       default:
         return {};
     }
+  }
+
+  // Whether this adds up a whole batch of dots, as the gradient of a shared operand does.
+  bool sums_dots(ir::ValueId id) const {
+    const ir::Instruction& sum = original_[id];
+    if (sum.opcode != Opcode::reduce || sum.as<ir::Reduction>().combiner != ScalarOp::add)
+      return false;
+    const ir::Instruction& dot = original_[sum.operands[0]];
+    if (dot.opcode != Opcode::dot || uses_[sum.operands[0]] > 1) return false;
+    const int batch_rank = dot.type.shape.rank() - 2;
+    const Shape matrix = dot.type.shape.slice(batch_rank, batch_rank + 2);
+    return sum.type.shape == Shape(Ints(batch_rank, 1)).concat(matrix) &&
+           original_[dot.operands[0]].type.shape.num_elements() > 0;
   }
 
   // Whether nothing else reads this value of the original module, under any shape.
@@ -165,6 +188,8 @@ class Preparation {
 
   const ir::Module& original_;
   std::vector<int> uses_;
+  // Of each original dot, in the new module.
+  std::unordered_map<ir::ValueId, std::vector<ir::ValueId>> dot_operands_;
   int threads_;
   Products products_;
 };
@@ -172,8 +197,9 @@ class Preparation {
 }  // namespace
 
 ir::Module prepare(const ir::Module& module, int threads, bool winograd) {
-  const Preparation preparation(module, threads, winograd);
-  return compiler::rewrite(module, std::bind_front(&Preparation::rewrite, &preparation));
+  Preparation preparation(module, threads, winograd);
+  return compiler::recompute_cheap_values(
+      compiler::rewrite(module, std::bind_front(&Preparation::rewrite, &preparation)));
 }
 
 }  // namespace rillet::cpu

@@ -107,6 +107,17 @@ Value Products::dot(Value a, Value b, ir::Dot layout, const Shape& shape) const 
                  shape);
 }
 
+Value Products::summed_dots(Value a, Value b, ir::Dot layout, const Shape& shape) const {
+  Matrices left = matrices_of(a, !layout.transpose_a);
+  Matrices right = matrices_of(b, layout.transpose_b);
+  for (Matrices* operand : {&left, &right}) {
+    operand->batch.append(operand->depth);
+    operand->depth = std::exchange(operand->batch, {});
+  }
+  return reshape(contract("dot", std::move(left), std::move(right), BatchOrder::stacked, threads_),
+                 shape);
+}
+
 Value Products::convolution(Value x, Value filter, const ir::Convolution& geometry,
                             const Shape& shape) const {
   if (is_depthwise(x, geometry)) {

@@ -11,6 +11,8 @@ class Products {
 
   /// Each gives a result of the given shape.
   ir::Value dot(ir::Value a, ir::Value b, ir::Dot layout, const Shape& shape) const;
+  /// The sum of all the dots in a batch.
+  ir::Value summed_dots(ir::Value a, ir::Value b, ir::Dot layout, const Shape& shape) const;
   ir::Value convolution(ir::Value x, ir::Value filter, const ir::Convolution& geometry,
                         const Shape& shape) const;
   ir::Value filter_gradient(ir::Value x, ir::Value gradient, const ir::Convolution& geometry,

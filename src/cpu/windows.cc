@@ -46,6 +46,10 @@ class Sweep {
     }
   }
 
+  /// Makes each row one run, with only the first tap along it.
+  void join_runs() { runs_ = {{{0, output_[last_]}, {0, 1}}}; }
+
+  const ir::WindowDim& along_rows() const { return window_.back(); }
   int64_t images() const { return image_[0]; }
   int64_t image_size() const { return strides_[0]; }
   int64_t channels() const { return image_[last_ + 1]; }
@@ -78,7 +82,8 @@ class Sweep {
       for (const Run& run : runs_) {
         const int64_t count = list_taps(row, run, taps);
         body(WindowRun{run.positions.size(), channels(), taps, count,
-                       window_.back().stride * channels()},
+                       along_rows().stride * channels(), along_rows().pad_low,
+                       along_rows().pad_low + image_[last_]},
              row * row_size() + run.positions.begin * channels());
       }
     }
@@ -150,13 +155,14 @@ class WindowOperation : public OperationOf<Derived> {
 class Forward final : public WindowOperation<Forward> {
  public:
   Forward(std::string name, DType dtype, Sweep sweep, int threads,
-          WindowFunctions::Forward WindowFunctions::* function)
+          WindowFunctions::Forward function, bool has_filter)
       : WindowOperation(std::move(name), dtype, std::move(sweep), threads),
-        function_(find_window_functions(dtype).*function),
-        has_filter_(function == &WindowFunctions::convolve) {}
+        function_(function),
+        has_filter_(has_filter) {}
 
   int64_t channels() const override { return has_filter_ ? sweep().channels() : 0; }
   int64_t part_unit() const override { return sweep().row_size(); }
+  int64_t fixed_parts() const override { return divide_up(sweep().rows(), grain()); }
 
   void compute(const KernelArguments& arguments, const Follower* follower) const override {
     const Finish finish = epilogue().bind(arguments);
@@ -165,14 +171,16 @@ class Forward final : public WindowOperation<Forward> {
       function_(run, input(arguments, 0), filter, finish.at(0, bytes(start)),
                 output(arguments) + bytes(start));
     };
-    const int64_t grain = divide_up(kTaskWork, sweep().row_work());
-    arguments.pool.run_ranges(sweep().rows(), grain, [&](int64_t begin, int64_t end, int thread) {
+    arguments.pool.run_ranges(sweep().rows(), grain(), [&](int64_t begin, int64_t end, int thread) {
       sweep().for_each_run({begin, end}, arguments, thread, slide);
-      if (follower != nullptr) follower->follow(begin * part_unit(), end * part_unit(), thread);
+      if (follower != nullptr)
+        follower->follow(begin / grain(), {begin * part_unit(), end * part_unit()}, thread);
     });
   }
 
  private:
+  int64_t grain() const { return divide_up(kTaskWork, sweep().row_work()); }
+
   WindowFunctions::Forward function_;
   bool has_filter_;
 };
@@ -185,22 +193,27 @@ class ScatterToMaxima final : public WindowOperation<ScatterToMaxima> {
         function_(find_window_functions(dtype).scatter_to_maximum) {}
 
   int64_t part_unit() const override { return sweep().image_size(); }
+  int64_t fixed_parts() const override { return divide_up(sweep().images(), grain()); }
 
   void compute(const KernelArguments& arguments, const Follower* follower) const override {
     const auto scatter = [&](const WindowRun& run, int64_t start) {
       function_(run, input(arguments, 0), input(arguments, 1) + bytes(start), output(arguments));
     };
-    const int64_t rows = sweep().rows() / sweep().images();
+    const int64_t rows = image_rows();
     const int64_t size = sweep().image_size();
-    const int64_t grain = divide_up(kTaskWork, rows * sweep().row_work());
-    arguments.pool.run_ranges(sweep().images(), grain, [&](int64_t begin, int64_t end, int thread) {
-      std::memset(output(arguments) + bytes(begin * size), 0, bytes((end - begin) * size));
-      sweep().for_each_run({begin * rows, end * rows}, arguments, thread, scatter);
-      if (follower != nullptr) follower->follow(begin * size, end * size, thread);
-    });
+    arguments.pool.run_ranges(
+        sweep().images(), grain(), [&](int64_t begin, int64_t end, int thread) {
+          std::memset(output(arguments) + bytes(begin * size), 0, bytes((end - begin) * size));
+          sweep().for_each_run({begin * rows, end * rows}, arguments, thread, scatter);
+          if (follower != nullptr)
+            follower->follow(begin / grain(), {begin * size, end * size}, thread);
+        });
   }
 
  private:
+  int64_t image_rows() const { return sweep().rows() / sweep().images(); }
+  int64_t grain() const { return divide_up(kTaskWork, image_rows() * sweep().row_work()); }
+
   WindowFunctions::Backward function_;
 };
 
@@ -233,11 +246,11 @@ class FilterGradientParts final : public WindowOperation<FilterGradientParts> {
 
 ir::Value pool(ir::Value x, const ir::Pooling& pooling, const Shape& shape, int threads) {
   const bool sums = pooling.combiner == ir::ScalarOp::add;
-  return Operation::add(
-      std::make_shared<Forward>(sums ? "sum pool" : "max pool", x.dtype(),
-                                Sweep(x.shape(), shape, pooling.window), threads,
-                                sums ? &WindowFunctions::sum : &WindowFunctions::maximum),
-      {x.dtype(), shape}, {x});
+  const WindowFunctions functions = find_window_functions(x.dtype());
+  return Operation::add(std::make_shared<Forward>(sums ? "sum pool" : "max pool", x.dtype(),
+                                                  Sweep(x.shape(), shape, pooling.window), threads,
+                                                  sums ? functions.sum : functions.maximum, false),
+                        {x.dtype(), shape}, {x});
 }
 
 ir::Value scatter_to_maxima(ir::Value x, ir::Value source, const ir::Window& window, int threads) {
@@ -248,9 +261,15 @@ ir::Value scatter_to_maxima(ir::Value x, ir::Value source, const ir::Window& win
 
 ir::Value depthwise(ir::Value x, ir::Value filter, const ir::Window& window, const Shape& shape,
                     int threads) {
+  const WindowFunctions functions = find_window_functions(x.dtype());
+  Sweep sweep(x.shape(), shape, window);
+  const ir::WindowDim dim = sweep.along_rows();
+  const auto by_rows =
+      dim.dilation == 1 ? functions.find_convolve_row(dim.size, dim.stride, x.dim(-1)) : nullptr;
+  if (by_rows != nullptr) sweep.join_runs();
   return Operation::add(
-      std::make_shared<Forward>("depthwise", x.dtype(), Sweep(x.shape(), shape, window), threads,
-                                &WindowFunctions::convolve),
+      std::make_shared<Forward>("depthwise", x.dtype(), std::move(sweep), threads,
+                                by_rows != nullptr ? by_rows : functions.convolve, true),
       {x.dtype(), shape}, {x, filter});
 }
 

@@ -145,7 +145,8 @@ class Convolution final : public OperationOf<Convolution> {
            .b_row_stride = width_ * kFloat,
            .b_panel_stride = panel_bytes,
            .c = scratch + products_ + point * product_stride_ * kFloat,
-           .c_row_stride = columns.size() * kFloat});
+           .c_row_stride = columns.size() * kFloat,
+           .next_b = columns_.units() * panel_bytes});
     }
   }
 

@@ -61,7 +61,7 @@ class GraphMaker {
 
   Value compute(Value x) {
     const Value y = partner(x);
-    switch (random_.between(0, 7)) {
+    switch (random_.between(0, 8)) {
         // clang-format off
       case 0: return bounded(x * y + partner(x));
       case 1: return bounded(partner(x) - (x - y));
@@ -70,6 +70,7 @@ class GraphMaker {
       case 4: return convert(convert(not_equal(x, y), DType::int32) + 1, x.dtype());
       case 5: return bounded(x - reduction(x));
       case 6: return reduction(x);
+      case 7: return convert(x < y, x.dtype()) * y;
       default: return maximum(x, y);
         // clang-format on
     }
@@ -137,7 +138,7 @@ TEST(CpuLoops, LargeRandomGraphsMatchTheReference) {
                                            {64, 32, 16},
                                            {3, 4100, 3},
                                            {2, 33, 17, 24},
-                                           {40, 1024}});
+                                           {70, 1024}});
     return GraphMaker(builder, random, {arithmetic_dtype(random), shape}).make(6);
   });
 }
@@ -199,6 +200,17 @@ TEST(CpuLoops, ColumnSumsOfOneValueShareAPass) {
   const Value x = builder.parameter({DType::float32, {1000, 16}});
   const Value squares = reduce(ScalarOp::add, x * x, {0});
   EXPECT_THAT(step_names(builder.finish({squares, reduce(ScalarOp::add, x, {0})})), SizeIs(1));
+}
+
+TEST(CpuLoops, ABatchNormalisationStoresOnlyItsResult) {
+  ir::Builder builder;
+  const Value x = builder.parameter({DType::float32, {4100, 16}});
+  const Value centred = (x - reduce(ScalarOp::maximum, x, {0}, true)) * 2;
+  const ir::Module module =
+      builder.finish({centred * reduce(ScalarOp::add, centred * centred, {0}, true)});
+  const auto target = make_target({}, 1);
+  EXPECT_LT(compiler::Plan(target->prepare(module), *target).arena_bytes(), module[0].type.bytes());
+  expect_matches_reference(module);
 }
 
 TEST(CpuLoops, AnOptimiserUpdatesItsStateInPlaceInOnePass) {

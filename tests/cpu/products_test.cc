@@ -31,6 +31,9 @@ std::vector<Value> with_epilogue(Value x, Random& random) {
   if (random.chance(2)) x = minimum(maximum(x, -9), 20);
   if (random.chance(3)) x = x * 2 - -builder.parameter(x.type());
   if (random.chance(4)) x = x - reduce(ScalarOp::maximum, x, {-1}, true);
+  if (random.chance(4))
+    results.push_back(
+        reduce(ScalarOp::add, reshape(minimum(abs(x), 9), {x.size() / x.dim(-1), x.dim(-1)}), {0}));
   results.push_back(-x);
   if (random.chance(2)) results.back() = x;
   return results;
@@ -45,7 +48,9 @@ std::vector<Value> random_dot(ir::Builder& builder, Random& random, const Shape&
   };
   const Value a = matrices(sizes[0], sizes[1], sizes[2], layout.transpose_a);
   const Value b = matrices(random.chance(3) ? 1 : sizes[0], sizes[2], sizes[3], layout.transpose_b);
-  return with_epilogue(dot(a, b, layout), random);
+  const Value product = dot(a, b, layout);
+  return with_epilogue(random.chance(5) ? reduce(ScalarOp::add, product, {0}, true) : product,
+                       random);
 }
 
 TEST(CpuProducts, SmallDotsMatchTheReference) {
@@ -65,7 +70,8 @@ TEST(CpuProducts, LargeDotsMatchTheReference) {
                                           {1, 1, 530, 1100},
                                           {1, 9, 4200, 17},
                                           {1, 130, 130, 67},
-                                          {1, 300, 5000, 1}}));
+                                          {1, 300, 5000, 1},
+                                          {1, 13001, 3, 9}}));
   });
 }
 
@@ -78,7 +84,7 @@ Image random_image(Random& random, int64_t channels) {
   Image image{{random.between(1, 2)}, {}};
   const int64_t axes = random.size({1, 2, 2, 3});
   for (int64_t axis = 0; axis < axes; ++axis) {
-    const ir::WindowDim dim{random.between(1, axes == 3 ? 2 : 4), random.between(1, 3),
+    const ir::WindowDim dim{random.between(1, axes == 3 ? 3 : 5), random.between(1, 3),
                             random.size({1, 1, 2}), random.between(0, 2), random.between(0, 2)};
     const int64_t least = (dim.size - 1) * dim.dilation + 1 - dim.pad_low - dim.pad_high;
     image.shape.push_back(std::max<int64_t>(least, 1) + random.between(0, 14 / axes));
@@ -115,8 +121,8 @@ TEST(CpuProducts, ConvolutionsMatchTheReference) {
 }
 
 TEST(CpuProducts, DepthwiseConvolutionsMatchTheReference) {
-  expect_random_modules_match(60, [](ir::Builder& builder, Random& random) {
-    const int64_t channels = random.size({2, 13, 32, 77});
+  expect_random_modules_match(100, [](ir::Builder& builder, Random& random) {
+    const int64_t channels = random.size({2, 13, 16, 32, 77});
     const Image image = random_image(random, channels);
     return convolutions(builder, random, {random.float_dtype(), image.shape},
                         {image.window, channels}, channels * random.size({1, 1, 2}));
@@ -154,7 +160,7 @@ TEST(CpuProducts, PoolingMatchesTheReference) {
     const Value sums = reduce_window(ScalarOp::add, x, image.window);
     const Value scattered = select_and_scatter(x, builder.parameter(sums.type()), image.window);
     return std::vector{sums * 2, reduce_window(ScalarOp::maximum, x, image.window),
-                       with_epilogue(scattered, random).back()};
+                       with_epilogue(scattered, random).front()};
   });
 }
 

@@ -1,5 +1,6 @@
 #include "cpu/vector/elementwise.h"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <utility>
@@ -53,16 +54,15 @@ class TileFunctions {
   }
 
   static TileFunction find_combined(ScalarOp inner, ScalarOp outer, int position) {
-    const bool selects = outer == ScalarOp::select;
     switch (inner) {
         // clang-format off
       case ScalarOp::add: return find_after<Add>(outer, position);
       case ScalarOp::subtract: return find_after<Subtract>(outer, position);
       case ScalarOp::multiply: return find_after<Multiply>(outer, position);
       case ScalarOp::logistic: return outer == ScalarOp::multiply ? map<gate> : nullptr;
-      case ScalarOp::less: return selects ? map<select_less> : nullptr;
-      case ScalarOp::less_equal: return selects ? map<select_less_equal> : nullptr;
-      case ScalarOp::equal: return selects ? map<select_equal> : nullptr;
+      case ScalarOp::less: return find_after_test<less>(outer);
+      case ScalarOp::less_equal: return find_after_test<less_equal>(outer);
+      case ScalarOp::equal: return find_after_test<equal>(outer);
       default: return nullptr;
         // clang-format on
     }
@@ -72,6 +72,8 @@ class TileFunctions {
   using M = Math<T>;
   using D = Tag<T>;
   using V = hn::Vec<D>;
+  /// Vectors that are computed side by side, to hide latency.
+  static constexpr int64_t kGroup = kLanes<T> == 1 ? 1 : std::min<int64_t>(4, kBlock / kLanes<T>);
 
   template <class... Operands>
   static constexpr auto indices_of(V (* /*function*/)(Operands...)) {
@@ -83,11 +85,14 @@ class TileFunctions {
                                     const TileOperand* operands, T* result, int64_t count) {
     std::array<TileOperand, sizeof...(kIndex)> in = {operands[kIndex]...};
     for (const T* end = result + count; result < end; result += kBlock) {
-#if HWY_TARGET != HWY_SCALAR
-#pragma GCC unroll 4
-#endif
-      for (int64_t i = 0; i < kBlock; i += kLanes<T>) {
-        hn::StoreU(kFunction(hn::LoadU(D(), as<T>(in[kIndex].data) + i)...), D(), result + i);
+      for (int64_t i = 0; i < kBlock; i += kGroup * kLanes<T>) {
+        std::array<V, kGroup> values;
+        RILLET_UNROLL
+        for (int64_t v = 0; v < kGroup; ++v) {
+          values[v] = kFunction(hn::LoadU(D(), as<T>(in[kIndex].data) + i + v * kLanes<T>)...);
+        }
+        RILLET_UNROLL
+        for (int64_t v = 0; v < kGroup; ++v) hn::StoreU(values[v], D(), result + i + v * kLanes<T>);
       }
       ((in[kIndex].data += in[kIndex].step), ...);
     }
@@ -104,6 +109,12 @@ class TileFunctions {
     if (outer == ScalarOp::multiply) return map<nested_first<Inner, Multiply>>;
     if (outer != ScalarOp::subtract) return nullptr;
     return position == 0 ? map<nested_first<Inner, Subtract>> : map<nested_second<Inner, Subtract>>;
+  }
+
+  template <auto kTest>
+  static TileFunction find_after_test(ScalarOp outer) {
+    if (outer == ScalarOp::select) return map<select_if<kTest>>;
+    return outer == ScalarOp::convert ? map<one_if<kTest>> : nullptr;
   }
 
   static HWY_INLINE V negate(V x) { return hn::Neg(x); }
@@ -151,14 +162,16 @@ class TileFunctions {
     return Outer::apply(c, Inner::apply(a, b));
   }
 
-  static HWY_INLINE V select_less(V a, V b, V yes, V no) {
-    return hn::IfThenElse(hn::Lt(a, b), yes, no);
+  static HWY_INLINE hn::Mask<D> less(V a, V b) { return hn::Lt(a, b); }
+  static HWY_INLINE hn::Mask<D> less_equal(V a, V b) { return hn::Le(a, b); }
+  static HWY_INLINE hn::Mask<D> equal(V a, V b) { return hn::Eq(a, b); }
+  template <auto kTest>
+  static HWY_INLINE V select_if(V a, V b, V yes, V no) {
+    return hn::IfThenElse(kTest(a, b), yes, no);
   }
-  static HWY_INLINE V select_less_equal(V a, V b, V yes, V no) {
-    return hn::IfThenElse(hn::Le(a, b), yes, no);
-  }
-  static HWY_INLINE V select_equal(V a, V b, V yes, V no) {
-    return hn::IfThenElse(hn::Eq(a, b), yes, no);
+  template <auto kTest>
+  static HWY_INLINE V one_if(V a, V b) {
+    return hn::IfThenElseZero(kTest(a, b), M::splat(1));
   }
 };
 

@@ -53,9 +53,11 @@ class Gemm {
     for (int64_t k = 0; k < p.depth; k += kStrip) {
       const int64_t depth = std::min(kStrip, p.depth - k);
       std::byte* to = p.to + k * p.width * kSize;
+      // Rows that are far apart defeat the processor's own prefetching.
+      const int64_t ahead = k + kStrip < p.depth ? p.from.depth[k + kStrip] - p.from.depth[k] : 0;
       for (int64_t line = 0; line < p.lines; line += p.width, to += p.panel_stride) {
         pack_strip({p.from.data, p.from.lines + line, p.from.depth + k},
-                   std::min(p.width, p.lines - line), depth, as<T>(to), p.width);
+                   std::min(p.width, p.lines - line), depth, as<T>(to), p.width, ahead);
       }
     }
   }
@@ -69,27 +71,39 @@ class Gemm {
   static constexpr int64_t kSize = sizeof(T);
 
   template <int kRows, int kVectors>
+  static HWY_INLINE void add_products(const std::array<const std::byte*, kRows>& a, int64_t offset,
+                                      const std::byte* b, int64_t panel_stride,
+                                      Sums<kRows, kVectors>& sums) {
+    std::array<V, kVectors> weights;
+    RILLET_UNROLL
+    for (int v = 0; v < kVectors; ++v) {
+      const T* panel = as<T>(b + v / kPanelVectors * panel_stride);
+      weights[v] = hn::LoadU(D(), panel + v % kPanelVectors * kLanes<T>);
+    }
+    RILLET_UNROLL
+    for (int r = 0; r < kRows; ++r) {
+      const V element = hn::Set(D(), *as<T>(a[r] + offset));
+      RILLET_UNROLL
+      for (int v = 0; v < kVectors; ++v) sums[r][v] = hn::MulAdd(element, weights[v], sums[r][v]);
+    }
+  }
+
+  /// Each row of tiles fetches its share of the next block, `share` bytes for each two values of k.
+  template <int kRows, int kVectors>
   static HWY_INLINE void accumulate(const BlockProduct& p,
                                     const std::array<const std::byte*, kRows>& a,
-                                    const std::byte* b, Sums<kRows, kVectors>& sums) {
+                                    const std::byte* b, int64_t ahead, int64_t share,
+                                    Sums<kRows, kVectors>& sums) {
     const int64_t row_stride = p.b_row_stride;
     const int64_t panel_stride = p.b_panel_stride;
-    const int64_t* const end = p.a.depth + p.depth;
-#pragma GCC unroll 2
-    for (const int64_t* k = p.a.depth; k != end; ++k, b += row_stride) {
-      std::array<V, kVectors> weights;
-      RILLET_UNROLL
-      for (int v = 0; v < kVectors; ++v) {
-        const T* panel = as<T>(b + v / kPanelVectors * panel_stride);
-        weights[v] = hn::LoadU(D(), panel + v % kPanelVectors * kLanes<T>);
-      }
-      RILLET_UNROLL
-      for (int r = 0; r < kRows; ++r) {
-        const V element = hn::Set(D(), *as<T>(a[r] + *k));
-        RILLET_UNROLL
-        for (int v = 0; v < kVectors; ++v) sums[r][v] = hn::MulAdd(element, weights[v], sums[r][v]);
-      }
+    const int64_t* k = p.a.depth;
+    ahead += reinterpret_cast<intptr_t>(b);
+    for (const int64_t* const end = k + p.depth / 2 * 2; k != end; k += 2, b += 2 * row_stride) {
+      prefetch(nullptr, ahead += share);
+      add_products<kRows, kVectors>(a, k[0], b, panel_stride, sums);
+      add_products<kRows, kVectors>(a, k[1], b + row_stride, panel_stride, sums);
     }
+    if (p.depth % 2 != 0) add_products<kRows, kVectors>(a, *k, b, panel_stride, sums);
   }
 
   /// Calls `body(sum, row, column)` for each vector of a tile.
@@ -110,12 +124,16 @@ class Gemm {
     std::array<const std::byte*, kRows> a;
     RILLET_UNROLL
     for (int r = 0; r < kRows; ++r) a[r] = p.a.data + p.a.lines[row + r];
+    const int64_t share =
+        p.next_b == 0 ? 0
+                      : (2 * p.b_row_stride * kTileRows + p.rows - 1) / std::max(p.rows, kTileRows);
+    const int64_t ahead = p.next_b + row / kTileRows * share * (p.depth / 2);
     for (int64_t panel = first_panel; panel < end_panel; panel += kPanels) {
       Sums<kRows, kVectors> sums;
       const auto each = [&](const auto& body)
                             HWY_ATTR { for_each_sum<kRows, kVectors>(sums, body); };
       each([](V& sum, int /*r*/, int64_t /*i*/) HWY_ATTR { sum = hn::Zero(D()); });
-      accumulate<kRows, kVectors>(p, a, p.b + panel * p.b_panel_stride, sums);
+      accumulate<kRows, kVectors>(p, a, p.b + panel * p.b_panel_stride, ahead, share, sums);
 
       const Finisher<T> f(p.finish);
       const int64_t column = panel * kPanelWidth;
@@ -180,11 +198,13 @@ class Gemm {
     return differences == 0;
   }
 
-  static void pack_strip(IndexedMatrix from, int64_t lines, int64_t depth, T* to, int64_t width) {
+  static void pack_strip(IndexedMatrix from, int64_t lines, int64_t depth, T* to, int64_t width,
+                         int64_t ahead) {
     if (lines < width) fill_run(T{0}, to, depth * width);
     if (is_dense(from.lines, lines)) {
       const std::byte* first = from.data + from.lines[0];
       for (int64_t k = 0; k < depth; ++k) {
+        prefetch(first + from.depth[k], ahead);
         copy_run(as<T>(first + from.depth[k]), to + k * width, lines);
       }
       return;

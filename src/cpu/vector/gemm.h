@@ -33,6 +33,8 @@ struct BlockProduct {
   std::byte* c;
   int64_t c_row_stride;
   Finish finish;
+  /// The bytes from B to the block that comes next, which is fetched meanwhile, or 0.
+  int64_t next_b = 0;
 };
 
 /// Copies a matrix into panels of `width` lines, with one row of a panel for each k.

@@ -27,12 +27,14 @@ struct Fits<float> {
   static constexpr std::array kExp = {0.00139262508, 0.00836323288, 0.0416665542, 0.166665767, 0.5};
   /// Past this, exp is zero or infinite.
   static constexpr double kExpLimit = 105;
+  /// Up to this, exp needs only one power of two, and its inverse is already denormal.
+  static constexpr double kPlainExpLimit = 88;
   /// erf(x) / x in x², for |x| <= 1.
   static constexpr std::array kErf = {7.87587506e-5, -0.000801686429, 0.00518908742, -0.026854212,
                                       0.112835947,   -0.376126267,    1.12837917};
   /// erfc(x) exp(x²) (x + c) in (x - c) / (x + c), for x from 0 to the limit, where erfc is zero.
   static constexpr double kErfcCentre = 2;
-  static constexpr double kErfcLimit = 10.2;
+  static constexpr double kErfcLimit = 9.38;
   static constexpr std::array kErfc = {-0.000467033782, -0.000764925799, 0.00297903018,
                                        0.00644522242,   -0.0214815721,   -0.0364369838,
                                        0.279469184,     -0.687160865,    1.02158275};
@@ -52,13 +54,14 @@ struct Fits<double> {
                                       0.16666666666666671,
                                       0.5};
   static constexpr double kExpLimit = 750;
+  static constexpr double kPlainExpLimit = 709;
   static constexpr std::array kErf = {
       -7.7958988270021422e-10, 1.3720064546777686e-8, -1.6208483801871706e-7,
       1.6447424703317362e-6,   -1.492473690741966e-5, 0.00012055294904839708,
       -0.00085483259753896921, 0.0052239776071164227, -0.02686617064323777,
       0.11283791670945006,     -0.3761263890318354,   1.1283791670955126};
   static constexpr double kErfcCentre = 4;
-  static constexpr double kErfcLimit = 27.3;
+  static constexpr double kErfcLimit = 26.625;
   static constexpr std::array kErfc = {
       -6.4429064587753123e-9, 7.9348803053025353e-9,   1.05109435968989e-7,
       -9.4172122149540953e-8, -8.2753906507854947e-7,  1.4454687493220059e-6,
@@ -78,11 +81,11 @@ class Math {
   static HWY_INLINE V splat(double value) { return hn::Set(D(), static_cast<T>(value)); }
 
   static HWY_INLINE V exp(V x) {
-    const auto [n, rest] = split_exp(clamp(x, Fits<T>::kExpLimit));
+    const auto [exponent, rest] = split_exp(clamp(x, Fits<T>::kExpLimit), 2 * kBias);
     // 2^n in two factors, since it may be out of range when the result is not.
-    const auto half = hn::ShiftRight<1>(n);
+    const auto half = hn::ShiftRight<1>(exponent);
     const V scale = power_of_two(half);
-    return hn::Mul(hn::MulAdd(rest, scale, scale), power_of_two(hn::Sub(n, half)));
+    return hn::Mul(hn::MulAdd(rest, scale, scale), power_of_two(hn::Sub(exponent, half)));
   }
 
   static HWY_INLINE V expm1(V x) {
@@ -96,7 +99,8 @@ class Math {
   }
 
   static HWY_INLINE V logistic(V x) {
-    return hn::Div(splat(1), hn::Add(splat(1), exp(hn::Neg(x))));
+    const V falling = clamp(hn::Neg(x), Fits<T>::kPlainExpLimit);
+    return hn::Div(splat(1), hn::Add(splat(1), bounded_exp(falling)));
   }
 
   static HWY_INLINE V log(V x) { return with_log_limits(hn::Log(D(), x), x); }
@@ -117,14 +121,15 @@ class Math {
   }
 
  private:
-  using Integers = hn::RebindToSigned<D>;
+  using Integers = hn::RebindToUnsigned<D>;
   static constexpr int kFractionBits = std::numeric_limits<T>::digits - 1;
+  static constexpr int kBias = std::numeric_limits<T>::max_exponent - 1;
   /// From here on, exp(x) + 1 rounds to exp(x).
   static constexpr double kSaturation = 40;
 
-  /// exp(x) is 2^n (1 + rest).
+  /// exp(x) is 2^n (1 + rest). The low bits of `exponent` hold n plus a bias.
   struct SplitExp {
-    hn::Vec<Integers> n;
+    hn::Vec<Integers> exponent;
     V rest;
   };
 
@@ -134,32 +139,43 @@ class Math {
 
   template <size_t N>
   static HWY_INLINE V polynomial(V x, const std::array<double, N>& coefficients) {
-    V sum = splat(coefficients[0]);
+    // Every other power goes to a second chain, which halves the latency.
+    const V square = hn::Mul(x, x);
+    V first = splat(coefficients[0]);
+    V second = splat(coefficients[1]);
 #pragma GCC unroll 32
-    for (size_t i = 1; i < N; ++i) sum = hn::MulAdd(sum, x, splat(coefficients[i]));
-    return sum;
+    for (size_t i = 2; i < N; ++i) {
+      V& sum = i % 2 == 0 ? first : second;
+      sum = hn::MulAdd(sum, square, splat(coefficients[i]));
+    }
+    return N % 2 == 0 ? hn::MulAdd(first, x, second) : hn::MulAdd(second, x, first);
   }
 
-  static HWY_INLINE V power_of_two(hn::Vec<Integers> n) {
-    const auto bias = hn::Set(Integers(), std::numeric_limits<T>::max_exponent - 1);
-    return hn::BitCast(D(), hn::ShiftLeft<kFractionBits>(hn::Add(n, bias)));
+  static HWY_INLINE V power_of_two(hn::Vec<Integers> exponent) {
+    return hn::BitCast(D(), hn::ShiftLeft<kFractionBits>(exponent));
   }
 
-  static HWY_INLINE SplitExp split_exp(V x) {
+  static HWY_INLINE SplitExp split_exp(V x, int bias) {
     // Adding this rounds to an integer, and leaves it in the low bits.
-    const V shifter = splat(1.5 * (int64_t{1} << kFractionBits));
+    const V shifter = splat(1.5 * (int64_t{1} << kFractionBits) + bias);
     const V shifted = hn::MulAdd(x, splat(std::numbers::log2e), shifter);
     const V n = hn::Sub(shifted, shifter);
     // ln(2) in two parts, the first so short that its multiples are exact.
     V r = hn::NegMulAdd(n, splat(0.693145751953125), x);
     r = hn::NegMulAdd(n, splat(1.42860682030941723212e-6), r);
-    return {hn::Sub(hn::BitCast(Integers(), shifted), hn::BitCast(Integers(), shifter)),
+    return {hn::BitCast(Integers(), shifted),
             hn::MulAdd(hn::Mul(r, r), polynomial(r, Fits<T>::kExp), r)};
   }
 
+  static HWY_INLINE V bounded_exp(V x) {
+    const auto [exponent, rest] = split_exp(x, kBias);
+    const V scale = power_of_two(exponent);
+    return hn::MulAdd(rest, scale, scale);
+  }
+
   static HWY_INLINE V bounded_expm1(V x) {
-    const auto [n, rest] = split_exp(x);
-    const V scale = power_of_two(n);
+    const auto [exponent, rest] = split_exp(x, kBias);
+    const V scale = power_of_two(exponent);
     return hn::MulAdd(rest, scale, hn::Sub(scale, splat(1)));
   }
 
@@ -180,7 +196,7 @@ class Math {
     // exp would magnify the rounding error of x² by x², so that error is taken out again.
     const V square = hn::Mul(x, x);
     const V corrected = hn::NegMulAdd(hn::MulSub(x, x, square), inverse, inverse);
-    return hn::Mul(hn::Mul(fitted, corrected), exp(hn::Neg(square)));
+    return hn::Mul(hn::Mul(fitted, corrected), bounded_exp(hn::Neg(square)));
   }
 };
 

@@ -30,6 +30,8 @@ inline constexpr int64_t kLanesOf = hn::MaxLanes(D());
 template <class T>
 inline constexpr int64_t kLanes = kLanesOf<Tag<T>>;
 
+inline constexpr int64_t kCacheLine = 64;
+
 template <class T>
 HWY_INLINE const T* as(const std::byte* address) {
   return reinterpret_cast<const T*>(address);
@@ -37,6 +39,12 @@ HWY_INLINE const T* as(const std::byte* address) {
 template <class T>
 HWY_INLINE T* as(std::byte* address) {
   return reinterpret_cast<T*>(address);
+}
+
+/// Asks for the cache line at a distance from `data`, which need not be inside any buffer.
+HWY_INLINE void prefetch(const void* data, int64_t bytes = 0) {
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(data) + bytes), 0,
+                     2);
 }
 
 /// Covers [begin, end) exactly with calls of `body(tag, index)`, on narrower vectors at the end.

@@ -1,7 +1,9 @@
 #include "cpu/vector/window.h"
 
+#include <algorithm>
 #include <array>
 #include <limits>
+#include <type_traits>
 
 #include "cpu/vector/targets.h"
 
@@ -83,6 +85,64 @@ class Windows {
   }
 };
 
+/// Overlapping windows share their loads: each pixel is read once for all that contain it.
+template <class T, int kWidth, int kStride>
+void convolve_row(const WindowRun& windows, const std::byte* image, const std::byte* filter,
+                  const Finish& finish, std::byte* result) {
+  // Their sums, a row of five weights and a pixel fit in 16 registers.
+  constexpr int kWindows = 7;
+  constexpr int kPixels = (kWindows - 1) * kStride + kWidth;
+  const Tag<T> d;
+  const WindowRun run = windows;
+  const Finisher<T> finisher(finish);
+  for (int64_t window = 0; window < run.windows; window += kWindows) {
+    const auto pixels_before = [&](int64_t bound) {
+      return (1U << std::clamp<int64_t>(bound - window * kStride, 0, kPixels)) - 1;
+    };
+    const unsigned inside = pixels_before(run.end_pixel) & ~pixels_before(run.first_pixel);
+    for (int64_t channel = 0; channel < run.channels; channel += kLanes<T>) {
+      std::array<hn::Vec<Tag<T>>, kWindows> sums;
+      RILLET_UNROLL
+      for (int w = 0; w < kWindows; ++w) sums[w] = hn::Zero(d);
+      for (const Tap* tap = run.taps; tap != run.taps + run.tap_count; ++tap) {
+        std::array<hn::Vec<Tag<T>>, kWidth> weights;
+        RILLET_UNROLL
+        for (int i = 0; i < kWidth; ++i) {
+          weights[i] = hn::LoadU(d, as<T>(filter) + tap->filter + i * run.channels + channel);
+        }
+        int64_t at = tap->image + window * run.step + channel;
+#pragma GCC unroll 32
+        for (int pixel = 0; pixel < kPixels; ++pixel, at += run.channels) {
+          if (HWY_UNLIKELY((inside >> pixel & 1U) == 0)) continue;
+          const auto x = hn::LoadU(d, as<T>(image) + at);
+          RILLET_UNROLL
+          for (int w = 0; w < kWindows; ++w) {
+            const int i = pixel - w * kStride;
+            if (i >= 0 && i < kWidth) sums[w] = hn::MulAdd(x, weights[i], sums[w]);
+          }
+        }
+      }
+      RILLET_UNROLL
+      for (int w = 0; w < kWindows; ++w) {
+        if (window + w >= run.windows) break;
+        finisher.store(d, sums[w], channel, as<T>(result), (window + w) * run.channels + channel);
+      }
+    }
+  }
+}
+
+template <class T>
+WindowFunctions::Forward find_convolve_row([[maybe_unused]] int64_t width,
+                                           [[maybe_unused]] int64_t stride,
+                                           [[maybe_unused]] int64_t channels) {
+  if constexpr (std::is_same_v<T, float> && kLanes<T> > 1) {
+    if (channels % kLanes<T> != 0 || stride > 2) return nullptr;
+    if (width == 3) return stride == 1 ? convolve_row<T, 3, 1> : convolve_row<T, 3, 2>;
+    if (width == 5) return stride == 1 ? convolve_row<T, 5, 1> : convolve_row<T, 5, 2>;
+  }
+  return nullptr;
+}
+
 template <class T>
 void filter_gradient(const WindowRun& windows, const std::byte* image, const std::byte* values,
                      std::byte* result) {
@@ -128,9 +188,12 @@ void scatter_to_maximum(const WindowRun& windows, const std::byte* image, const 
 }
 
 template <class T>
-constexpr WindowFunctions kFunctions = {
-    Windows<T, Join::convolve>::forward, Windows<T, Join::sum>::forward,
-    Windows<T, Join::maximum>::forward, filter_gradient<T>, scatter_to_maximum<T>};
+constexpr WindowFunctions kFunctions = {Windows<T, Join::convolve>::forward,
+                                        Windows<T, Join::sum>::forward,
+                                        Windows<T, Join::maximum>::forward,
+                                        filter_gradient<T>,
+                                        scatter_to_maximum<T>,
+                                        find_convolve_row<T>};
 
 }  // namespace
 

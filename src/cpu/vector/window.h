@@ -23,6 +23,9 @@ struct WindowRun {
   const Tap* taps;
   int64_t tap_count;
   int64_t step;
+  /// Only for `convolve_row`: the pixels inside the image, counted from the first window's start.
+  int64_t first_pixel;
+  int64_t end_pixel;
 };
 
 struct WindowFunctions {
@@ -40,6 +43,9 @@ struct WindowFunctions {
   Backward filter_gradient;
   /// The result is laid out as the image.
   Backward scatter_to_maximum;
+  /// A faster `convolve` for windows of this width and stride, or null. It takes a whole row at
+  /// once, with one tap for the first pixel of each row of the window, even if that is padding.
+  Forward (*find_convolve_row)(int64_t width, int64_t stride, int64_t channels);
 };
 
 /// For float32 or float64.

@@ -65,6 +65,16 @@ HWY_INLINE Four from_points(const Six& m) {
           plus(hn::Add(even_b, even_b), 0.5F, even_a), plus(plus(m[5], 0.5F, odd_a), 2, odd_b)};
 }
 
+HWY_INLINE bool starts_line(int64_t channel) { return channel % (kCacheLine / sizeof(float)) == 0; }
+
+/// Fetches the four pixels that the next patch has in place of those from `start` on.
+HWY_INLINE void prefetch_next(const float* image, int64_t start, const Patch& patch) {
+  RILLET_UNROLL
+  for (int64_t i = kWinogradOutputs; i < 2 * kWinogradOutputs; ++i) {
+    prefetch(image, (start + i * patch.pixel_stride) * static_cast<int64_t>(sizeof(float)));
+  }
+}
+
 /// Transforms the rows of a patch of `kSide` by `kSide` pixels, and then the columns.
 template <int kSide>
 void transform_patch(const float* image, const Patch& place, float* points, int64_t point_stride) {
@@ -76,6 +86,8 @@ void transform_patch(const float* image, const Patch& place, float* points, int6
       const int64_t start = p.corner + row * p.row_stride + channel;
       const bool inside = row >= p.first_row && row < p.end_row;
       std::array<V, kSide> pixels;
+      if (inside && starts_line(channel))
+        prefetch_next(image, start + (kSide - kWinogradOutputs) * p.pixel_stride, p);
       if (inside && whole_rows) {
         RILLET_UNROLL
         for (int i = 0; i < kSide; ++i)
@@ -126,6 +138,8 @@ void transform_output(const float* points, int64_t point_stride, const Patch& pl
     for (int row = 0; row < p.end_row; ++row) {
       const Four pixels = from_points(rows[row]);
       const int64_t start = p.corner + row * p.row_stride + channel;
+      if (starts_line(channel))
+        prefetch_next(finisher.addend != nullptr ? finisher.addend : image, start, p);
       RILLET_UNROLL
       for (int i = 0; i < kWinogradOutputs; ++i) {
         if (i >= p.end_column) break;

@@ -1,5 +1,5 @@
 # Shortcuts for CMake's release preset. Each installs the Debian packages that it lacks.
-.PHONY: all test demo packages clean
+.PHONY: all test demo docs packages clean
 .NOTPARALLEL:
 
 # The compiler cache then serves every checkout, wherever it is.
@@ -18,6 +18,10 @@ demo: build/build.ninja
 	@tools/install_packages.sh dataset-fashion-mnist
 	$(BUILD) --target fashion_mnist
 	build/bin/fashion_mnist
+
+docs: build/build.ninja
+	$(BUILD) --target op_table
+	build/bin/op_table > docs/ops.md
 
 build/build.ninja: | packages
 	cmake --preset release

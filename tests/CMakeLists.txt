@@ -13,3 +13,17 @@ set_source_files_properties(cli/program_test.cc PROPERTIES COMPILE_DEFINITIONS
   "RILLET_PROGRAM=\"$<TARGET_FILE:rillet_program>\";CUBE_PLUGIN=\"$<TARGET_FILE:cube_plugin>\"")
 
 add_test(NAME unit COMMAND rillet_tests --gtest_brief=1)
+
+# The examples in the manual, against the shared library as users link it.
+add_executable(doc_tests)
+set(extractor ${PROJECT_SOURCE_DIR}/cmake/doc_examples.cmake)
+foreach(page README docs/guide docs/adding-an-op)
+  cmake_path(GET page STEM name)
+  add_custom_command(OUTPUT ${name}_test.cc
+    COMMAND ${CMAKE_COMMAND} -DPAGE=${PROJECT_SOURCE_DIR}/${page}.md -DOUTPUT=${name}_test.cc -P ${extractor}
+    DEPENDS ${PROJECT_SOURCE_DIR}/${page}.md ${extractor})
+  target_sources(doc_tests PRIVATE ${name}_test.cc)
+endforeach()
+target_link_libraries(doc_tests PRIVATE Rillet::rillet GTest::gtest_main)
+target_compile_options(doc_tests PRIVATE -O0)
+add_test(NAME docs COMMAND doc_tests --gtest_brief=1)

@@ -52,7 +52,7 @@ Tensor is_finite(const Operand& x) { return call("IsFinite", {x}); }
 
 Tensor cast(const Operand& x, DType dtype) {
   // A floating literal must not pass through float32 on its way to float64.
-  if (x.is_literal() && is_floating(dtype)) return x.tensor_like(dtype);
+  if (x.is_literal() && is_floating(real_dtype(dtype))) return x.tensor_like(dtype);
   return x.dtype() == dtype ? x.tensor() : call("Cast", {x}, {{"DstT", dtype}});
 }
 

@@ -20,6 +20,13 @@ double betainc(Arguments x);
 double ndtri(Arguments x);
 double erfinv(Arguments x);
 
+// In integrals.cc, since Eigen lacks them.
+double dawson(Arguments x);
+double expint(Arguments x);
+double fresnel_cos(Arguments x);
+double fresnel_sin(Arguments x);
+double spence(Arguments x);
+
 double bessel_i0(Arguments x);
 double bessel_i0e(Arguments x);
 double bessel_i1(Arguments x);

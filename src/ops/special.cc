@@ -114,10 +114,26 @@ void add_bessel_functions(OpRegistry& ops) {
       [](At p) { return p.g * (p.z - p.z / p.x - bessel_k0e(p.x)); });
 }
 
+Tensor fresnel_phase(const Tensor& x) { return std::numbers::pi / 2 * square(x); }
+
+void add_integrals(OpRegistry& ops) {
+  ops.add(one_argument("Dawsn", "Dawson's integral.", numerics::dawson,
+                       [](At p) { return p.g * (1 - 2 * p.x * p.z); }));
+  ops.add(one_argument("Expint", "The exponential integral Ei, for positive x.", numerics::expint,
+                       [](At p) { return p.g * exp(p.x) / p.x; }));
+  ops.add(one_argument("FresnelCos", "The Fresnel cosine integral.", numerics::fresnel_cos,
+                       [](At p) { return p.g * cos(fresnel_phase(p.x)); }));
+  ops.add(one_argument("FresnelSin", "The Fresnel sine integral.", numerics::fresnel_sin,
+                       [](At p) { return p.g * sin(fresnel_phase(p.x)); }));
+  ops.add(one_argument("Spence", "The dilogarithm of 1 - x.", numerics::spence,
+                       [](At p) { return p.g * where(p.x == 1, -1, log(p.x) / (1 - p.x)); }));
+}
+
 void register_ops(OpRegistry& ops) {
   static constexpr double kRootOfPi = 1 / std::numbers::inv_sqrtpi;
   add_gamma_family(ops);
   add_bessel_functions(ops);
+  add_integrals(ops);
   ops.add(one_argument("Erfinv", "The inverse of Erf.", numerics::erfinv,
                        [](At p) { return p.g * (kRootOfPi / 2) * exp(square(p.z)); }));
   ops.add(one_argument(

@@ -39,6 +39,20 @@ TEST(Special, InvertsTheErrorFunction) {
   EXPECT_TRUE(std::isnan(value(ndtri(at(1.5)))));
 }
 
+// Their derivatives have closed forms, which the values must follow across every change of method.
+TEST(Special, IntegralsFollowTheirIntegrands) {
+  for (const char* op : {"Dawsn", "Expint", "FresnelCos", "FresnelSin", "Spence"}) {
+    const auto integral = [op](const Tensor& x) { return call(op, {x}); };
+    for (const double x : {0.5, 1.0, 2.0, 6.5, 40.0}) {
+      const double slope = (value(integral(at(x + 1e-6))) - value(integral(at(x - 1e-6)))) / 2e-6;
+      EXPECT_NEAR(value(grad(integral)(at(x))), slope, 1e-6 * (1 + std::abs(slope)))
+          << op << " at " << x;
+    }
+  }
+  EXPECT_NEAR(value(call("Spence", {at(0)})), kPi * kPi / 6, kTolerance);
+  EXPECT_EQ(value(call("FresnelSin", {at(-INFINITY)})), -0.5);
+}
+
 TEST(Special, BesselFunctionsHaveTheirWronskians) {
   const Tensor x = at(1.7);
   const auto product = [](const Tensor& a, const Tensor& b) { return value(a) * value(b); };

@@ -17,9 +17,10 @@ std::vector<OpSample> samples() {
       {"RandomGammaGrad", {a, x}, {}, none},
       {"Betainc", {sample({3}, 1, 2), Tensor::scalar(2.5), x}, {}, {{2}}},
   };
-  for (const char* op : {"Lgamma", "Digamma", "Erfinv", "Ndtri", "BesselI0", "BesselI0e",
-                         "BesselI1", "BesselI1e", "BesselJ0", "BesselJ1", "BesselK0", "BesselK0e",
-                         "BesselK1", "BesselK1e", "BesselY0", "BesselY1"}) {
+  for (const char* op :
+       {"Dawsn",    "Expint",   "FresnelCos", "FresnelSin", "Spence",    "Lgamma",    "Digamma",
+        "Erfinv",   "Ndtri",    "BesselI0",   "BesselI0e",  "BesselI1",  "BesselI1e", "BesselJ0",
+        "BesselJ1", "BesselK0", "BesselK0e",  "BesselK1",   "BesselK1e", "BesselY0",  "BesselY1"}) {
     all.push_back({op, {x}});
   }
   return all;

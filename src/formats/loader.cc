@@ -67,7 +67,8 @@ class Loader {
       run_with_assets({restore_op().name},
                       {{meta_.saver_def().filename_tensor_name(), Tensor::scalar(prefix_)}});
     }
-    assign_variables(plan_.variables, *checkpoint_, session_);
+    assign_variables(plan_.variables, *checkpoint_, session_,
+                     ThreadPool::shared(options_.runtime.threads));
   }
 
   /// Ops cannot see the caller's memory, so they get copies of the assets and of `paths`.

@@ -1,6 +1,7 @@
 #include "formats/restore.h"
 
 #include <algorithm>
+#include <exception>
 #include <optional>
 #include <unordered_set>
 
@@ -111,6 +112,15 @@ void trace(std::vector<Node*> roots, const Frame& frame, RestorePlan& plan) {
   }
 }
 
+void assign(const SavedVariable& saved, const Checkpoint::Impl& checkpoint, VariableState& state) {
+  Array value = checkpoint.read(saved.key, saved.shape_and_slice);
+  const Type& declared = state.declared();
+  require(value.dtype() == declared.dtype && declared.shape.is_compatible_with(value.shape()),
+          "the variable '{}' is {}, but the checkpoint holds {} under '{}'", saved.node->name,
+          declared, value.type(), saved.key);
+  state.assign(std::move(value));
+}
+
 }  // namespace
 
 RestorePlan trace_restore(Node& restore_op) {
@@ -133,17 +143,25 @@ std::string state_name(const Node& variable) {
 }
 
 void assign_variables(const std::vector<SavedVariable>& variables,
-                      const Checkpoint::Impl& checkpoint, const Session& session) {
+                      const Checkpoint::Impl& checkpoint, const Session& session,
+                      ThreadPool& pool) {
+  std::vector<std::pair<const SavedVariable*, std::shared_ptr<VariableState>>> empty;
+  std::unordered_set<const VariableState*> seen;
   for (const SavedVariable& saved : variables) {
-    const auto state =
-        to_array(session.variable(saved.node->name).handle()).object<VariableState>();
-    if (state->is_initialized()) continue;
-    Array value = checkpoint.read(saved.key, saved.shape_and_slice);
-    const Type& declared = state->declared();
-    require(value.dtype() == declared.dtype && declared.shape.is_compatible_with(value.shape()),
-            "the variable '{}' is {}, but the checkpoint holds {} under '{}'", saved.node->name,
-            declared, value.type(), saved.key);
-    state->assign(std::move(value));
+    auto state = to_array(session.variable(saved.node->name).handle()).object<VariableState>();
+    if (!state->is_initialized() && seen.insert(state.get()).second)
+      empty.emplace_back(&saved, std::move(state));
+  }
+  std::vector<std::exception_ptr> errors(empty.size());
+  pool.run(std::ssize(empty), [&](int64_t i, int /*thread*/) {
+    try {
+      assign(*empty[i].first, checkpoint, *empty[i].second);
+    } catch (...) {
+      errors[i] = std::current_exception();
+    }
+  });
+  for (const std::exception_ptr& error : errors) {
+    if (error) std::rethrow_exception(error);
   }
 }
 

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "core/thread_pool.h"
 #include "formats/checkpoint.h"
 #include "graph/node.h"
 #include "rillet/session.h"
@@ -35,6 +36,6 @@ std::string state_name(const Node& variable);
 
 /// Throws unless each stored tensor fits its variable. Nodes that share state are read once.
 void assign_variables(const std::vector<SavedVariable>& variables,
-                      const Checkpoint::Impl& checkpoint, const Session& session);
+                      const Checkpoint::Impl& checkpoint, const Session& session, ThreadPool& pool);
 
 }  // namespace rillet::formats

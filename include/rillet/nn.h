@@ -110,7 +110,8 @@ struct PoolOptions {
   DataFormat data_format = DataFormat::channels_last;
 };
 
-/// The maximum of each window. The gradient goes to the first element that reaches it.
+/// The maximum of each window. As in TensorFlow, the gradient goes to the first element that
+/// reaches it, but in three dimensions to all that come within 1e-5 of it.
 RILLET_API Tensor max_pool1d(const Operand& x, const PerAxis& size,
                              const PoolOptions& options = {});
 RILLET_API Tensor max_pool2d(const Operand& x, const PerAxis& size,

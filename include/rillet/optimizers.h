@@ -86,8 +86,8 @@ struct AdamOptions {
   double epsilon = 1e-7;
 };
 
-/// Kingma and Ba's Adam. As in TensorFlow, a sparse gradient counts as a dense one with zeros, so
-/// momentum keeps moving the other rows.
+/// Kingma and Ba's Adam. A sparse gradient is summed into a dense one, so momentum keeps moving
+/// the other rows, as in TensorFlow.
 class RILLET_API Adam : public Optimizer {
  public:
   explicit Adam(const AdamOptions& options = {});

@@ -44,8 +44,9 @@ int64_t output_channels(const Family& family, int64_t input_channels, const Shap
     return multiply_dims(merge_dims(input_channels, in, "the input's and the filter's channels"),
                          out);
   }
-  if (!is_known(input_channels) || !is_known(in) || input_channels == in) return out;
-  require(in > 0 && input_channels > 0 && input_channels % in == 0,
+  if (!is_known(input_channels) || !is_known(in) || input_channels == in || input_channels == 0)
+    return out;
+  require(in > 0 && input_channels % in == 0,
           "the input's {} channels must be a multiple of the {} that the filter {} takes",
           input_channels, in, filter);
   require(!is_known(out) || out % (input_channels / in) == 0,

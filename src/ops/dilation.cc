@@ -25,54 +25,36 @@ Shape dilated_shape(const Inference& op) {
   return maps.to_shape(false);
 }
 
-/// Every window's taps.
-struct Taps {
-  explicit Taps(Lowering& op) {
-    ir::Builder& builder = op.builder();
-    const Shape x = op.shape(0);
-    const Shape spatial = x.slice(1, 3);
-    ir::Window window = sliding_of(op).window(spatial, op.shape(1).slice(0, 2));
-    ir::Padding padding;
-    for (ir::WindowDim& dim : window) {
-      padding.push_back({std::exchange(dim.pad_low, 0), std::exchange(dim.pad_high, 0)});
-    }
-    const Value numbers =
-        pad(reshape(builder.iota(DType::int64, {spatial.num_elements()}), spatial), -1, padding);
-    pixels =
-        gather(reshape(numbers, {numbers.size()}), tap_places(builder, numbers.shape(), window));
+WindowTaps taps_of(Lowering& op) {
+  const ir::Window window = sliding_of(op).window(op.shape(0).slice(1, 3), op.shape(1).slice(0, 2));
+  return {op.input(0), window, Outside::nothing};
+}
 
-    const Value all =
-        gather(reshape(op.input(0), {x[0], spatial.num_elements(), x[3]}), pixels, 1) +
-        reshape(op.input(1), {pixels.dim(1), x[3]});
-    sums = select(reshape(pixels, pixels.shape().concat({1})) >= 0, all,
-                  builder.constant(ir::identity_of(ScalarOp::maximum, all.dtype())));
-  }
-
-  Value pixels;  ///< [window, tap]: its place in the image, or -1 for padding.
-  Value sums;    ///< [batch, window, tap, channel]: the input plus the filter.
-};
+/// [batch, window, tap, channel]: the input plus the filter, and the least number for padding.
+Value tap_sums(Lowering& op) {
+  const WindowTaps taps = taps_of(op);
+  const Shape places = taps.places().shape();
+  const Value sums = taps.values() + reshape(op.input(1), {places[1], op.shape(1)[2]});
+  return select(reshape(taps.places(), places.concat({1})) >= 0, sums,
+                op.builder().constant(ir::identity_of(ScalarOp::maximum, sums.dtype())));
+}
 
 /// The output's gradient at the first greatest tap of each window, and zero at the others.
-Value routed_gradient(Lowering& op, const Taps& taps) {
-  Shape shape = taps.sums.shape();
+Value routed_gradient(Lowering& op) {
+  const Value sums = tap_sums(op);
+  Shape shape = sums.shape();
   const Value tap = op.builder().iota(DType::int64, shape, 2);
   shape[2] = 1;
-  const Value best = reshape(arg_reduce(ScalarOp::maximum, taps.sums, 2), shape);
+  const Value best = reshape(arg_reduce(ScalarOp::maximum, sums, 2), shape);
   return select(equal(tap, best), reshape(op.input(2), shape), 0);
 }
 
 void lower_input_gradient(Lowering& op) {
-  const Taps taps(op);
-  const Shape x = op.shape(0);
-  const Value zeros = op.builder().fill(op.dtype(0), {x[1] * x[2], x[0], x[3]}, 0);
-  const Value sums =
-      scatter(ScalarOp::add, zeros, taps.pixels, move_axis(routed_gradient(op, taps), 0, 2));
-  op.set_output(0, reshape(move_axis(sums, 1, 0), x));
+  op.set_output(0, taps_of(op).add_up(routed_gradient(op)));
 }
 
 void lower_filter_gradient(Lowering& op) {
-  const Value sums = reduce(ScalarOp::add, routed_gradient(op, Taps(op)), {0, 1});
-  op.set_output(0, reshape(sums, op.shape(1)));
+  op.set_output(0, reshape(reduce(ScalarOp::add, routed_gradient(op), {0, 1}), op.shape(1)));
 }
 
 /// A gradient op is linear in `out_backprop`. Its transpose reads, at each window's best tap, a
@@ -131,7 +113,7 @@ void register_dilation_ops(OpRegistry& ops) {
            .lower =
                [](Lowering& op) {
                  op.set_output(
-                     0, reshape(reduce(ScalarOp::maximum, Taps(op).sums, {2}), op.output_shape()));
+                     0, reshape(reduce(ScalarOp::maximum, tap_sums(op), {2}), op.output_shape()));
                },
            .gradient =
                [](Backprop& op) {

@@ -133,15 +133,13 @@ Value sample_offsets(ir::Builder& builder, const Shape& images, int rank) {
 /// int64[batch, windows, channels]. Padding repeats an edge, which never changes the winner.
 Value places_of_maxima(Value x, const ir::Window& window) {
   ir::Builder& builder = x.builder();
-  const FeatureMaps maps = FeatureMaps::of(x.shape(), false);
-  const Value places = tap_places(builder, maps.spatial, window);
-  const Value taps =
-      gather(reshape(x, {x.dim(0), maps.spatial.num_elements(), maps.channels}), places, 1);
-  const Value best_tap = arg_reduce(ScalarOp::maximum, taps, 2);
+  const WindowTaps taps(x, window, Outside::nearest_edge);
+  const Value places = taps.places();
+  const Value best_tap = arg_reduce(ScalarOp::maximum, taps.values(), 2);
   const auto index = [&](int axis) { return builder.iota(DType::int64, best_tap.shape(), axis); };
   const Value pixel =
       gather(flattened(places), index(1) * static_cast<double>(places.dim(1)) + best_tap);
-  return pixel * static_cast<double>(maps.channels) + index(2);
+  return pixel * static_cast<double>(x.dim(-1)) + index(2);
 }
 
 /// Checks the inputs (orig_input, orig_output, grad), and returns the shapes of the first two.
@@ -167,11 +165,25 @@ void lower_max_pool(Lowering& op, const Form& form) {
                   reduce_window(ScalarOp::maximum, pool.input(op, 0), pool.window(op.shape(0))));
 }
 
+/// In three dimensions, TensorFlow gives a window's whole gradient to every element that is this
+/// close to the maximum. In two, it goes to the first maximum alone.
+constexpr double kVolumetricTie = 1e-5;
+
+Value routed_to_all_maxima(Value x, Value maxima, Value gradient, const ir::Window& window) {
+  const WindowTaps taps(x, window, Outside::nothing);
+  const Shape per_window = {x.dim(0), taps.places().dim(0), 1, x.dim(-1)};
+  const Value tied = abs(taps.values() - reshape(maxima, per_window)) < kVolumetricTie;
+  return taps.add_up(select(tied, reshape(gradient, per_window), 0));
+}
+
 void lower_max_pool_grad(Lowering& op, const Form& form) {
   const Pool pool = form.pool(op);
   const Value x = widen(pool.input(op, 0));
   const Value gradient = convert(pool.input(op, 2), x.dtype());
-  pool.set_output(op, select_and_scatter(x, gradient, pool.window(op.shape(0))));
+  const ir::Window window = pool.window(op.shape(0));
+  pool.set_output(op, &form == &kVolumetric
+                          ? routed_to_all_maxima(x, widen(pool.input(op, 1)), gradient, window)
+                          : select_and_scatter(x, gradient, window));
 }
 
 void lower_max_pool_grad_grad(Lowering& op, const Form& form) {
@@ -198,7 +210,7 @@ void add_max_pool(OpRegistry& ops, const Form& form, const char* name, const cha
                  op.set(0, form.call_like(op, grad, {op.input(0), op.output(), op.upstream()}));
                }});
   ops.add({.name = grad,
-           .doc = fmt::format("The gradient of {}, which goes to each first maximum.", name),
+           .doc = fmt::format("The gradient of {}.", name),
            .signature = &form == &kVolumetric
                             ? form.signature("orig_input: TInput, orig_output: TInput, grad: T",
                                              "T: float, TInput: float")

@@ -238,7 +238,7 @@ void add_multinomials(OpRegistry& ops) {
       .blocks =
           [](Lowering& op) {
             const Shape& shape = op.output_shape();
-            const int64_t words = (shape[1] + 3) / 4 * (op.dtype(0) == DType::float64 ? 8 : 4);
+            const int64_t words = (shape[1] + 3) / 4 * 8;  // Two a draw, in whole blocks.
             return checked_multiply(shape[0], words * kBlocksPerDraw);
           },
       .attrs = {{"output_dtype", DType::int64}}};

@@ -31,6 +31,32 @@ void read_explicit_paddings(const OpContext& op, ir::Window& window) {
   }
 }
 
+ir::Value tap_places(ir::Builder& builder, const Shape& spatial, const ir::Window& window,
+                     Outside outside) {
+  const int rank = spatial.rank();
+  Shape positions;
+  Shape taps;
+  for (int axis = 0; axis < rank; ++axis) {
+    positions.push_back(window[axis].output_size(spatial[axis]));
+    taps.push_back(window[axis].size);
+  }
+  const Shape both = positions.concat(taps);
+  const auto number = [&](int64_t value) { return builder.constant(Array::scalar(value)); };
+  ir::Value places = builder.fill(DType::int64, both, 0);
+  ir::Value inside = builder.fill(DType::boolean, both, 1);
+  for (int axis = 0; axis < rank; ++axis) {
+    const ir::WindowDim& dim = window[axis];
+    const ir::Value place = builder.iota(DType::int64, both, axis) * number(dim.stride) +
+                            builder.iota(DType::int64, both, rank + axis) * number(dim.dilation) -
+                            number(dim.pad_low);
+    const ir::Value nearest = minimum(maximum(place, 0), number(spatial[axis] - 1));
+    places = places * number(spatial[axis]) + nearest;
+    inside = inside & equal(place, nearest);
+  }
+  if (outside == Outside::nothing) places = select(inside, places, -1);
+  return reshape(places, {positions.num_elements(), taps.num_elements()});
+}
+
 }  // namespace
 
 FeatureMaps FeatureMaps::of(const Shape& shape, bool channels_first, int batch_dims) {
@@ -118,25 +144,19 @@ Attrs window_attrs(const Backprop& op) {
   return result;
 }
 
-ir::Value tap_places(ir::Builder& builder, const Shape& spatial, const ir::Window& window) {
-  const int rank = spatial.rank();
-  Shape positions;
-  Shape taps;
-  for (int axis = 0; axis < rank; ++axis) {
-    positions.push_back(window[axis].output_size(spatial[axis]));
-    taps.push_back(window[axis].size);
-  }
-  const Shape both = positions.concat(taps);
-  const auto number = [&](int64_t value) { return builder.constant(Array::scalar(value)); };
-  ir::Value places = builder.fill(DType::int64, both, 0);
-  for (int axis = 0; axis < rank; ++axis) {
-    const ir::WindowDim& dim = window[axis];
-    const ir::Value place = builder.iota(DType::int64, both, axis) * number(dim.stride) +
-                            builder.iota(DType::int64, both, rank + axis) * number(dim.dilation) -
-                            number(dim.pad_low);
-    places = places * number(spatial[axis]) + minimum(maximum(place, 0), number(spatial[axis] - 1));
-  }
-  return reshape(places, {positions.num_elements(), taps.num_elements()});
+WindowTaps::WindowTaps(ir::Value x, const ir::Window& window, Outside outside)
+    : x_(x),
+      pixels_(x.shape().slice(1, x.rank() - 1).num_elements()),
+      places_(tap_places(x.builder(), x.shape().slice(1, x.rank() - 1), window, outside)) {}
+
+ir::Value WindowTaps::values() const {
+  return gather(reshape(x_, {x_.dim(0), pixels_, x_.dim(-1)}), places_, 1);
+}
+
+ir::Value WindowTaps::add_up(ir::Value terms) const {
+  const ir::Value zeros = x_.builder().fill(terms.dtype(), {pixels_, x_.dim(0), x_.dim(-1)}, 0);
+  const ir::Value sums = scatter(ir::ScalarOp::add, zeros, places_, move_axis(terms, 0, 2));
+  return reshape(move_axis(sums, 1, 0), x_.shape());
 }
 
 }  // namespace rillet::ops

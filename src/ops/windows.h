@@ -44,8 +44,26 @@ Ints spatial_entries(const OpContext& op, int spatial_rank, const Ints& list,
 /// The attributes above and their like, as far as the node sets them, for its gradient ops.
 Attrs window_attrs(const Backprop& op);
 
-/// For every position of a window and each of its taps, the row-major place in `spatial` that it
-/// reads: int64[positions, taps]. A tap in the padding reads the nearest edge instead.
-ir::Value tap_places(ir::Builder& builder, const Shape& spatial, const ir::Window& window);
+/// What a tap in the padding reads.
+enum class Outside : uint8_t { nearest_edge, nothing };
+
+/// Every tap of every window over x[batch, spatial..., channels], spelled out. This serves the ops
+/// that need more than a window's reduction.
+class WindowTaps {
+ public:
+  WindowTaps(ir::Value x, const ir::Window& window, Outside outside);
+
+  /// int64[window, tap]: the row-major place among the spatial axes, or -1 for nothing.
+  ir::Value places() const { return places_; }
+  /// [batch, window, tap, channel]: what each tap reads, which is zero for nothing.
+  ir::Value values() const;
+  /// The transpose of `values`: adds each tap's term at its place, giving the shape of x.
+  ir::Value add_up(ir::Value terms) const;
+
+ private:
+  ir::Value x_;
+  int64_t pixels_;
+  ir::Value places_;
+};
 
 }  // namespace rillet::ops

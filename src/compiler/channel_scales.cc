@@ -106,6 +106,24 @@ class ScaleFolder {
 
 }  // namespace
 
+bool may_have_channel_scales(const ir::Module& module) {
+  const std::vector<int> uses = module.use_counts();
+  std::vector<int> steps(module.size(), -1);  // How many stable operands follow a product.
+  for (ValueId id = 0; id < module.size(); ++id) {
+    const Instruction& instruction = module[id];
+    if (has_stable_weights(module, instruction)) steps[id] = 0;
+    const bool is_scale = instruction.is(ScalarOp::multiply) || instruction.is(ScalarOp::divide);
+    const bool is_shift = instruction.is(ScalarOp::add) || instruction.is(ScalarOp::subtract);
+    for (const ValueId operand : instruction.operands) {
+      if (steps[operand] < 0 || uses[operand] > 1) continue;
+      if (instruction.opcode == Opcode::reshape) steps[id] = steps[operand];
+      if (is_shift) steps[id] = steps[operand] + 1;
+      if (is_scale || steps[id] > 1) return true;
+    }
+  }
+  return false;
+}
+
 ir::Module fold_channel_scales(const ir::Module& module) {
   return rewrite(module, ScaleFolder(module));
 }

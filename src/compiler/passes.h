@@ -27,5 +27,7 @@ ir::Module simplify(const ir::Module& module);
 /// joins the shifts into one bias: `convolution(x, w') + broadcast(b')`. This is what folds a batch
 /// normalisation, whichever ops spell it.
 ir::Module fold_channel_scales(const ir::Module& module);
+/// A quick look for whether that could do any good.
+bool may_have_channel_scales(const ir::Module& module);
 
 }  // namespace rillet::compiler

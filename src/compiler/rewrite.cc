@@ -1,10 +1,12 @@
+#include <algorithm>
+
 #include "compiler/passes.h"
 
 namespace rillet::compiler {
 
 ir::Module rewrite(const ir::Module& module, const Rewriter& rewriter) {
   ir::Builder builder;
-  builder.module().instructions.reserve(module.size());
+  builder.module().instructions.reserve(module.size() + module.size() / 2);
   std::vector<ir::ValueId> renamed(module.size());
   for (ir::ValueId id = 0; id < module.size(); ++id) {
     ir::Instruction instruction = module[id];
@@ -30,18 +32,24 @@ ir::Module remove_dead_code(ir::Module module) {
     for (const ir::ValueId operand : module[id].operands) live[operand] = true;
   }
 
-  ir::Module result;
   std::vector<ir::ValueId> renamed(module.size());
+  ir::ValueId kept = 0;
   for (ir::ValueId id = 0; id < module.size(); ++id) {
     ir::Instruction& instruction = module.instructions[id];
     // A call that stays writes all of its results.
     if (!live[instruction.opcode == ir::Opcode::next_result ? instruction.operands[0] : id])
       continue;
-    for (ir::ValueId& operand : instruction.operands) operand = renamed[operand];
-    renamed[id] = result.add(std::move(instruction));
+    for (ir::ValueId& operand : instruction.operands) {
+      operand = renamed[operand];
+      // A parameter may have turned out to vary since its users were added.
+      instruction.variability = std::max(instruction.variability, module[operand].variability);
+    }
+    if (kept != id) module.instructions[kept] = std::move(instruction);
+    renamed[id] = kept++;
   }
-  for (const ir::ValueId id : module.results) result.results.push_back(renamed[id]);
-  return result;
+  module.instructions.erase(module.instructions.begin() + kept, module.instructions.end());
+  for (ir::ValueId& result : module.results) result = renamed[result];
+  return module;
 }
 
 }  // namespace rillet::compiler

@@ -79,6 +79,8 @@ struct OpDef {
   bool stateful = false;
   /// The outputs depend on the inputs' shapes alone.
   bool reads_only_shapes = false;
+  /// Inputs of many sizes give one output size, so what follows is worth compiling on its own.
+  bool resizes = false;
   Flow flow = Flow::plain;
 
   // The registry fills in the rest.

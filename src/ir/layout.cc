@@ -59,9 +59,10 @@ Value broadcast_to(Value x, const Shape& shape) {
 Value transpose(Value x, const Ints& permutation) {
   Ints identity(x.rank());
   std::iota(identity.begin(), identity.end(), 0);
-  require(
-      std::is_permutation(permutation.begin(), permutation.end(), identity.begin(), identity.end()),
-      "{} is not a permutation of the axes of {}", rillet::to_string(permutation), x.type());
+  if (!std::is_permutation(permutation.begin(), permutation.end(), identity.begin(),
+                           identity.end())) {
+    fail("{} is not a permutation of the axes of {}", rillet::to_string(permutation), x.type());
+  }
   Shape shape;
   Ints moved;  // Axes of size 1 can go anywhere without moving an element.
   for (const int64_t axis : permutation) {

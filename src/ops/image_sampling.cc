@@ -261,7 +261,8 @@ void add_crop_and_resize(OpRegistry& ops) {
                      0, {count_boxes(op, 1), size[0], size[1], cropped_images(op.shape(0))[3]});
                },
            .lower = lower_crop_and_resize,
-           .gradient = crop_and_resize_gradient});
+           .gradient = crop_and_resize_gradient,
+           .resizes = true});
   ops.add({.name = "CropAndResizeGradImage",
            .doc = "The gradient of CropAndResize for the images.",
            .signature = "grads: float32, boxes: float32, box_ind: int32, image_size: int32 -> "

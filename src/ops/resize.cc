@@ -107,13 +107,16 @@ void add_interpolation(OpRegistry& ops, const std::string& name, const char* doc
            .attrs = defaults,
            .shape = resized_shape,
            .lower = lower_forward(map),
-           .gradient = [=](Backprop& op) {
-             const Tensor& images = op.input(0);
-             if (!is_floating(images.dtype())) return;
-             // Not every one of TensorFlow's gradient ops takes another dtype.
-             const Tensor original = cast(images, DType::float32);
-             op.set(0, cast(call_transpose(op, gradient_op, defaults, original), images.dtype()));
-           }});
+           .gradient =
+               [=](Backprop& op) {
+                 const Tensor& images = op.input(0);
+                 if (!is_floating(images.dtype())) return;
+                 // Not every one of TensorFlow's gradient ops takes another dtype.
+                 const Tensor original = cast(images, DType::float32);
+                 op.set(0,
+                        cast(call_transpose(op, gradient_op, defaults, original), images.dtype()));
+               },
+           .resizes = true});
   ops.add({.name = gradient_op,
            .doc = fmt::format("The gradient of {}.", name),
            .signature = fmt::format(
@@ -156,7 +159,8 @@ void register_resize_ops(OpRegistry& ops) {
            .attrs = grid,
            .shape = resized_shape,
            .lower = lower_forward(on_grid(area_resampling)),
-           .gradient = resize_area_gradient});
+           .gradient = resize_area_gradient,
+           .resizes = true});
 
   const auto transposed_by = [grid](const char* name) {
     return [grid, name](Backprop& op) {
@@ -169,7 +173,8 @@ void register_resize_ops(OpRegistry& ops) {
            .attrs = grid,
            .shape = resized_shape,
            .lower = lower_forward(on_grid(nearest_resampling)),
-           .gradient = transposed_by("ResizeNearestNeighborGrad")});
+           .gradient = transposed_by("ResizeNearestNeighborGrad"),
+           .resizes = true});
   ops.add({.name = "ResizeNearestNeighborGrad",
            .doc = "The gradient of ResizeNearestNeighbor.",
            .signature = "grads: T, size: int32 -> output: T where T: real",

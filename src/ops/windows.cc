@@ -73,12 +73,15 @@ Shape FeatureMaps::to_shape(bool channels_first) const {
 
 Ints spatial_entries(const OpContext& op, int spatial_rank, const Ints& list,
                      std::string_view name) {
-  require(std::ssize(list) == spatial_rank + 2, "{} must have {} entries, got {}", name,
-          spatial_rank + 2, to_string(list));
-  require(std::all_of(list.begin(), list.end(), [](int64_t entry) { return entry > 0; }),
-          "{} must be positive, got {}", name, to_string(list));
-  require(list[0] == 1 && list[is_channels_first(op) ? 1 : spatial_rank + 1] == 1,
-          "{} must be 1 for the batch and the channels, got {}", name, to_string(list));
+  const auto expect = [&](bool holds, std::string_view rule) {
+    if (!holds) fail("{} must {}, got {}", name, rule, to_string(list));
+  };
+  if (std::ssize(list) != spatial_rank + 2)
+    expect(false, fmt::format("have {} entries", spatial_rank + 2));
+  expect(std::all_of(list.begin(), list.end(), [](int64_t entry) { return entry > 0; }),
+         "be positive");
+  expect(list[0] == 1 && list[is_channels_first(op) ? 1 : spatial_rank + 1] == 1,
+         "be 1 for the batch and the channels");
   const auto first = list.begin() + first_spatial_axis(op);
   return {first, first + spatial_rank};
 }

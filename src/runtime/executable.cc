@@ -12,6 +12,7 @@ struct Executable::Site {
   explicit Site(std::vector<Slot> key_slots) : segments(std::move(key_slots)) {}
 
   SegmentCache segments;
+  std::atomic<int64_t> misses = 0;
   // For running the node there as a host kernel. An output that nobody reads has no slot.
   std::vector<Read> inputs;
   std::vector<Read> gates;
@@ -96,14 +97,24 @@ void Executable::run(Frame& frame) const {
   }
 }
 
+// Where new shapes keep coming, a resize ends the segment. Then only the part before it is compiled
+// again, and not the network behind it.
+int Executable::segment_limit(int position, Site& site) const {
+  constexpr int64_t kToleratedMisses = 4;
+  const int end = schedule_.nodes[position].phase_end;
+  if (++site.misses <= kToleratedMisses) return end;
+  while (position < end - 1 && !schedule_.nodes[position].node->def->resizes) ++position;
+  return position + 1;
+}
+
 int Executable::run_segment(int position, Site& site, Frame& frame) const {
   try {
     const int end = site.segments.try_run(frame);
     if (end >= 0) return end;
     // It takes a second turn only if another thread has just given a variable a new shape.
     while (true) {
-      const auto segment = std::make_shared<const Segment>(
-          specialize(schedule_, position, frame, slots_, *this, device_));
+      const auto segment = std::make_shared<const Segment>(specialize(
+          schedule_, position, segment_limit(position, site), frame, slots_, *this, device_));
       site.segments.insert(frame, segment);
       if (segment->try_run(frame)) return segment->end;
     }

@@ -43,6 +43,7 @@ class Executable final : private HostEnvironment {
 
   std::vector<Read> reads_of(const std::vector<TensorId>& ids, int position) const;
   Site& site_at(int position) const;
+  int segment_limit(int position, Site& site) const;
   int run_segment(int position, Site& site, Frame& frame) const;
   void run_on_host(int position, const Site& site, Frame& frame) const;
 

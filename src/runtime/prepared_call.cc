@@ -117,7 +117,7 @@ class PreparedCall::Impl final : HostEnvironment {
   };
 
   void compile(const PrepareOptions& options) {
-    segment_ = specialize(schedule_, 0, frame_, slots_, *this, device_);
+    segment_ = specialize(schedule_, 0, schedule_.size(), frame_, slots_, *this, device_);
     if (segment_.end < schedule_.size()) {
       const Node& node = *schedule_.nodes[segment_.end].node;
       refuse(node, node.def->lower

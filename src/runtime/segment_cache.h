@@ -22,7 +22,7 @@ class SegmentCache {
   void insert(const Frame& frame, std::shared_ptr<const Segment> segment);
 
  private:
-  static constexpr size_t kCapacity = 128;
+  static constexpr size_t kCapacity = 256;
 
   struct Entry {
     std::shared_ptr<const Segment> segment;

@@ -18,11 +18,18 @@ struct EndSegment {};
 // A rule that merely prefers a constant is not worth a large computation.
 constexpr int64_t kLargestOptionalConstant = 4096;
 
+// A usual ratio, which spares the module most of its growing.
+constexpr size_t kInstructionsPerNode = 3;
+
 // The tensors and variables of a segment under construction, and what it assumes about them.
 class SegmentState {
  public:
-  SegmentState(const Schedule& schedule, int start, const Frame& frame, SlotMap& slots)
-      : schedule_(schedule), start_(start), frame_(frame), slots_(slots) {}
+  SegmentState(const Schedule& schedule, int start, size_t nodes, const Frame& frame,
+               SlotMap& slots)
+      : schedule_(schedule), start_(start), frame_(frame), slots_(slots) {
+    builder_.module().instructions.reserve(kInstructionsPerNode * nodes);
+    tensors_.reserve(2 * nodes);
+  }
 
   ir::Builder& builder() { return builder_; }
 
@@ -341,11 +348,12 @@ bool add_node(const ScheduledNode& entry, SegmentState& state, const HostEnviron
 
 }  // namespace
 
-Segment specialize(const Schedule& schedule, int start, const Frame& frame, SlotMap& slots,
-                   const HostEnvironment& environment, const compiler::Device& device) {
-  SegmentState state(schedule, start, frame, slots);
+Segment specialize(const Schedule& schedule, int start, int limit, const Frame& frame,
+                   SlotMap& slots, const HostEnvironment& environment,
+                   const compiler::Device& device) {
+  SegmentState state(schedule, start, limit - start, frame, slots);
   int end = start;
-  for (; end < schedule.nodes[start].phase_end; ++end) {
+  for (; end < limit; ++end) {
     state.builder().set_origin(end);
     try {
       if (!add_node(schedule.nodes[end], state, environment)) break;

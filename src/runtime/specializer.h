@@ -5,10 +5,11 @@
 
 namespace rillet {
 
-/// Lowers nodes from `start` on, for the tensors that are in the frame now, and compiles them.
-/// The segment ends before a node that needs a host kernel, or that needs to know a value which
-/// the segment itself computes.
-Segment specialize(const Schedule& schedule, int start, const Frame& frame, SlotMap& slots,
-                   const HostEnvironment& environment, const compiler::Device& device);
+/// Lowers nodes from `start` up to `limit`, for the tensors that are in the frame now, and compiles
+/// them. The segment ends early before a node that needs a host kernel, or that needs to know a
+/// value which the segment itself computes.
+Segment specialize(const Schedule& schedule, int start, int limit, const Frame& frame,
+                   SlotMap& slots, const HostEnvironment& environment,
+                   const compiler::Device& device);
 
 }  // namespace rillet

@@ -20,6 +20,8 @@ constexpr int64_t kDepthBytes = 2048;
 // A block of B, and the rows of A that a task multiplies by it, share the second cache.
 constexpr int64_t kBlockBytes = int64_t{128} << 10U;
 constexpr int64_t kTaskRows = 32 * kTileRows;
+// Packed rows are half as long, and more of them share the packing of B.
+constexpr int64_t kPackedTaskRows = 44 * kTileRows;
 // The length of the tables of offsets, which are on the stack.
 constexpr int64_t kLongestTable = 512;
 // Multiply-adds that take a few times as long as handing a task to another thread.
@@ -124,13 +126,14 @@ struct Problem {
   int64_t splits = 1;
 };
 
-// A small result of long sums has too few tiles to share out. Since this changes the order of
-// the additions, it must not depend on the number of threads.
+// A small result of long sums has too few tiles to share out, or only at the cost of packing the
+// operands many times. Since splitting changes the order of the additions, the number of threads
+// has no say in it.
 int64_t depth_splits(const Problem& problem) {
   constexpr int64_t kEnoughTasks = 32;
-  constexpr int64_t kShortestSplit = 1024;
+  constexpr int64_t kShortestSplit = 512;
   const int64_t tasks =
-      problem.batch * divide_up(problem.rows, kTaskRows) * divide_up(problem.columns, 64);
+      problem.batch * divide_up(problem.rows, kTaskRows) * divide_up(problem.columns, 128);
   const int64_t splits = std::min(kEnoughTasks / tasks, problem.depth / kShortestSplit);
   return splits < 4 ? 1 : static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(splits)));
 }
@@ -164,7 +167,7 @@ class Contraction final : public OperationOf<Contraction> {
         splits_{problem.depth, 1, problem.splits} {
     choose_blocks();
     choose_tasks();
-    if (packs_left_) packed_left_ = scratch_.reserve((kTaskRows + kLeftPanelWidth) * depth_bytes());
+    if (packs_left_) packed_left_ = scratch_.reserve(kPackedTaskRows * depth_bytes());
     if (source == RightSource::packed_by_task) {
       packed_right_ = scratch_.reserve(block_columns_ * depth_bytes());
     }
@@ -231,12 +234,13 @@ class Contraction final : public OperationOf<Contraction> {
   // Cuts the result until every thread has a few tasks, and all have equally many. Cutting the
   // rows reads B again, and cutting the columns A.
   void choose_tasks() {
-    rows_ = Pieces::at_most(kTaskRows, problem_.rows, kTileRows);
+    rows_ = Pieces::at_most(packs_left_ ? kPackedTaskRows : kTaskRows, problem_.rows, kTileRows);
     columns_ = {problem_.columns, width_, 1};
     // With few rows, reading B takes as long as this many would.
     const int64_t work = problem_.batch * std::max<int64_t>(problem_.rows, 4) * problem_.depth *
                          round_up(problem_.columns, functions_.lanes);
-    const int64_t wanted = std::min<int64_t>(threads_ == 1 ? 1 : 4 * threads_, work / kTaskWork);
+    const int64_t per_thread = source_ == RightSource::packed_by_task ? 2 : 4;
+    const int64_t wanted = std::min(threads_ == 1 ? 1 : per_thread * threads_, work / kTaskWork);
     keeps_rows_whole_ = work < 2 * kTaskWork || columns_.units() == 1 ||
                         problem_.batch * problem_.rows >= std::max(kTaskRows, 2 * problem_.columns);
     has_fixed_tasks_ = keeps_rows_whole_ && tasks() >= kPlentyOfTasks;
@@ -393,8 +397,10 @@ ir::Value contract(std::string_view name, Matrices left, Matrices right, BatchOr
     right.batch = {};
   }
   Problem problem{left.batch.size(), left.lines.size(), right.lines.size(), left.depth.size()};
-  problem.splits = depth_splits(problem);
   const RightSource source = choose_source(right, problem);
+  // Wide weights that are packed already divide well by columns, which keeps the epilogue.
+  if (source != RightSource::packed_before || problem.columns < 256)
+    problem.splits = depth_splits(problem);
   const int64_t size = problem.batch * problem.rows * problem.columns;
   const ir::Value parts = Operation::add(
       std::make_shared<const Contraction>(name, left, right, problem, source, order, threads),

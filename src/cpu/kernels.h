@@ -14,5 +14,8 @@ compiler::Step gather_step(const ir::Module& module, ir::ValueId id);
 std::optional<compiler::Step> scatter_step(const ir::Module& module, ir::ValueId id);
 /// For a reduction that is too wide for a fused loop.
 std::optional<compiler::Step> reduce_step(const ir::Module& module, ir::ValueId id);
+std::optional<compiler::Step> arg_reduce_step(const ir::Module& module, ir::ValueId id);
+std::optional<compiler::Step> scan_step(const ir::Module& module, ir::ValueId id);
+compiler::Step random_bits_step(const ir::Module& module, ir::ValueId id);
 
 }  // namespace rillet::cpu

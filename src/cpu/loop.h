@@ -3,7 +3,7 @@
 #pragma once
 
 #include <array>
-#include <string>
+#include <optional>
 #include <vector>
 
 #include "compiler/fusion.h"
@@ -39,6 +39,9 @@ struct LoopInstruction {
   int output = -1;
 
   TileFunction function = nullptr;
+  bool is_costly = false;
+  /// The loads or stored instructions whose next tiles it fetches: two, which may be the same.
+  std::optional<std::array<int, 2>> fetches;
 
   int input = -1;
   /// Of the view, in bytes.

@@ -29,12 +29,9 @@ ReduceFunctions reduction_of(const ir::Instruction& instruction) {
   return find_reduce_functions(instruction.as<ir::Reduction>().combiner, instruction.type.dtype);
 }
 
-// Roughly, in additions.
-int64_t cost_of(const ir::Instruction& instruction) {
-  if (instruction.opcode != ir::Opcode::elementwise) return 1;
-  const auto op = instruction.as<ir::ScalarOp>();
-  const bool is_transcendental = op >= ir::ScalarOp::sqrt && op <= ir::ScalarOp::erfc;
-  return is_transcendental || op == ir::ScalarOp::power ? 8 : 1;
+bool is_costly(const ir::Instruction& instruction) {
+  return instruction.opcode == ir::Opcode::elementwise &&
+         cpu::is_costly(instruction.as<ir::ScalarOp>());
 }
 
 class LoopCompiler {
@@ -63,6 +60,7 @@ class LoopCompiler {
     choose_tile();
     choose_tasks();
     assign_slots();
+    assign_fetches();
     find_reuses();
     name_step();
     const auto kernel = std::make_shared<const LoopKernel>(std::move(program_));
@@ -143,8 +141,11 @@ class LoopCompiler {
     MemberState& state = members_.at(member.id);
     LoopInstruction op{.kind = Kind::compute,
                        .width = source.type.shape.num_elements() / loop_.rows};
+    op.is_costly = is_costly(source);
     if (state.combined != nullptr) {
-      for (const View& view : members_.at(member.operands[state.position].base).member->operands) {
+      const ir::ValueId inner = member.operands[state.position].base;
+      op.is_costly = is_costly(module_[inner]);
+      for (const View& view : members_.at(inner).member->operands) {
         op.operands[op.operand_count++] = read(view);
       }
     }
@@ -209,7 +210,7 @@ class LoopCompiler {
   void choose_tasks() {
     int64_t work = 0;
     for (const Loop::Member& member : loop_.members) {
-      work += member.operands[0].map.size() * cost_of(module_[member.id]);
+      work += member.operands[0].map.size() * (is_costly(module_[member.id]) ? 6 : 1);
     }
     const int64_t tasks = std::clamp<int64_t>(work / kTaskWork / 2 * 2, 1, kMostTasks);
     program_.task_rows = round_up(divide_up(loop_.rows, tasks), program_.tile_rows);
@@ -245,6 +246,30 @@ class LoopCompiler {
     }
     program_.thread_bytes = thread.bytes();
     program_.partial_bytes = partials.bytes();
+  }
+
+  // Shares the streams to and from memory among the costly instructions of their size.
+  void assign_fetches() {
+    if (program_.tasks == 1) return;
+    std::vector<int> streams;
+    for (int i = 0; i < std::ssize(instructions()); ++i) {
+      const LoopInstruction& op = instructions()[i];
+      const bool is_dense = op.map.is_linear() && op.map.innermost().stride == op.element_size;
+      if (op.kind == Kind::load ? is_dense : op.kind == Kind::compute && op.output >= 0)
+        streams.push_back(i);
+    }
+    for (LoopInstruction& op : instructions()) {
+      const auto fits = [&](int stream) {
+        const LoopInstruction& other = instructions()[stream];
+        return other.width * other.element_size == op.width * op.element_size;
+      };
+      for (int taken = 0; op.is_costly && taken < 2; ++taken) {
+        const auto stream = std::find_if(streams.begin(), streams.end(), fits);
+        if (stream == streams.end()) break;
+        op.fetches = {op.fetches ? op.fetches->front() : *stream, *stream};
+        streams.erase(stream);
+      }
+    }
   }
 
   // An output may replace an input that is read in order, and for the last time before the store.

@@ -75,17 +75,13 @@ void reduce_across_rows(const LoopInstruction& reduction, const std::byte* x, in
 
 // Gives the result of a `compute` or `reduce` instruction, which goes straight to its output if it
 // is whole blocks.
-TileOperand evaluate(const LoopInstruction& instruction, const TileOperand* registers,
+TileOperand evaluate(const LoopInstruction& instruction, const TileOperands& operands,
                      int64_t count, std::byte* slot, std::byte* stored) {
   std::byte* result = stored != nullptr && count % kBlock == 0 ? stored : slot;
   if (instruction.kind == Kind::compute) {
-    std::array<TileOperand, kMaxTileOperands> operands;
-    for (int i = 0; i < instruction.operand_count; ++i) {
-      operands[i] = registers[instruction.operands[i]];
-    }
-    instruction.function(operands.data(), result, count);
+    instruction.function(operands, result, count);
   } else {
-    reduce_within_rows(instruction, registers[instruction.operands[0]].data, count, result);
+    reduce_within_rows(instruction, operands[0].data, count, result);
   }
   if (stored != nullptr && result != stored) {
     std::memcpy(stored, result, count * instruction.element_size);
@@ -93,36 +89,64 @@ TileOperand evaluate(const LoopInstruction& instruction, const TileOperand* regi
   return {result, kBlock * instruction.element_size};
 }
 
+struct TileRunner {
+  const LoopProgram& program;
+  std::span<const void* const> inputs;
+  std::span<void* const> outputs;
+  std::byte* scratch;
+  std::byte* partials;
+
+  void run(Range rows, bool is_first) const {
+    auto* const registers = reinterpret_cast<TileOperand*>(scratch);
+    TileOperand* result = registers;
+    for (const LoopInstruction& op : program.instructions) {
+      const int64_t count = rows.size() * op.width;
+      TileOperands operands{registers, op.operands.data(), {}};
+      if (op.kind == Kind::load) {
+        if (is_first || !op.is_invariant) {
+          *result =
+              load(op, input(op), {rows.begin * op.width, rows.end * op.width}, scratch + op.slot);
+        }
+      } else if (op.kind == Kind::rearrange) {
+        *result = load(op, operands[0].data, {0, count}, scratch + op.slot);
+      } else if (op.kind == Kind::reduce_across) {
+        reduce_across_rows(op, operands[0].data, count, partials + op.slot, !is_first);
+      } else {
+        if (op.fetches && rows.end < program.rows) {
+          operands.upcoming = {row_of((*op.fetches)[0], rows.end),
+                               row_of((*op.fetches)[1], rows.end)};
+        }
+        *result = evaluate(op, operands, count, scratch + op.slot, stored_row(op, rows.begin));
+      }
+      ++result;
+    }
+  }
+
+  const std::byte* input(const LoopInstruction& op) const {
+    return static_cast<const std::byte*>(inputs[op.input]);
+  }
+
+  // Null if the value is not stored.
+  std::byte* stored_row(const LoopInstruction& op, int64_t row) const {
+    if (op.output < 0) return nullptr;
+    return static_cast<std::byte*>(outputs[op.output]) + row * op.width * op.element_size;
+  }
+
+  // Of a dense load or a stored value.
+  const std::byte* row_of(int index, int64_t row) const {
+    const LoopInstruction& op = program.instructions[index];
+    if (op.kind != Kind::load) return stored_row(op, row);
+    return input(op) + op.offset + row * op.width * op.element_size;
+  }
+};
+
 }  // namespace
 
 void LoopProgram::run_rows(std::span<const void* const> inputs, std::span<void* const> outputs,
                            Range range, std::byte* scratch, std::byte* partials) const {
-  auto* const registers = reinterpret_cast<TileOperand*>(scratch);
+  const TileRunner runner{*this, inputs, outputs, scratch, partials};
   for (int64_t row = range.begin; row < range.end; row += tile_rows) {
-    const int64_t tile = std::min(tile_rows, range.end - row);
-    const bool is_first = row == range.begin;
-    TileOperand* result = registers;
-    for (const LoopInstruction& op : instructions) {
-      const int64_t first = row * op.width;
-      const int64_t count = tile * op.width;
-      if (op.kind == Kind::load) {
-        if (is_first || !op.is_invariant) {
-          const auto* base = static_cast<const std::byte*>(inputs[op.input]);
-          *result = load(op, base, {first, first + count}, scratch + op.slot);
-        }
-      } else if (op.kind == Kind::rearrange) {
-        *result = load(op, registers[op.operands[0]].data, {0, count}, scratch + op.slot);
-      } else if (op.kind == Kind::reduce_across) {
-        reduce_across_rows(op, registers[op.operands[0]].data, count, partials + op.slot,
-                           !is_first);
-      } else {
-        std::byte* stored =
-            op.output < 0 ? nullptr
-                          : static_cast<std::byte*>(outputs[op.output]) + first * op.element_size;
-        *result = evaluate(op, registers, count, scratch + op.slot, stored);
-      }
-      ++result;
-    }
+    runner.run({row, std::min(range.end, row + tile_rows)}, row == range.begin);
   }
 }
 

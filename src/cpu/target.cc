@@ -39,6 +39,12 @@ std::optional<Step> fast_step(const ir::Module& module, ir::ValueId id) {
       return scatter_step(module, id);
     case Opcode::reduce:
       return reduce_step(module, id);
+    case Opcode::arg_reduce:
+      return arg_reduce_step(module, id);
+    case Opcode::scan:
+      return scan_step(module, id);
+    case Opcode::random_bits:
+      return random_bits_step(module, id);
     default:
       return std::nullopt;
   }

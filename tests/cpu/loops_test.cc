@@ -171,6 +171,25 @@ TEST(CpuLoops, GathersAndScattersMatchTheReference) {
   });
 }
 
+TEST(CpuLoops, SearchesAndRunningSumsMatchTheReference) {
+  expect_random_modules_match(30, [](ir::Builder& builder, Random& random) {
+    const Shape shape{random.between(1, 9), random.between(1, 99), random.size({1, 2, 70})};
+    const Value x = builder.parameter({arithmetic_dtype(random), shape});
+    const auto axis = static_cast<int>(random.between(0, 2));
+    return std::vector{arg_reduce(ScalarOp::maximum, x / x * x, axis),
+                       arg_reduce(ScalarOp::minimum, x, axis),
+                       scan(x, {ScalarOp::add, axis, random.chance(2), random.chance(2)})};
+  });
+}
+
+TEST(CpuLoops, RandomBitsMatchTheReferenceAcrossACarry) {
+  ir::Builder builder;
+  const Value counter =
+      builder.constant(Array::from_ints(DType::uint32, {0xfffffff0, 0xffffffff, 0xffffffff, 7}));
+  expect_matches_reference(
+      builder.finish({random_bits(builder.parameter({DType::uint32, {2}}), counter, 9001)}));
+}
+
 TEST(CpuLoops, AHugeFillIsStored) {
   ir::Builder builder;
   const int64_t size = (int64_t{6} << 20U) + 5;

@@ -30,22 +30,22 @@ class TileFunctions {
       case ScalarOp::sign: return map<sign>;
       case ScalarOp::floor: return map<floor>;
       case ScalarOp::ceil: return map<ceil>;
-      case ScalarOp::sqrt: return map<sqrt>;
-      case ScalarOp::rsqrt: return map<rsqrt>;
-      case ScalarOp::exp: return map<M::exp>;
-      case ScalarOp::expm1: return map<M::expm1>;
-      case ScalarOp::log: return map<M::log>;
-      case ScalarOp::log1p: return map<M::log1p>;
-      case ScalarOp::sin: return map<circular<true>>;
-      case ScalarOp::cos: return map<circular<false>>;
-      case ScalarOp::tanh: return map<M::tanh>;
-      case ScalarOp::logistic: return map<M::logistic>;
-      case ScalarOp::erf: return map<M::erf>;
-      case ScalarOp::erfc: return map<M::erfc>;
+      case ScalarOp::sqrt: return costly_map<sqrt>;
+      case ScalarOp::rsqrt: return costly_map<rsqrt>;
+      case ScalarOp::exp: return costly_map<M::exp>;
+      case ScalarOp::expm1: return costly_map<M::expm1>;
+      case ScalarOp::log: return costly_map<M::log>;
+      case ScalarOp::log1p: return costly_map<M::log1p>;
+      case ScalarOp::sin: return costly_map<circular<true>>;
+      case ScalarOp::cos: return costly_map<circular<false>>;
+      case ScalarOp::tanh: return costly_map<M::tanh>;
+      case ScalarOp::logistic: return costly_map<M::logistic>;
+      case ScalarOp::erf: return costly_map<M::erf>;
+      case ScalarOp::erfc: return costly_map<M::erfc>;
       case ScalarOp::add: return map<binary<Add>>;
       case ScalarOp::subtract: return map<binary<Subtract>>;
       case ScalarOp::multiply: return map<binary<Multiply>>;
-      case ScalarOp::divide: return map<divide>;
+      case ScalarOp::divide: return costly_map<divide>;
       case ScalarOp::maximum: return map<binary<Maximum>>;
       case ScalarOp::minimum: return map<binary<Minimum>>;
       default: return nullptr;
@@ -59,7 +59,7 @@ class TileFunctions {
       case ScalarOp::add: return find_after<Add>(outer, position);
       case ScalarOp::subtract: return find_after<Subtract>(outer, position);
       case ScalarOp::multiply: return find_after<Multiply>(outer, position);
-      case ScalarOp::logistic: return outer == ScalarOp::multiply ? map<gate> : nullptr;
+      case ScalarOp::logistic: return outer == ScalarOp::multiply ? costly_map<gate> : nullptr;
       case ScalarOp::less: return find_after_test<less>(outer);
       case ScalarOp::less_equal: return find_after_test<less_equal>(outer);
       case ScalarOp::equal: return find_after_test<equal>(outer);
@@ -72,6 +72,7 @@ class TileFunctions {
   using M = Math<T>;
   using D = Tag<T>;
   using V = hn::Vec<D>;
+  static constexpr int64_t kSize = sizeof(T);
   /// Vectors that are computed side by side, to hide latency.
   static constexpr int64_t kGroup = kLanes<T> == 1 ? 1 : std::min<int64_t>(4, kBlock / kLanes<T>);
 
@@ -80,11 +81,19 @@ class TileFunctions {
     return std::index_sequence_for<Operands...>();
   }
 
-  template <auto kFunction, size_t... kIndex>
+  template <auto kFunction, bool kFetches, size_t... kIndex>
   static HWY_INLINE void map_blocks(std::index_sequence<kIndex...> /*indices*/,
-                                    const TileOperand* operands, T* result, int64_t count) {
+                                    const TileOperands& operands, T* result, int64_t count) {
     std::array<TileOperand, sizeof...(kIndex)> in = {operands[kIndex]...};
-    for (const T* end = result + count; result < end; result += kBlock) {
+    const auto upcoming = operands.upcoming;
+    for (int64_t done = 0; done < count; done += kBlock, result += kBlock) {
+      if (kFetches && upcoming[0] != nullptr) {
+        RILLET_UNROLL
+        for (int64_t i = 0; i < kBlock; i += kCacheLine / kSize) {
+          prefetch(upcoming[0], (done + i) * kSize);
+          prefetch(upcoming[1], (done + i) * kSize);
+        }
+      }
       for (int64_t i = 0; i < kBlock; i += kGroup * kLanes<T>) {
         std::array<V, kGroup> values;
         RILLET_UNROLL
@@ -99,8 +108,12 @@ class TileFunctions {
   }
 
   template <auto kFunction>
-  static void map(const TileOperand* operands, std::byte* result, int64_t count) {
-    map_blocks<kFunction>(indices_of(kFunction), operands, as<T>(result), count);
+  static void map(const TileOperands& operands, std::byte* result, int64_t count) {
+    map_blocks<kFunction, false>(indices_of(kFunction), operands, as<T>(result), count);
+  }
+  template <auto kFunction>
+  static void costly_map(const TileOperands& operands, std::byte* result, int64_t count) {
+    map_blocks<kFunction, true>(indices_of(kFunction), operands, as<T>(result), count);
   }
 
   template <class Inner>
@@ -177,7 +190,7 @@ class TileFunctions {
 
 /// Selects between elements of any dtype that is as wide as `Bits`.
 template <class Bits>
-void select(const TileOperand* operands, std::byte* result, int64_t count) {
+void select(const TileOperands& operands, std::byte* result, int64_t count) {
   const Tag<Bits> d;
   const hn::Rebind<uint8_t, Tag<Bits>> bytes;
   const hn::Rebind<uint32_t, Tag<Bits>> words;

@@ -24,7 +24,7 @@ const T* block_of(const TileOperand& operand, int64_t block) {
 
 /// Calls `Function` on one or two operands. A cheap one runs on whole blocks, to be vectorised.
 template <class In, class Out, class Function, bool kCheap = true>
-void map(const TileOperand* operands, std::byte* result, int64_t count) {
+void map(const TileOperands& operands, std::byte* result, int64_t count) {
   constexpr bool kUnary = std::is_invocable_v<Function, In>;
   for (int64_t block = 0; block * kBlock < count; ++block) {
     const In* a = block_of<In>(operands[0], block);
@@ -53,7 +53,7 @@ TileFunction costly(Function /*function*/) {
   return map<T, T, Function, false>;
 }
 
-void select_bytes(const TileOperand* operands, std::byte* result, int64_t count) {
+void select_bytes(const TileOperands& operands, std::byte* result, int64_t count) {
   for (int64_t block = 0; block * kBlock < count; ++block) {
     const auto* condition = block_of<Flag>(operands[0], block);
     const auto* yes = block_of<std::byte>(operands[1], block);

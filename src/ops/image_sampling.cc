@@ -1,4 +1,5 @@
 // Ops that read images at positions which are themselves data.
+#include <array>
 #include <limits>
 
 #include "ops/composite.h"
@@ -39,6 +40,50 @@ Value pixel_number(const Shape& images, Value image, Value y, Value x, Value val
 Value read_pixels(Value images, Value numbers) {
   const Shape shape = images.shape();
   return gather(reshape(images, {shape.slice(0, 3).num_elements(), shape[3]}), numbers);
+}
+
+/// For (images, four corners' numbers, down, across, fill).
+void blend_corners(std::span<const Array> operands, std::span<Array> results) {
+  const int64_t channels = operands[0].shape()[3];
+  const float* images = operands[0].data<float>().data();
+  const int64_t* numbers = operands[1].data<int64_t>().data();
+  const float* downs = operands[2].data<float>().data();
+  const float* acrosses = operands[3].data<float>().data();
+  const float* fill = operands[4].data<float>().data();
+  float* out = results[0].mutable_data<float>().data();
+  const int64_t count = operands[2].size();
+  for (int64_t i = 0; i < count; ++i, out += channels) {
+    const auto corner = [&](int which) {
+      const int64_t number = numbers[which * count + i];
+      return number < 0 ? fill : images + number * channels;
+    };
+    const std::array at = {corner(0), corner(1), corner(2), corner(3)};
+    if (at == std::array{fill, fill, fill, fill}) {
+      std::copy_n(fill, channels, out);
+      continue;
+    }
+    const float down = downs[i];
+    const float across = acrosses[i];
+    for (int64_t c = 0; c < channels; ++c) {
+      const float upper = at[0][c] + (at[1][c] - at[0][c]) * across;
+      const float lower = at[2][c] + (at[3][c] - at[2][c]) * across;
+      out[c] = upper + (lower - upper) * down;
+    }
+  }
+}
+
+/// Interpolates in float32 between the pixels that `corner(lower, right)` numbers, where -1 stands
+/// for `fill`. As primitives, this would store each corner at the size of the whole result.
+Value interpolate(Value images, const std::function<Value(bool, bool)>& corner, Value down,
+                  Value across, Value fill) {
+  const std::vector corners = {corner(false, false), corner(false, true), corner(true, false),
+                               corner(true, true)};
+  const Shape positions = corners[0].shape();
+  const Shape pixel = {images.dim(3)};
+  return images.builder().host_call(
+      {"interpolate", blend_corners, {{DType::float32, positions.concat(pixel)}}},
+      {convert(images, DType::float32), ir::concat(corners, 0), broadcast_to(down, positions),
+       broadcast_to(across, positions), broadcast_to(convert(fill, DType::float32), pixel)})[0];
 }
 
 /// Returns whether an attribute is the first of its two values.
@@ -135,15 +180,14 @@ void lower_crop_and_resize(Lowering& op) {
                        require(operands[0].item<bool>(), "the boxes must be finite");
                      });
   const Crops crops(op, 1, op.shape(0), op.output_shape());
-  const auto read = [&](Value numbers) {
-    return convert(read_pixels(op.input(0), numbers), DType::float32);
-  };
-  const auto row = [&](bool lower) {
-    return lerp(read(crops.corner(lower, false)), read(crops.corner(lower, true)), crops.across());
-  };
-  Value pixels = is_bilinear(op) ? row(false) : read(crops.nearest());
-  if (is_bilinear(op)) pixels = lerp(pixels, row(true), crops.down());
-  op.set_output(0, select(crops.inside(), pixels, op.attr("extrapolation_value").as_float()));
+  const Value fill = op.builder().scalar(DType::float32, op.attr("extrapolation_value").as_float());
+  if (is_bilinear(op)) {
+    op.set_output(0, interpolate(op.input(0), std::bind_front(&Crops::corner, &crops), crops.down(),
+                                 crops.across(), fill));
+  } else {
+    const Value pixels = convert(read_pixels(op.input(0), crops.nearest()), DType::float32);
+    op.set_output(0, select(crops.inside(), pixels, fill));
+  }
 }
 
 void lower_crops_image_gradient(Lowering& op) {
@@ -337,23 +381,19 @@ void lower_projective_transform(Lowering& op) {
   const Value x = folded((linear(0) + column(op.input(1), 2)) / divisor, images[2], mode);
   const Value y = folded((linear(3) + column(op.input(1), 5)) / divisor, images[1], mode);
 
-  const auto read = [&](Value row, Value col) {
-    const Value inside = within(row, images[1]) & within(col, images[2]);
-    const Value numbers = pixel_number(images, place(DType::int64, 0), row, col, inside);
-    return select(per_pixel(inside), read_pixels(op.input(0), numbers), fill);
+  const auto number = [&](Value row, Value col) {
+    const Value inside = within(row, images[1]) & within(col, images[2]) & not_equal(divisor, 0);
+    return pixel_number(images, place(DType::int64, 0), row, col, inside);
   };
-  const auto blend_row = [&](Value row) {
-    const Value left = convert(read(row, floor(x)), DType::float32);
-    return lerp(left, convert(read(row, floor(x) + 1), DType::float32), x - floor(x));
-  };
-  Value pixels;
   if (is_first_of(op, "interpolation", "NEAREST", "BILINEAR")) {
-    pixels = read(nearest_pixel(y), nearest_pixel(x));
+    const Value numbers = number(nearest_pixel(y), nearest_pixel(x));
+    op.set_output(0, select(per_pixel(numbers) >= 0, read_pixels(op.input(0), numbers), fill));
   } else {
-    const Value upper = blend_row(floor(y));
-    pixels = convert(lerp(upper, blend_row(floor(y) + 1), y - floor(y)), op.dtype(0));
+    const auto corner = [&](bool lower, bool right) {
+      return number(floor(y) + (lower ? 1 : 0), floor(x) + (right ? 1 : 0));
+    };
+    set_rounded_output(op, 0, interpolate(op.input(0), corner, y - floor(y), x - floor(x), fill));
   }
-  op.set_output(0, select(per_pixel(equal(divisor, 0)), fill, pixels));
 }
 
 /// TensorFlow's convention: the gradient is warped back by the inverse transform. That is exact for

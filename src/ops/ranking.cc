@@ -1,6 +1,10 @@
 // The greatest elements of each row.
+#include <algorithm>
+#include <cmath>
 #include <limits>
+#include <numeric>
 
+#include "core/dispatch.h"
 #include "ops/common.h"
 #include "rillet/array.h"
 #include "rillet/math.h"
@@ -12,11 +16,47 @@ namespace {
 using ir::ScalarOp;
 using ir::Value;
 
-/// The indices and values of the `count` elements from place `first` on in each sorted row.
-std::pair<Value, Value> ranked(Value x, bool descending, int64_t first, int64_t count) {
-  const int axis = x.rank() - 1;
-  const Value indices = slice_axis(argsort(x, descending), axis, first, count);
-  return {indices, gather(x, indices, axis, axis)};
+/// Fills `best` with the places of the greatest elements of `row`, in the order of `argsort`.
+/// A heap has the worst of them on top, so most elements cost one comparison.
+template <class T>
+void select_greatest(std::span<const T> row, std::span<int32_t> best) {
+  const auto beats = [](T a, T b) { return !(a <= b) && !std::isnan(b); };
+  const auto precedes = [&](int32_t a, int32_t b) {
+    return beats(row[a], row[b]) || (a < b && !beats(row[b], row[a]));
+  };
+  std::iota(best.begin(), best.end(), 0);
+  std::make_heap(best.begin(), best.end(), precedes);
+  for (auto i = static_cast<int32_t>(best.size()); i < std::ssize(row); ++i) {
+    if (!beats(row[i], row[best.front()])) continue;
+    std::pop_heap(best.begin(), best.end(), precedes);
+    best.back() = i;
+    std::push_heap(best.begin(), best.end(), precedes);
+  }
+  std::sort_heap(best.begin(), best.end(), precedes);
+}
+
+void select_in_rows(std::span<const Array> operands, std::span<Array> results) {
+  const int64_t width = operands[0].shape().dim(-1);
+  const int64_t k = results[0].shape().dim(-1);
+  dispatch(kFloatTypes, operands[0].dtype(), [&]<class T>() {
+    for (int64_t row = 0; row * k < results[0].size(); ++row) {
+      select_greatest(operands[0].data<T>().subspan(row * width, width),
+                      results[0].mutable_data<int32_t>().subspan(row * k, k));
+    }
+  });
+}
+
+/// The int32 places of the greatest elements of each row, shaped as `shape`.
+Value places_of_greatest(Value x, const Shape& shape) {
+  // Decoders and detectors keep a few of many thousand scores, which is no reason to sort them all.
+  if (is_floating(x.dtype()) && shape.dim(-1) <= x.dim(-1) / 2 && x.dim(-1) <= INT32_MAX) {
+    return x.builder().host_call({"top_k", select_in_rows, {{DType::int32, shape}}}, {widen(x)})[0];
+  }
+  return slice_axis(argsort(x, true), x.rank() - 1, 0, shape.dim(-1));
+}
+
+Value take_from_rows(Value x, Value places) {
+  return gather(x, places, x.rank() - 1, x.rank() - 1);
 }
 
 void top_k_shape(Inference& op, std::optional<int64_t> k) {
@@ -33,8 +73,8 @@ void top_k_shape(Inference& op, std::optional<int64_t> k) {
 
 /// The result is sorted even where `sorted` is false, which leaves the order open.
 void lower_top_k(Lowering& op) {
-  const auto [indices, values] = ranked(op.input(0), true, 0, op.output_shape().dim(-1));
-  op.set_output(0, values);
+  const Value indices = places_of_greatest(op.input(0), op.output_shape());
+  op.set_output(0, take_from_rows(op.input(0), indices));
   op.set_output(1, convert(indices, op.output_dtype(1)));
 }
 
@@ -74,6 +114,13 @@ void nth_element_shape(Inference& op) {
             "n must be a place in the last axis of {}, got {}", op.type(0), *n);
   }
   op.set_shape(0, shape.slice(0, shape.rank() - 1));
+}
+
+void lower_nth_element(Lowering& op) {
+  const Value x = op.input(0);
+  const Value place =
+      slice_axis(argsort(x, op.attr("reverse").as_bool()), x.rank() - 1, op.integer(1), 1);
+  op.set_output(0, reshape(take_from_rows(x, place), op.output_shape()));
 }
 
 /// Equal elements share the gradient.
@@ -122,12 +169,7 @@ void register_ranking_ops(OpRegistry& ops) {
            .signature = "input: T, n: int32 -> values: T where T: real",
            .attrs = {{"reverse", false}},
            .shape = nth_element_shape,
-           .lower =
-               [](Lowering& op) {
-                 const bool descending = op.attr("reverse").as_bool();
-                 const Value nth = ranked(op.input(0), descending, op.integer(1), 1).second;
-                 op.set_output(0, reshape(nth, op.output_shape()));
-               },
+           .lower = lower_nth_element,
            .gradient = nth_element_gradient});
 }
 

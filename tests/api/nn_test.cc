@@ -181,5 +181,16 @@ TEST(TopK, PutsTheEarlierOfEqualValuesFirst) {
   EXPECT_NUMBERS(in_top_k(tile(x, {3, 1}), {3, 2, 9}, 1), {1, 0, 0});
 }
 
+TEST(TopK, AFewAreTheStartOfTheWholeOrder) {
+  for (int seed = 0; seed < 10; ++seed) {
+    const Tensor ties = round(3 * noise({3, 61}, seed));
+    const Tensor x = where(ties == 5, std::nan(""), ties);
+    const Tensor whole = top_k(x, 61).indices;
+    for (const int k : {0, 1, 7, 30}) {
+      EXPECT_NUMBERS(top_k(x, k).indices, numbers(slice(whole, {0, 0}, {-1, k})));
+    }
+  }
+}
+
 }  // namespace
 }  // namespace rillet::testing

@@ -39,5 +39,6 @@
 #include "rillet/shapes.h"
 #include "rillet/signal.h"
 #include "rillet/special.h"
+#include "rillet/strings.h"
 #include "rillet/tensor.h"
 #include "rillet/variable.h"

@@ -11,7 +11,7 @@ namespace {
 Tensor as_shape(const Operand& shape) {
   require((shape.dtype() == DType::int32 || shape.dtype() == DType::int64) && shape.rank() <= 1,
           "a shape must be an int32 or int64 vector, got {}{}", shape.dtype(), shape.shape());
-  return shape.rank() < 0 ? shape.tensor() : as_vector(shape.tensor());
+  return as_vector(shape.tensor());
 }
 
 /// `shape[axis]`, `shape[axis:]` or `shape[:axis]`, according to which mask is set.

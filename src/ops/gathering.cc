@@ -220,6 +220,8 @@ ir::Value checked_gather_nd(const OpContext& op, ir::Value params, ir::Value ind
 void check_scatter_nd_shapes(const Shape& target, const Shape& indices, const Shape& updates) {
   require(target.rank() != 0, "the target must have an axis, got a scalar");
   if (indices.num_elements() == 0 && updates.num_elements() == 0) return;
+  require(target.num_elements() != 0 || updates.num_elements() <= 0,
+          "there is no room in the shape {} for updates of the shape {}", target, updates);
   if (indices.rank() == 1 && !updates.has_rank()) return;
   const Shape expected = gather_nd_shape(target, as_positions(indices, target, updates));
   require(expected.is_compatible_with(updates),

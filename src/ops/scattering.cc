@@ -12,10 +12,16 @@ Tensor at_indices(const Backprop& op, const Tensor& x, const Tensor& indices) {
   return call("GatherNd", {x, indices}, op.attrs({"bad_indices_policy"}));
 }
 
+/// Unlike the ops on variables, these take no vector of indices, unless it is empty.
+void check_shapes(const Inference& op, const Shape& target, int indices) {
+  if (op.shape(indices).num_elements() > 0) op.with_min_rank(indices, 2);
+  check_scatter_nd_shapes(target, op.shape(indices), op.shape(indices + 1));
+}
+
 void scatter_nd_shape(Inference& op) {
   op.with_rank(2, 1);
   const Shape shape = op.as_shape(2);
-  check_scatter_nd_shapes(shape, op.shape(0), op.shape(1));
+  check_shapes(op, shape, 0);
   op.set_shape(0, shape);
 }
 
@@ -64,7 +70,7 @@ OpDef tensor_scatter(OpDef def, ir::ScalarOp combiner) {
   }
   def.attrs = {{"bad_indices_policy", ""}};
   def.shape = [](Inference& op) {
-    check_scatter_nd_shapes(op.shape(0), op.shape(1), op.shape(2));
+    check_shapes(op, op.shape(0), 1);
     same_shape(op);
   };
   def.lower = [combiner](Lowering& op) {

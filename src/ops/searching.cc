@@ -5,6 +5,7 @@
 
 #include "core/dispatch.h"
 #include "ops/element_keys.h"
+#include "ops/host_arrays.h"
 #include "ops/shape_values.h"
 
 namespace rillet::ops {
@@ -115,8 +116,8 @@ void run_unique(Execution& op) {
     ++counts[place];
   }
   op.set_output(0, slices.take(firsts));
-  op.set_output(1, Array::from_ints(op.output_type(1).dtype, places));
-  if (op.num_outputs() == 3) op.set_output(2, Array::from_ints(op.output_type(2).dtype, counts));
+  set_int_output(op, 1, places);
+  if (op.num_outputs() == 3) set_int_output(op, 2, counts);
 }
 
 void list_diff_shape(Inference& op) {
@@ -139,7 +140,7 @@ void run_list_diff(Execution& op) {
     if (!key || !excluded.contains(*key)) kept.push_back(i);
   }
   op.set_output(0, x.take(kept));
-  op.set_output(1, Array::from_ints(op.output_type(1).dtype, kept));
+  set_int_output(op, 1, kept);
 }
 
 void bound_shape(Inference& op) {
@@ -172,8 +173,7 @@ OpDef bound_op(OpDef def, bool upper) {
       Ints places;
       dispatch(kRealTypes, operands[0].dtype(),
                [&]<class T>() { places = search_rows<T>(operands[0], operands[1], upper); });
-      copy_elements(Array::from_ints(results[0].dtype(), places), 0, results[0], 0,
-                    results[0].size());
+      set_ints(results[0], places);
     });
   };
   def.gradient = no_gradient;

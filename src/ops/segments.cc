@@ -1,4 +1,6 @@
 // Ops that combine the rows which share an id.
+#include "ops/segments.h"
+
 #include <algorithm>
 #include <limits>
 #include <numeric>
@@ -28,18 +30,6 @@ void run_sorted(Execution& op, SegmentReduction reduction) {
   Ints rows(ids.size());
   std::iota(rows.begin(), rows.end(), 0);
   reduce_sorted_segments(reduction, op.input(0), rows, ids, op.allocate_output(0, shape));
-}
-
-void unsorted_shape(Inference& op) {
-  op.with_rank(2, 0);
-  const std::optional<int64_t> count = op.integer(2);
-  require(count.value_or(0) >= 0, "num_segments must not be negative, got {}", count.value_or(0));
-  const Shape& data = op.shape(0);
-  const Shape& ids = op.shape(1);
-  if (!data.has_rank() || !ids.has_rank()) return;
-  require(ids.rank() <= data.rank() && data.slice(0, ids.rank()).is_compatible_with(ids),
-          "segment_ids must be shaped as the first axes of {}, got {}", op.type(0), op.type(1));
-  op.set_shape(0, insert_dim(data.slice(ids.rank(), data.rank()), 0, count.value_or(kUnknownDim)));
 }
 
 /// What an empty segment gives: the combiner's identity, but never an infinity.
@@ -129,7 +119,7 @@ void register_flavour(OpRegistry& registry, const Flavour& flavour) {
        .doc = "The " + flavour.noun + " of the slices with each id, in a given number of segments.",
        .signature = "data: T, segment_ids: Tindices, num_segments: Tnumsegments" + constraints +
                     ", Tindices: int16|index, Tnumsegments: index",
-       .shape = unsorted_shape,
+       .shape = unsorted_segments_shape,
        .lower = [combiner = *flavour.combiner](Lowering& op) { lower_unsorted(op, combiner); },
        .gradient = flavour.gradient});
   registry.alias("Segment" + flavour.suffix + "V2", "UnsortedSegment" + flavour.suffix);
@@ -151,4 +141,17 @@ void register_segment_ops(OpRegistry& registry) {
 const OpFamily kFamily("Segments", register_segment_ops);
 
 }  // namespace
+
+void unsorted_segments_shape(Inference& op) {
+  op.with_rank(2, 0);
+  const std::optional<int64_t> count = op.integer(2);
+  require(count.value_or(0) >= 0, "num_segments must not be negative, got {}", count.value_or(0));
+  const Shape& data = op.shape(0);
+  const Shape& ids = op.shape(1);
+  if (!data.has_rank() || !ids.has_rank()) return;
+  require(ids.rank() <= data.rank() && data.slice(0, ids.rank()).is_compatible_with(ids),
+          "segment_ids must be shaped as the first axes of {}, got {}", op.type(0), op.type(1));
+  op.set_shape(0, insert_dim(data.slice(ids.rank(), data.rank()), 0, count.value_or(kUnknownDim)));
+}
+
 }  // namespace rillet::ops

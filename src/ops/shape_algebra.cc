@@ -2,14 +2,11 @@
 #include <algorithm>
 #include <limits>
 
+#include "ops/host_arrays.h"
 #include "ops/shape_values.h"
 
 namespace rillet::ops {
 namespace {
-
-void set_ints(Array& result, const Ints& values) {
-  copy_elements(Array::from_ints(result.dtype(), values), 0, result, 0, result.size());
-}
 
 /// Sets an output to a constant.
 void lower_sizes(Lowering& op, int output, const Ints& sizes) {

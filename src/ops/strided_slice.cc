@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/known_elements.h"
 #include "ops/shape_values.h"
 
 namespace rillet::ops {
@@ -146,38 +147,24 @@ std::optional<Geometry> infer_geometry(const Inference& op, const Shape& whole, 
   return resolve(entries, whole);
 }
 
-/// The constants in a vector that was stacked from constants and other scalars, such as [i, 0].
-PartialInts constant_elements(ir::Value vector) {
-  const ir::Instruction& instruction = vector.instruction();
-  PartialInts elements;
-  if (instruction.opcode == ir::Opcode::constant) {
-    for (const int64_t element : instruction.as<Array>().to_ints()) elements.emplace_back(element);
-  } else if (instruction.opcode == ir::Opcode::reshape ||
-             (instruction.opcode == ir::Opcode::concat && vector.rank() == 1)) {
-    for (const ir::ValueId operand : instruction.operands) {
-      const PartialInts part = constant_elements({vector.builder(), operand});
-      elements.insert(elements.end(), part.begin(), part.end());
-    }
-  }
-  elements.resize(vector.size());
-  return elements;
-}
-
 /// Entry `position` of `begin` as a checked, non-negative index into an axis of size `dim`.
 ir::Value moving_index(ir::Value begin, int position, int64_t dim, int axis) {
   const auto find = [=](std::span<const Array> operands, std::span<Array> results) {
     results[0].mutable_data<int64_t>()[0] =
         checked_index(operands[0].to_ints()[position], dim, axis);
   };
-  return begin.builder().host_call(
-      {.name = "checked index", .function = find, .results = {{DType::int64, {}}}}, {begin})[0];
+  return begin.builder().host_call({.name = "checked index",
+                                    .function = find,
+                                    .results = {{DType::int64, {}}},
+                                    .has_effect = true},
+                                   {begin})[0];
 }
 
 Geometry lower_geometry(Lowering& op, const Shape& whole, int begin) {
   std::vector<Entry> entries = entries_of(op, op.shape(begin)[0]);
   read_numbers(entries, begin, [&](int input, bool wait) {
     const Array* value = wait ? &op.value(input) : op.constant(input);
-    if (value == nullptr) return constant_elements(op.input(input));
+    if (value == nullptr) return ir::known_elements(op.input(input));
     const Ints all = value->to_ints();
     return PartialInts(all.begin(), all.end());
   });

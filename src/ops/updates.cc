@@ -3,6 +3,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "ops/host_arrays.h"
 #include "reference/evaluate.h"
 
 namespace rillet::ops {
@@ -87,16 +88,6 @@ std::vector<Ints> rounds_of(const Ints& indices, int64_t rows) {
     rounds[round].push_back(place);
   }
   return rounds;
-}
-
-Array take_rows(const Array& from, const Ints& rows) {
-  const Shape row = from.shape().slice(1, from.rank());
-  const int64_t width = row.num_elements();
-  Array taken(from.dtype(), Shape{std::ssize(rows)}.concat(row));
-  for (int64_t i = 0; i < std::ssize(rows); ++i) {
-    copy_elements(from, rows[i] * width, taken, i * width, width);
-  }
-  return taken;
 }
 
 void put_rows(const Array& from, const Ints& rows, VariableState& variable) {

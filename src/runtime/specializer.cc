@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "graph/op_def.h"
+#include "ir/known_elements.h"
 #include "runtime/constant_values.h"
 
 namespace rillet {
@@ -207,6 +208,13 @@ class SegmentState {
   std::unordered_map<const VariableState*, Tracked*> tracked_;
 };
 
+// Such as the [i, 0] of x[i, 0:5]. Its constants may be all that a shape rule needs to know.
+bool is_stacked_indices(Value value) {
+  constexpr int64_t kMostIndices = 32;
+  return value.instruction().opcode == ir::Opcode::concat && is_integer(value.dtype()) &&
+         value.rank() == 1 && value.size() <= kMostIndices;
+}
+
 // Lowers one node.
 class NodeLowering final : public Lowering {
  public:
@@ -222,6 +230,7 @@ class NodeLowering final : public Lowering {
       if (inputs_[i].defined()) {
         infos_[i].type = inputs_[i].type();
         infos_[i].held = state.held_type(inputs_[i]);
+        if (is_stacked_indices(inputs_[i])) infos_[i].ints = ir::known_elements(inputs_[i]);
       }
       pointers.push_back(&infos_[i]);
     }

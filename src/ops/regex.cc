@@ -1,0 +1,74 @@
+// Regular expressions, in RE2's syntax, which matches in linear time.
+#include <re2/re2.h>
+
+#include <memory>
+
+#include "ops/host_arrays.h"
+
+namespace rillet::ops {
+namespace {
+
+/// A pattern or a rewrite: an input, or in the Static ops an attribute.
+std::string text_argument(Lowering& op, int input, std::string_view name) {
+  return op.num_inputs() > 1 ? op.value(input).item<std::string>() : op.attr(name).as_string();
+}
+
+/// The plan is specialised on the pattern, so that it is compiled once.
+std::shared_ptr<const RE2> compiled_pattern(Lowering& op) {
+  auto pattern = std::make_shared<const RE2>(text_argument(op, 1, "pattern"), RE2::Quiet);
+  require(pattern->ok(), "the pattern '{}' is invalid: {}", pattern->pattern(), pattern->error());
+  return pattern;
+}
+
+void regex_shape(Inference& op) {
+  for (int input = 1; input < op.num_inputs(); ++input) op.with_rank(input, 0);
+  same_shape(op);
+}
+
+void lower_match(Lowering& op) {
+  lower_string_map(op, [pattern = compiled_pattern(op)](const std::string& text) {
+    return RE2::FullMatch(text, *pattern);
+  });
+}
+
+void lower_replace(Lowering& op) {
+  lower_string_map(op, [pattern = compiled_pattern(op), rewrite = text_argument(op, 2, "rewrite"),
+                        is_global = op.attr("replace_global").as_bool()](std::string text) {
+    if (is_global) {
+      RE2::GlobalReplace(&text, *pattern, rewrite);
+    } else {
+      RE2::Replace(&text, *pattern, rewrite);
+    }
+    return text;
+  });
+}
+
+void register_regex_ops(OpRegistry& registry) {
+  registry.add({.name = "RegexFullMatch",
+                .doc = "Whether the whole of each string matches a pattern.",
+                .signature = "input: string, pattern: string -> output: bool",
+                .shape = regex_shape,
+                .lower = lower_match});
+  registry.add({.name = "StaticRegexFullMatch",
+                .doc = "RegexFullMatch with the pattern as an attribute.",
+                .signature = "input: string -> output: bool",
+                .shape = regex_shape,
+                .lower = lower_match});
+  registry.add({.name = "RegexReplace",
+                .doc = "Rewrites the matches of a pattern.",
+                .signature = "input: string, pattern: string, rewrite: string -> output: string",
+                .attrs = {{"replace_global", true}},
+                .shape = regex_shape,
+                .lower = lower_replace});
+  registry.add({.name = "StaticRegexReplace",
+                .doc = "RegexReplace with the pattern and the rewrite as attributes.",
+                .signature = "input: string -> output: string",
+                .attrs = {{"replace_global", true}},
+                .shape = regex_shape,
+                .lower = lower_replace});
+}
+
+const OpFamily kFamily("Regular expressions", register_regex_ops);
+
+}  // namespace
+}  // namespace rillet::ops

@@ -22,6 +22,11 @@ bool is_leaf(const Instruction& instruction) {
   return instruction.opcode == Opcode::parameter || instruction.opcode == Opcode::constant;
 }
 
+// Cheaper to do than to look up. Cached, a loop's counter would stay stable and miss on every turn.
+bool is_scalar_arithmetic(const Instruction& instruction) {
+  return instruction.opcode == Opcode::elementwise && instruction.type.shape.num_elements() == 1;
+}
+
 class Hoister {
  public:
   explicit Hoister(ir::Module module)
@@ -84,7 +89,8 @@ class Hoister {
     for (ValueId id = module_.size() - 1; id >= 0; --id) {
       Facts& facts = values_[id];
       if (module_[id].has_effect()) facts.is_needed_by_rest = true;
-      facts.is_cached = facts.is_needed_by_rest && facts.is_movable && !facts.is_free;
+      facts.is_cached = facts.is_needed_by_rest && facts.is_movable && !facts.is_free &&
+                        !is_scalar_arithmetic(module_[id]);
       facts.is_hoisted = (facts.is_hoisted || facts.is_cached) && !is_leaf(module_[id]);
       for (const ValueId operand : module_[id].operands) {
         if (facts.is_needed_by_rest && !facts.is_cached) values_[operand].is_needed_by_rest = true;

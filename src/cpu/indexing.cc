@@ -25,12 +25,19 @@ class Indices {
   bool is_wide_;
 };
 
-// Single elements are common, and much faster without a call.
+// Copies from `Size` to twice as many bytes, as two moves that may overlap.
+template <int64_t Size>
+void copy_both_ends(std::byte* to, const std::byte* from, int64_t bytes) {
+  std::memcpy(to, from, Size);
+  std::memcpy(to + bytes - Size, from + bytes - Size, Size);
+}
+
+// Single elements and pixels are common, and much faster without a call.
 void copy_row(std::byte* to, const std::byte* from, int64_t bytes) {
-  if (bytes == sizeof(uint32_t)) {
-    std::memcpy(to, from, sizeof(uint32_t));
-  } else if (bytes == sizeof(uint64_t)) {
-    std::memcpy(to, from, sizeof(uint64_t));
+  if (bytes >= 4 && bytes <= 8) {
+    copy_both_ends<4>(to, from, bytes);
+  } else if (bytes > 8 && bytes <= 16) {
+    copy_both_ends<8>(to, from, bytes);
   } else {
     std::memcpy(to, from, bytes);
   }
@@ -61,12 +68,17 @@ class GatherKernel final : public compiler::Kernel {
     const std::byte* rows = input(arguments, 0) + table * table_rows_ * row_bytes_;
     const int64_t first_index = table / tables_per_batch_ * picks_;
     std::byte* to = output(arguments) + (table * picks_ + picks.begin) * row_bytes_;
-    for (int64_t i = picks.begin; i < picks.end; ++i, to += row_bytes_) {
-      const int64_t row = indices_.at(arguments.inputs[1], first_index + i);
-      if (row >= 0 && row < table_rows_) {
-        copy_row(to, rows + row * row_bytes_, row_bytes_);
+    // Copies of the members, which a store of bytes could otherwise alias.
+    const Indices indices = indices_;
+    const void* const index_data = arguments.inputs[1];
+    const int64_t bytes = row_bytes_;
+    const int64_t limit = table_rows_;
+    for (int64_t i = picks.begin; i < picks.end; ++i, to += bytes) {
+      const int64_t row = indices.at(index_data, first_index + i);
+      if (row >= 0 && row < limit) {
+        copy_row(to, rows + row * bytes, bytes);
       } else {
-        std::memset(to, 0, row_bytes_);
+        std::memset(to, 0, bytes);
       }
     }
   }

@@ -12,33 +12,32 @@ uint64_t SegmentCache::key_of(const Frame& frame) const {
   return hasher.value();
 }
 
+// Variables are only checked under their locks, so a segment that fits may still turn a run down.
+// The next search then passes over it.
+std::shared_ptr<const Segment> SegmentCache::find(uint64_t key, const Frame& frame,
+                                                  int passed_over) {
+  const std::lock_guard lock(mutex_);
+  for (auto entry = entries_.end(); entry != entries_.begin();) {
+    if ((--entry)->key != key || !entry->segment->fits(frame) || passed_over-- > 0) continue;
+    std::rotate(entry, entry + 1, entries_.end());
+    return entries_.back().segment;
+  }
+  return nullptr;
+}
+
 int SegmentCache::try_run(Frame& frame) {
   const uint64_t key = key_of(frame);
-  // Variables are only checked under their locks, so a candidate may still turn the run down.
-  for (int rejected = 0;; ++rejected) {
-    std::shared_ptr<const Segment> candidate;
-    {
-      const std::lock_guard lock(mutex_);
-      int skipped = 0;
-      for (auto [it, end] = entries_.equal_range(key); it != end && candidate == nullptr; ++it) {
-        if (!it->second.segment->fits(frame) || skipped++ < rejected) continue;
-        it->second.last_use = ++clock_;
-        candidate = it->second.segment;
-      }
-    }
-    if (candidate == nullptr) return -1;
-    if (candidate->try_run(frame)) return candidate->end;
+  for (int rejected = 0; const std::shared_ptr<const Segment> segment = find(key, frame, rejected);
+       ++rejected) {
+    if (segment->try_run(frame)) return segment->end;
   }
+  return -1;
 }
 
 void SegmentCache::insert(const Frame& frame, std::shared_ptr<const Segment> segment) {
   const std::lock_guard lock(mutex_);
-  if (entries_.size() >= kCapacity) {
-    entries_.erase(std::min_element(
-        entries_.begin(), entries_.end(),
-        [](const auto& a, const auto& b) { return a.second.last_use < b.second.last_use; }));
-  }
-  entries_.emplace(key_of(frame), Entry{std::move(segment), ++clock_});
+  if (entries_.size() >= kCapacity) entries_.erase(entries_.begin());
+  entries_.push_back({key_of(frame), std::move(segment)});
 }
 
 }  // namespace rillet

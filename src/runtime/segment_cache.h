@@ -1,9 +1,7 @@
 #pragma once
 
-#include <atomic>
 #include <memory>
 #include <mutex>
-#include <unordered_map>
 #include <vector>
 
 #include "runtime/segment.h"
@@ -25,16 +23,18 @@ class SegmentCache {
   static constexpr size_t kCapacity = 256;
 
   struct Entry {
+    uint64_t key;
     std::shared_ptr<const Segment> segment;
-    uint64_t last_use = 0;
   };
 
   uint64_t key_of(const Frame& frame) const;
+  std::shared_ptr<const Segment> find(uint64_t key, const Frame& frame, int passed_over);
 
   const std::vector<Slot> key_slots_;
   std::mutex mutex_;
-  std::unordered_multimap<uint64_t, Entry> entries_;
-  uint64_t clock_ = 0;
+  /// The most recently used comes last. Searching this short array for a key is quicker than
+  /// following a table's pointers, and usually ends at once.
+  std::vector<Entry> entries_;
 };
 
 }  // namespace rillet

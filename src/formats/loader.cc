@@ -10,7 +10,6 @@
 #include "formats/object_graph.h"
 #include "formats/proto/saved_model.pb.h"
 #include "formats/restore.h"
-#include "graph/subgraph.h"
 #include "runtime/session_impl.h"
 
 namespace rillet::formats {
@@ -59,10 +58,7 @@ class Loader {
   }
 
   void restore() {
-    // State that only unsupported ops use, such as a data set's position, cannot matter to a run.
-    if (plan_.has_other_effects &&
-        missing_ops({.graph = graph_.impl().shared_from_this(), .targets = {&restore_op()}})
-            .empty()) {
+    if (plan_.has_other_effects) {
       keep_in_session(files_.files_starting_with(prefix_));
       run_with_assets({restore_op().name},
                       {{meta_.saver_def().filename_tensor_name(), Tensor::scalar(prefix_)}});

@@ -104,7 +104,7 @@ void trace(std::vector<Node*> roots, const Frame& frame, RestorePlan& plan) {
       std::vector<Node*> ends = body.targets;
       for (const Output& output : body.outputs) ends.push_back(output.node);
       trace(std::move(ends), {&frame, node, frame.depth + 1}, plan);
-    } else if (!is_variable(*node) && !is_reader(*node) &&
+    } else if (node->def != nullptr && !is_variable(*node) && !is_reader(*node) &&
                !is_one_of(*node,
                           {"NoOp", "Identity", "Const", "Placeholder", "PlaceholderWithDefault"})) {
       plan.has_other_effects = true;

@@ -21,7 +21,8 @@ struct SavedVariable {
 /// What a saver's restore op does.
 struct RestorePlan {
   std::vector<SavedVariable> variables;
-  /// Whether it does more than assign those variables, such as fill a table.
+  /// Whether it does more than assign those variables, such as fill a table. Ops that Rillet lacks
+  /// do not count: their state, such as a data set's position, cannot matter to a run.
   bool has_other_effects = false;
 };
 

@@ -129,6 +129,8 @@ TEST(MetaGraph, IsRestoredAsItsSaverSays) {
   EXPECT_TENSOR(load(folder.write("neg.meta", meta_graph("Neg")), options).run({"v"})[0],
                 "int32[2] [-1 -2]");
 
+  EXPECT_FAILS(load(folder.write("odd.meta", meta_graph("Odd")), options), "lacks: Odd");
+
   write_checkpoint(folder, "c", {{"stored", Tensor::of({1, 2, 3})}});
   EXPECT_FAILS(load(folder.path("m.meta"), options),
                "'v' is int32[2], but the checkpoint holds int32[3]");

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "rillet/function.h"
+#include "rillet/named_tensors.h"
 
 namespace rillet {
 
@@ -34,5 +35,9 @@ class RILLET_API Checkpoint {
  private:
   std::shared_ptr<const Impl> impl_;
 };
+
+/// Writes a V2 checkpoint, `prefix.index` and its data file, in a new folder if need be. If the
+/// process is killed or the disk is full, an earlier checkpoint with this prefix stays whole.
+RILLET_API void save_checkpoint(const std::string& prefix, const NamedTensors& tensors);
 
 }  // namespace rillet

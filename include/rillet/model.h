@@ -72,6 +72,11 @@ class RILLET_API Model {
   /// One of `variables`, by its name.
   Variable variable(std::string_view name) const;
 
+  /// Writes a SavedModel with the variables' present values. For a model that was loaded from a
+  /// SavedModel on disk, all else is copied from there, so those files must still exist.
+  /// A failure or a kill leaves an earlier save whole.
+  void save(const std::string& folder) const;
+
   ModelSummary summary() const;
   const Graph& graph() const;
   const Session& session() const;

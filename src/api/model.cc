@@ -136,6 +136,12 @@ Variable Model::variable(std::string_view name) const {
   fail_unknown("variable", name, valid);
 }
 
+void Model::save(const std::string& folder) const {
+  const formats::LoadedModel& loaded = impl_->loaded();
+  require(loaded.source.has_value(), "only a model from a SavedModel on disk can be saved again");
+  loaded.source->save(folder, loaded.session);
+}
+
 ModelSummary Model::summary() const { return formats::summarize(impl_->loaded()); }
 
 const Graph& Model::graph() const { return session().graph(); }

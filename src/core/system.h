@@ -17,6 +17,13 @@ int usable_cores();
 
 bool is_terminal(std::FILE* stream);
 
+// These two return whether they succeeded, and otherwise set `errno`.
+
+/// Waits until the file's contents would survive a loss of power.
+bool flush_to_disk(const std::string& path);
+/// Gives each of two files or folders the other's name, in one step.
+bool exchange_paths(const std::string& a, const std::string& b);
+
 /// Loads a shared library for good, and returns the address of one of its symbols. Throws.
 void* load_symbol(const std::string& library, const char* symbol);
 

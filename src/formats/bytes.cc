@@ -24,6 +24,11 @@ uint64_t ByteReader::varint() {
   }
 }
 
+void append_varint(uint64_t number, std::string& bytes) {
+  for (; number >= 0x80; number >>= 7) bytes.push_back(static_cast<char>(number | 0x80));
+  bytes.push_back(static_cast<char>(number));
+}
+
 Checksum& Checksum::add(std::string_view bytes) {
   constexpr size_t kLongestPiece = size_t{1} << 30;  // ISA-L takes the length as an int.
   while (!bytes.empty()) {

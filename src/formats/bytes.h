@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstdint>
 #include <cstring>
+#include <string>
 #include <string_view>
 
 namespace rillet::formats {
@@ -36,6 +37,8 @@ template <class T>
 std::string_view bytes_of(const T& number) {
   return {reinterpret_cast<const char*>(&number), sizeof(T)};
 }
+
+void append_varint(uint64_t number, std::string& bytes);
 
 /// A running CRC-32C.
 class Checksum {

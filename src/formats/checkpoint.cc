@@ -242,6 +242,14 @@ Array Checkpoint::Impl::read(std::string_view key, std::string_view shape_and_sl
                     shape_and_slice.empty() ? whole(shape) : parse_slice(shape_and_slice, shape));
 }
 
+void Checkpoint::Impl::overwrite_slice(Array& tensor, std::string_view shape_and_slice,
+                                       const Array& part) {
+  const Slice slice = parse_slice(shape_and_slice, tensor.shape());
+  require(part.type() == Type{tensor.dtype(), slice.shape}, "{} is not the slice '{}' of {}",
+          part.type(), shape_and_slice, tensor.type());
+  copy_overlap(part, slice.start, tensor, Ints(tensor.rank()));
+}
+
 Array Checkpoint::Impl::read_slice(std::string_view key, const Stored& stored,
                                    const Slice& wanted) const {
   const DType dtype = stored.type.dtype;

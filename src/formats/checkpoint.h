@@ -24,6 +24,8 @@ class Checkpoint::Impl {
   Impl(formats::FileSystem files, const std::string& path);
 
   std::map<std::string, TensorSpec> specs() const;
+  /// How many data files there are. A V1 checkpoint has none.
+  int shards() const { return shards_; }
   bool contains(std::string_view key) const { return tensors_.contains(key); }
   /// Whether the index gives both tensors the same type and checksums.
   bool stored_alike(std::string_view key, std::string_view other_key) const;
@@ -31,6 +33,8 @@ class Checkpoint::Impl {
   /// Reads the part that a saver calls "4 6 0,2:-": the whole shape, then a start and a length or a
   /// dash for each axis. An empty `shape_and_slice` means all of it.
   Array read(std::string_view key, std::string_view shape_and_slice = {}) const;
+  /// Puts `part` where `read` would find it in `tensor`.
+  static void overwrite_slice(Array& tensor, std::string_view shape_and_slice, const Array& part);
 
  private:
   /// A stored piece of a tensor: a place in a data file, or the elements themselves.

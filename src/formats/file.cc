@@ -8,6 +8,7 @@
 #include <system_error>
 
 #include "core/names.h"
+#include "core/system.h"
 
 namespace rillet::formats {
 namespace {
@@ -21,6 +22,25 @@ std::string normalized(const std::string& path) {
 }
 
 std::string last_error() { return std::generic_category().message(errno); }
+
+template <class Writer>
+void write_then_rename(const std::string& path, const Writer& write) {
+  const std::string temporary = partial_path(path);
+  try {
+    std::ofstream out(temporary, std::ios::binary);
+    write(out, temporary);
+    if (out) out.close();
+    std::error_code error(out ? 0 : errno, std::generic_category());
+    if (out) fs::rename(temporary, path, error);
+    if (!out || error) {
+      fail(ErrorCode::failed_precondition, "cannot write {}: {}", path, error.message());
+    }
+  } catch (...) {
+    std::error_code ignored;
+    fs::remove(temporary, ignored);
+    throw;
+  }
+}
 
 }  // namespace
 
@@ -114,17 +134,29 @@ std::string join_paths(const std::string& folder, const std::string& name) {
 std::string parent_path(const std::string& path) { return fs::path(path).parent_path().string(); }
 
 void replace_file(const std::string& path, std::initializer_list<std::string_view> pieces) {
-  const std::string temporary = fmt::format("{}.{:08x}.partial", path, std::random_device()());
-  std::ofstream out(temporary, std::ios::binary);
-  for (const std::string_view piece : pieces) out << piece;
-  out.close();
-  std::error_code error(out ? 0 : errno, std::generic_category());
-  if (out) fs::rename(temporary, path, error);
-  if (!out || error) {
-    const std::string reason = error.message();
-    fs::remove(temporary, error);
-    fail(ErrorCode::failed_precondition, "cannot write {}: {}", path, reason);
+  write_then_rename(path, [&](std::ostream& out, const std::string& /*temporary*/) {
+    for (const std::string_view piece : pieces) out << piece;
+  });
+}
+
+void replace_file_durably(const std::string& path,
+                          const std::function<void(std::ostream&)>& write) {
+  write_then_rename(path, [&](std::ostream& out, const std::string& temporary) {
+    write(out);
+    if (out.flush() && !system::flush_to_disk(temporary)) out.setstate(std::ios::badbit);
+  });
+}
+
+void make_folders(const std::string& path) {
+  std::error_code error;
+  if (!path.empty()) fs::create_directories(path, error);
+  if (error) {
+    fail(ErrorCode::failed_precondition, "cannot make the folder {}: {}", path, error.message());
   }
+}
+
+std::string partial_path(const std::string& path) {
+  return fmt::format("{}.{:08x}.partial", path, std::random_device()());
 }
 
 }  // namespace rillet::formats

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <initializer_list>
 #include <iosfwd>
 #include <memory>
@@ -61,6 +62,12 @@ std::string parent_path(const std::string& path);
 /// Writes the pieces to a new file that then takes the place of `path`, so that a failure leaves
 /// what was there.
 void replace_file(const std::string& path, std::initializer_list<std::string_view> pieces);
+/// The same for what `write` puts into the stream. The file is on the disk before it is renamed.
+void replace_file_durably(const std::string& path, const std::function<void(std::ostream&)>& write);
+/// Makes the folder and its parents, unless they exist.
+void make_folders(const std::string& path);
+/// A new name beside `path`, for what will take its place.
+std::string partial_path(const std::string& path);
 
 /// Throws `data_loss`, naming the file, unless `condition` holds.
 template <class... Args>

@@ -360,10 +360,13 @@ Subgraph Library::import_body(proto::FunctionDef& function) {
 
 }  // namespace
 
-Graph import_graph(const std::shared_ptr<proto::GraphDef>& definition) {
+Graph import_graph(const std::shared_ptr<proto::GraphDef>& definition, FunctionFinder* functions) {
   Graph graph;
   const auto library = std::make_shared<Library>(definition);
   NodeImporter(graph.impl(), *library, *definition->mutable_node()).import_all(release_constant);
+  if (functions != nullptr) {
+    *functions = [library](const std::string& name) { return library->function(name); };
+  }
   return graph;
 }
 

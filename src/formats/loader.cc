@@ -20,6 +20,7 @@ class Loader {
   Loader(const FileSystem& files, const MetaGraph& meta, const LoadOptions& options)
       : files_(files),
         meta_(*meta.definition),
+        found_(meta),
         folder_(meta.folder),
         options_(options),
         graph_(import_graph({meta.definition, meta.definition->mutable_graph_def()})),
@@ -34,7 +35,7 @@ class Loader {
       keep_in_session({});
       if (folder_) run_with_assets(init_ops_of(meta_), {});
     }
-    return {session_, signatures_of(meta_), variables(), init_ops_of(meta_)};
+    return {session_, signatures_of(meta_), variables(), init_ops_of(meta_), source()};
   }
 
  private:
@@ -102,8 +103,15 @@ class Loader {
     return variables;
   }
 
+  std::optional<SavedModelSource> source() const {
+    if (!folder_ || files_.in_memory()) return std::nullopt;
+    return SavedModelSource(found_.file, found_.file_size, checkpoint_ ? prefix_ : "",
+                            plan_.variables);
+  }
+
   const FileSystem& files_;
   const proto::MetaGraphDef& meta_;
+  const MetaGraph& found_;
   const std::optional<std::string>& folder_;
   const LoadOptions& options_;
   Graph graph_;

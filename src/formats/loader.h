@@ -1,10 +1,12 @@
 // From a model's files to a session that is ready to run.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "formats/file.h"
+#include "formats/resave.h"
 #include "rillet/model.h"
 
 namespace rillet::formats {
@@ -14,6 +16,8 @@ struct LoadedModel {
   Signatures signatures;
   std::vector<Variable> variables;
   std::vector<std::string> init_ops;
+  /// Set for a SavedModel on disk.
+  std::optional<SavedModelSource> source = {};
 };
 
 LoadedModel load_model(const FileSystem& files, const std::string& path,

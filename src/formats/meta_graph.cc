@@ -64,7 +64,7 @@ MetaGraph read_saved_model(InputFile file, const std::vector<std::string>& tags)
   const std::optional<std::string> problem = try_parse(file, *model);
   require_intact(!problem && !model->meta_graphs().empty(), file.name(), "{}",
                  problem.value_or("it holds no graph"));
-  return {{model, &choose_graph(*model, tags)}, parent_path(file.name())};
+  return {{model, &choose_graph(*model, tags)}, parent_path(file.name()), file.name(), file.size()};
 }
 
 const proto::CollectionDef& collection(const proto::MetaGraphDef& meta, std::string_view key) {

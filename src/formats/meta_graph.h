@@ -21,6 +21,9 @@ struct MetaGraph {
   std::shared_ptr<proto::MetaGraphDef> definition;
   /// Set for a SavedModel.
   std::optional<std::string> folder = {};
+  /// The path and the size of a SavedModel's graph file.
+  std::string file = {};
+  uint64_t file_size = 0;
 };
 
 /// Tells the format by the contents. `tags` choose among the graphs of a SavedModel.

@@ -88,4 +88,14 @@ void parse(std::string_view bytes, std::string_view source, pb::Message& message
                  source, "it does not parse as a {}", message.GetDescriptor()->name());
 }
 
+std::string serialize(const pb::Message& message, bool as_text) {
+  const size_t size = message.ByteSizeLong();
+  require(size <= INT_MAX, "a {} holds at most 2 GiB, but this one needs {} bytes",
+          message.GetDescriptor()->name(), size);
+  if (!as_text) return message.SerializeAsString();
+  std::string text;
+  pb::TextFormat::PrintToString(message, &text);
+  return text;
+}
+
 }  // namespace rillet::formats

@@ -1,4 +1,4 @@
-// Parsing protobuf messages without letting the library print anything.
+// Parsing and serialising protobuf messages without letting the library print anything.
 #pragma once
 
 #include <google/protobuf/message.h>
@@ -19,5 +19,8 @@ std::optional<std::string> try_parse(InputFile& file, google::protobuf::Message&
 
 /// Parses a binary message, or throws `data_loss` naming `source`.
 void parse(std::string_view bytes, std::string_view source, google::protobuf::Message& message);
+
+/// The binary or the text form. Throws if the message is too large to be read again.
+std::string serialize(const google::protobuf::Message& message, bool as_text = false);
 
 }  // namespace rillet::formats

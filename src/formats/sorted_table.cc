@@ -58,6 +58,27 @@ void read_records(std::string_view block, std::string_view source, const RecordV
   }
 }
 
+/// Appends a block in which every key is whole, and returns its place.
+std::string append_block(const std::map<std::string, std::string>& records, std::string& file) {
+  std::string block;
+  std::vector<uint32_t> offsets;
+  for (const auto& [key, value] : records) {
+    offsets.push_back(static_cast<uint32_t>(block.size()));
+    for (const size_t length : {size_t{0}, key.size(), value.size()}) append_varint(length, block);
+    block.append(key).append(value);
+  }
+  if (offsets.empty()) offsets.push_back(0);
+  for (const uint32_t offset : offsets) block += bytes_of(offset);
+  block += bytes_of(static_cast<uint32_t>(offsets.size()));
+
+  std::string place;
+  append_varint(file.size(), place);
+  append_varint(block.size(), place);
+  block += bytes_of(Compression::none);
+  file.append(block).append(bytes_of(Checksum().add(block).masked()));
+  return place;
+}
+
 }  // namespace
 
 bool is_sorted_table(InputFile& file) {
@@ -75,6 +96,16 @@ void read_sorted_table(InputFile& file, const RecordVisitor& visit) {
     ByteReader place(value, file.name());
     read_records(read_block(file, place), file.name(), visit);
   });
+}
+
+std::string to_sorted_table(const std::map<std::string, std::string>& records) {
+  std::string file;
+  std::map<std::string, std::string> index;
+  if (!records.empty()) index[records.rbegin()->first] = append_block(records, file);
+  std::string footer = append_block({}, file);
+  footer += append_block(index, file);
+  footer.resize(kFooterSize - sizeof(kMagic));
+  return file.append(footer).append(bytes_of(kMagic));
 }
 
 }  // namespace rillet::formats

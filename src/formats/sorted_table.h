@@ -2,6 +2,8 @@
 #pragma once
 
 #include <functional>
+#include <map>
+#include <string>
 #include <string_view>
 
 #include "formats/file.h"
@@ -14,5 +16,8 @@ using RecordVisitor = std::function<void(std::string_view key, std::string_view 
 bool is_sorted_table(InputFile& file);
 /// Visits the records in the order of their keys, and verifies each block's checksum.
 void read_sorted_table(InputFile& file, const RecordVisitor& visit);
+
+/// The contents of a table file with these records.
+std::string to_sorted_table(const std::map<std::string, std::string>& records);
 
 }  // namespace rillet::formats

@@ -124,18 +124,26 @@ Array parse_tensor(std::string_view serialized) {
   return to_array(tensor);
 }
 
-std::string serialize_tensor(const Array& array) {
+void to_proto(const Shape& shape, proto::TensorShape& result) {
+  result.set_unknown_rank(!shape.has_rank());
+  for (int axis = 0; axis < shape.rank(); ++axis) result.add_dim()->set_size(shape[axis]);
+}
+
+void to_proto(const Array& array, proto::Tensor& result) {
   expect_readable(array.dtype());
   require(array.bytes() < INT32_MAX, "{} is too large to serialise", array.type());
-  proto::Tensor tensor;
-  tensor.set_dtype(static_cast<proto::DataType>(array.dtype()));
-  proto::TensorShape& shape = *tensor.mutable_tensor_shape();
-  for (const int64_t size : array.shape()) shape.add_dim()->set_size(size);
+  result.set_dtype(static_cast<proto::DataType>(array.dtype()));
+  to_proto(array.shape(), *result.mutable_tensor_shape());
   if (array.dtype() == DType::string) {
-    for (const std::string& text : array.data<std::string>()) tensor.add_string_val(text);
+    for (const std::string& text : array.data<std::string>()) result.add_string_val(text);
   } else {
-    tensor.set_tensor_content(array.raw(), array.bytes());
+    result.set_tensor_content(array.raw(), array.bytes());
   }
+}
+
+std::string serialize_tensor(const Array& array) {
+  proto::Tensor tensor;
+  to_proto(array, tensor);
   return tensor.SerializeAsString();
 }
 

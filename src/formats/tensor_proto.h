@@ -23,6 +23,9 @@ Array to_array(const proto::Tensor& tensor);
 /// The same for a message that holds only the elements.
 Array to_array(const proto::Tensor& elements, const Type& type);
 
+void to_proto(const Shape& shape, proto::TensorShape& result);
+void to_proto(const Array& array, proto::Tensor& result);
+
 /// From and to the bytes of a TensorProto.
 Array parse_tensor(std::string_view serialized);
 std::string serialize_tensor(const Array& array);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "graph/derived_attrs.h"
 #include "graph/op_context.h"
 #include "graph/op_def.h"
 
@@ -14,24 +15,6 @@ std::vector<const TensorInfo*> input_infos(const Node& node) {
   infos.reserve(node.inputs.size());
   for (const Output& input : node.inputs) infos.push_back(&input.info());
   return infos;
-}
-
-// States the attributes that follow from the inputs, as a file would.
-void derive_attrs(Node& node) {
-  const auto args = input_args(*node.def, node.attrs, static_cast<int>(node.inputs.size()));
-  for (const ArgDef& arg : node.def->inputs) {
-    std::vector<DType> dtypes;
-    for (size_t i = 0; i < args.size(); ++i) {
-      if (args[i] == &arg) dtypes.push_back(node.inputs[i].info().type.dtype);
-    }
-    if (!arg.count.empty()) node.attrs.set(arg.count, dtypes.size());
-    if (arg.is_type_list) {
-      node.attrs.set(arg.type_attr, dtypes);
-    } else if (!arg.type_attr.empty() && !dtypes.empty() && dtypes[0] != DType::invalid &&
-               !(arg.is_reference && dtypes[0] == DType::resource)) {
-      node.attrs.set(arg.type_attr, dtypes[0]);
-    }
-  }
 }
 
 // Finds out as much about the outputs as the node allows.
@@ -64,6 +47,23 @@ size_t likeness(std::string_view a, std::string_view b) {
 }
 
 }  // namespace
+
+void derive_attrs(Node& node) {
+  const auto args = input_args(*node.def, node.attrs, static_cast<int>(node.inputs.size()));
+  for (const ArgDef& arg : node.def->inputs) {
+    std::vector<DType> dtypes;
+    for (size_t i = 0; i < args.size(); ++i) {
+      if (args[i] == &arg) dtypes.push_back(node.inputs[i].info().type.dtype);
+    }
+    if (!arg.count.empty()) node.attrs.set(arg.count, dtypes.size());
+    if (arg.is_type_list) {
+      node.attrs.set(arg.type_attr, dtypes);
+    } else if (!arg.type_attr.empty() && !dtypes.empty() && dtypes[0] != DType::invalid &&
+               !(arg.is_reference && dtypes[0] == DType::resource)) {
+      node.attrs.set(arg.type_attr, dtypes[0]);
+    }
+  }
+}
 
 std::string Output::name() const { return fmt::format("{}:{}", node->name, index); }
 

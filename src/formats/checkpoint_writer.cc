@@ -1,0 +1,114 @@
+// Writing V2 checkpoints.
+#include <filesystem>
+#include <ostream>
+
+#include "formats/bytes.h"
+#include "formats/checkpoint.h"
+#include "formats/proto/checkpoint.pb.h"
+#include "formats/sorted_table.h"
+#include "formats/tensor_proto.h"
+#include "graph/handles.h"
+
+namespace rillet::formats {
+namespace {
+
+namespace fs = std::filesystem;
+
+using Index = std::map<std::string, std::string>;
+
+std::string data_path(const std::string& prefix, int shards) {
+  return fmt::format("{}.data-00000-of-{:05}", prefix, shards);
+}
+
+/// Strings are stored as all their lengths, a checksum of those, and then all their bytes.
+void write_strings(const Array& array, std::ostream& out, Checksum& checksum) {
+  std::string lengths;
+  for (const std::string& text : array.data<std::string>()) {
+    const uint64_t length = text.size();
+    append_varint(length, lengths);
+    checksum.add(bytes_of(length).substr(0, length <= UINT32_MAX ? 4 : 8));
+  }
+  const uint32_t of_lengths = checksum.masked();
+  out << lengths << bytes_of(of_lengths);
+  checksum.add(bytes_of(of_lengths));
+  for (const std::string& text : array.data<std::string>()) {
+    out << text;
+    checksum.add(text);
+  }
+}
+
+proto::BundleEntry write_tensor(const Array& array, std::ostream& out) {
+  expect_readable(array.dtype());
+  proto::BundleEntry entry;
+  entry.set_dtype(static_cast<proto::DataType>(array.dtype()));
+  to_proto(array.shape(), *entry.mutable_shape());
+  entry.set_offset(out.tellp());
+  Checksum checksum;
+  if (array.dtype() == DType::string) {
+    write_strings(array, out, checksum);
+  } else {
+    const std::string_view bytes(static_cast<const char*>(array.raw()), array.bytes());
+    out << bytes;
+    checksum.add(bytes);
+  }
+  entry.set_size(static_cast<int64_t>(out.tellp()) - entry.offset());
+  entry.set_crc32c(checksum.masked());
+  return entry;
+}
+
+/// 0 if there is no checkpoint that could be read.
+int shards_in_use(const std::string& prefix) {
+  try {
+    return Checkpoint::Impl({}, prefix + ".index").shards();
+  } catch (const Error&) {
+    return 0;
+  }
+}
+
+/// Replaces the index, which is the moment of the save, and removes the data that is now unused.
+void commit(const std::string& prefix, Index& index, int shards) {
+  proto::BundleHeader header;
+  header.set_num_shards(shards);
+  header.mutable_version()->set_producer(1);
+  index[""] = header.SerializeAsString();
+  replace_file_durably(prefix + ".index",
+                       [&](std::ostream& out) { out << to_sorted_table(index); });
+  const fs::path kept = fs::path(data_path(prefix, shards)).filename();
+  for (const std::string& path : FileSystem().files_starting_with(prefix + ".data-0")) {
+    std::error_code ignored;
+    if (fs::path(path).filename() != kept) fs::remove(path, ignored);
+  }
+}
+
+// Two files cannot be replaced in one step. But the index names its data file by the number of
+// shards, so the new data goes under a number that the earlier index does not use.
+void write_checkpoint(const std::string& prefix, const NamedTensors& tensors) {
+  require(!prefix.empty() && !prefix.ends_with('/'),
+          "a checkpoint's prefix must end in a file name, got '{}'", prefix);
+  for (const auto& [key, tensor] : tensors) {
+    require(!key.empty() && key.front() != '\0',
+            "a checkpoint's key must not be empty or start with a zero byte");
+  }
+  make_folders(parent_path(prefix));
+  const int shards = shards_in_use(prefix) == 1 ? 2 : 1;
+  Index index;
+  replace_file_durably(data_path(prefix, shards), [&](std::ostream& out) {
+    for (const auto& [key, tensor] : tensors) {
+      index[key] = write_tensor(to_array(tensor), out).SerializeAsString();
+    }
+  });
+  commit(prefix, index, shards);
+  if (shards == 1) return;
+
+  // The usual name is free again. Without hard links the other one stays, and is just as valid.
+  std::error_code error;
+  fs::create_hard_link(data_path(prefix, shards), data_path(prefix, 1), error);
+  if (!error) commit(prefix, index, 1);
+}
+
+}  // namespace
+}  // namespace rillet::formats
+
+void rillet::save_checkpoint(const std::string& prefix, const NamedTensors& tensors) {
+  formats::write_checkpoint(prefix, tensors);
+}

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "ops/host_arrays.h"
+#include "ops/variables.h"
 #include "reference/evaluate.h"
 
 namespace rillet::ops {
@@ -21,12 +22,6 @@ struct Places {
 
   int indices() const { return gradient + 1; }
 };
-
-/// What a variable input holds, as far as that is known.
-Shape held_shape(const Inference& op, int input) {
-  if (op.dtype(input) != DType::resource) return op.shape(input);
-  return op.info(input).held ? op.info(input).held->shape : Shape::unknown();
-}
 
 /// The shape that all the variables and, but for a sparse one's first axis, the gradient share.
 Shape common_variable_shape(const OpContext& op, const Places& places,
@@ -47,7 +42,8 @@ void update_shape(Inference& op, const Places& places) {
     merge_dims(op.with_min_rank(places.gradient, 1).dim(0), op.with_rank(places.indices(), 1)[0],
                "the numbers of the gradient's rows and of the indices");
   }
-  const Shape shape = common_variable_shape(op, places, [&](int i) { return held_shape(op, i); });
+  const Shape shape =
+      common_variable_shape(op, places, [&](int i) { return variable_shape(op, i); });
   if (op.num_outputs() > 0) op.set_shape(0, shape);
 }
 

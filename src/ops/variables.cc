@@ -221,9 +221,9 @@ const OpFamily kFamily("Variables", [](OpRegistry& ops) {
 
 }  // namespace
 
-Shape variable_shape(const Inference& op) {
-  if (op.dtype(0) != DType::resource) return op.shape(0);
-  return op.info(0).held.value_or(TensorInfo().type).shape;
+Shape variable_shape(const Inference& op, int input) {
+  if (op.dtype(input) != DType::resource) return op.shape(input);
+  return op.info(input).held.value_or(TensorInfo().type).shape;
 }
 
 void update_variable(Lowering& op, const std::function<Value(Value)>& updated) {

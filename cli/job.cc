@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "inputs.h"
 #include "rillet/error.h"
@@ -36,6 +37,27 @@ void sort_as_in_graph(std::vector<std::string>& tensors, const Graph& graph) {
   std::sort(tensors.begin(), tensors.end(), [&](const auto& a, const auto& b) {
     return place.at(node_name(a)) < place.at(node_name(b));
   });
+}
+
+/// Those of `tensors` that are computed from one of `sources`.
+std::vector<std::string> depending_on(const std::vector<std::string>& sources,
+                                      std::vector<std::string> tensors, const Graph& graph) {
+  std::set<std::string> reached;
+  for (const Operation& node : graph.operations()) {
+    for (const Tensor& input : node.inputs()) {
+      if (contains(sources, input.name()) || reached.contains(node_name(input.name())))
+        reached.insert(node.name());
+    }
+  }
+  std::erase_if(tensors,
+                [&](const std::string& name) { return !reached.contains(node_name(name)); });
+  return tensors;
+}
+
+/// `fed` in place of `computed`, but with the gradient still flowing on to `computed`.
+Tensor standing_in(const Tensor& fed, const Tensor& computed) {
+  return custom_gradient(fed, {computed},
+                         [](const Tensor& upstream) { return std::vector<Gradient>{upstream}; });
 }
 
 }  // namespace
@@ -106,13 +128,26 @@ Function Job::function() const {
 std::vector<Tensor> Job::results_and_gradients(std::vector<Tensor> values) const {
   const Session& session = model_.session();
   std::vector<std::string> feeds = feeds_;
+  const std::vector<std::string> on_path = depending_on(sources_, feeds_, model_.graph());
   std::vector<std::string> ordered = sources_;
+  for (const std::string& name : on_path) {
+    if (!contains(ordered, name)) ordered.push_back(name);
+  }
   sort_as_in_graph(ordered, model_.graph());
 
   // A tensor in the middle of the graph is computed first and then fed, so that it can be watched.
   GradientTape tape;
   std::map<std::string, Source> watched;
   for (const std::string& name : ordered) {
+    if (contains(on_path, name)) {  // As in TensorFlow, a feed does not cut the gradient's path.
+      const auto place = static_cast<int64_t>(position(feeds, name));
+      std::vector<std::string> other_feeds = feeds;
+      std::vector<Tensor> other_values = values;
+      other_feeds.erase(other_feeds.begin() + place);
+      other_values.erase(other_values.begin() + place);
+      values[place] = standing_in(
+          values[place], session.callable({name}, endpoints(other_feeds))(other_values)[0]);
+    }
     if (!contains(feeds, name) && is_variable(model_.graph().operation(node_name(name)))) {
       watched.emplace(name, session.variable(node_name(name)));
     } else {

@@ -73,8 +73,8 @@ class Hoister {
         facts.source_bytes = std::max(facts.source_bytes, values_[operand].source_bytes);
       }
       if (is_leaf(instruction)) facts.source_bytes = instruction.type.bytes();
-      facts.is_free = is_leaf(instruction) || instruction.is_alias() ||
-                      instruction.opcode == Opcode::broadcast || instruction.opcode == Opcode::iota;
+      facts.is_free =
+          is_leaf(instruction) || instruction.is_alias() || instruction.opcode == Opcode::broadcast;
       const size_t limit = std::max(kAlwaysCachedBytes, kLargestGrowth * facts.source_bytes);
       const bool is_exempt = facts.is_free || instruction.opcode == Opcode::custom ||
                              instruction.opcode == Opcode::next_result;

@@ -104,6 +104,7 @@ class Simplifier {
     if (const Result folded = fold(instruction)) return folded;
     // clang-format off
     switch (instruction.opcode) {
+      case Opcode::iota: return simplify_iota(instruction);
       case Opcode::elementwise: return simplify_elementwise(instruction);
       case Opcode::reshape: return simplify_reshape(instruction);
       case Opcode::broadcast: return simplify_broadcast(instruction);
@@ -139,6 +140,15 @@ class Simplifier {
                               (instruction.is_alias() || instruction.opcode == Opcode::elementwise);
     if (stays_a_fill || instruction.type.shape.num_elements() > kLargestFolded) return {};
     return constant(reference::evaluate(instruction, operands)[0]);
+  }
+
+  Result simplify_iota(const Instruction& instruction) {
+    const int64_t axis = instruction.as<ir::Axes>().axes[0];
+    Instruction ramp = instruction;
+    ramp.type.shape = Ints(instruction.type.shape.rank(), 1);
+    ramp.type.shape[axis] = instruction.type.shape[axis];
+    if (ramp.type == instruction.type) return {};
+    return broadcast(add(std::move(ramp)), instruction.type.shape);
   }
 
   Result simplify_elementwise(const Instruction& instruction) {

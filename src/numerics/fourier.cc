@@ -47,7 +47,8 @@ class FourierTransform::Impl {
 
   void forward(std::span<const double> input, std::span<Complex> output) {
     if (length_ > 1 && chirp_.empty()) return engine_.fwd(output.data(), input.data(), length_);
-    forward(std::vector<Complex>(input.begin(), input.end()), output);
+    widened_.assign(input.begin(), input.end());
+    forward(widened_, output);
   }
 
  private:
@@ -80,6 +81,7 @@ class FourierTransform::Impl {
   Eigen::FFT<double> engine_;
   std::vector<Complex> chirp_;
   std::vector<Complex> chirp_spectrum_;
+  std::vector<Complex> widened_;
   std::vector<Complex> signal_;
   std::vector<Complex> spectrum_;
 };

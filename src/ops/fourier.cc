@@ -2,6 +2,7 @@
 #include "ops/fourier.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <numbers>
 
@@ -26,31 +27,65 @@ int64_t half_spectrum(int64_t length) { return length <= 0 ? length : (length / 
 
 // One axis.
 
-/// Transforms each row of `x`, cut or padded with zeros, into the same row of `result`.
-void transform_rows(Kind kind, int64_t length, const Array& x, Array& result) {
-  if (result.size() == 0) return;
-  numerics::FourierTransform transform(length);
-  const int64_t given = x.shape().dim(-1);
-  const int64_t used = std::min(given, kind == Kind::to_real ? half_spectrum(length) : length);
-  const int64_t kept = result.shape().dim(-1);
-  std::vector<double> samples(kind == Kind::from_real ? length : 0);
-  std::vector<Complex> input(kind == Kind::from_real ? 0 : length);
-  std::vector<Complex> output(length);
-  for (int64_t row = 0; row < result.size() / kept; ++row) {
-    if (kind == Kind::from_real) {
-      reference::load(x, row * given, std::span(samples).first(used));
-      transform.forward(samples, output);
-    } else {
-      reference::load(x, row * given, std::span(input).first(used));
-      std::fill(input.begin() + used, input.end(), 0);
-      if (kind == Kind::to_real) {
-        for (int64_t k = half_spectrum(length); k < length; ++k)
-          input[k] = std::conj(input[length - k]);
-      }
-      kind == Kind::forward ? transform.forward(input, output) : transform.inverse(input, output);
-    }
-    reference::store<Complex>(std::span(output).first(kept), result, row * kept);
+/// The tables and buffers for rows of one length. After construction it needs no more memory.
+class RowTransform {
+ public:
+  RowTransform(Kind kind, int64_t length)
+      : kind_(kind),
+        length_(length),
+        transform_(length),
+        samples_(kind == Kind::from_real ? length : 0),
+        input_(kind == Kind::from_real ? 0 : length),
+        output_(length) {
+    transform_buffer();  // The tables are made on first use.
   }
+
+  /// Transforms each row of `x`, cut or padded with zeros, into the same row of `result`.
+  void apply(const Array& x, Array& result) {
+    const int64_t given = x.shape().dim(-1);
+    const int64_t used = std::min(given, kind_ == Kind::to_real ? half_spectrum(length_) : length_);
+    const int64_t kept = result.shape().dim(-1);
+    for (int64_t row = 0; row * kept < result.size(); ++row) {
+      if (kind_ == Kind::from_real) {
+        reference::load(x, row * given, std::span(samples_).first(used));
+      } else {
+        reference::load(x, row * given, std::span(input_).first(used));
+        std::fill(input_.begin() + used, input_.end(), 0);
+      }
+      transform_buffer();
+      reference::store<Complex>(std::span(output_).first(kept), result, row * kept);
+    }
+  }
+
+  std::atomic_flag is_in_use;
+
+ private:
+  void transform_buffer() {
+    if (kind_ == Kind::from_real) return transform_.forward(samples_, output_);
+    if (kind_ == Kind::forward) return transform_.forward(input_, output_);
+    for (int64_t k = half_spectrum(length_); kind_ == Kind::to_real && k < length_; ++k) {
+      input_[k] = std::conj(input_[length_ - k]);
+    }
+    transform_.inverse(input_, output_);
+  }
+
+  Kind kind_;
+  int64_t length_;
+  numerics::FourierTransform transform_;
+  std::vector<double> samples_;
+  std::vector<Complex> input_;
+  std::vector<Complex> output_;
+};
+
+/// The plan keeps one transform. A thread that finds it in use makes its own.
+ir::HostFunction transform_rows(Kind kind, int64_t length) {
+  const auto kept = std::make_shared<RowTransform>(kind, length);
+  return [=](std::span<const Array> operands, std::span<Array> results) {
+    if (kept->is_in_use.test_and_set())
+      return RowTransform(kind, length).apply(operands[0], results[0]);
+    kept->apply(operands[0], results[0]);
+    kept->is_in_use.clear();
+  };
 }
 
 Value transform_axis(Kind kind, Value x, int axis, int64_t length) {
@@ -59,11 +94,14 @@ Value transform_axis(Kind kind, Value x, int axis, int64_t length) {
   const DType whole = part == DType::float64 ? DType::complex128 : DType::complex64;
   Type type{kind == Kind::to_real ? part : whole, rows.shape()};
   type.shape[rows.rank() - 1] = kind == Kind::from_real ? half_spectrum(length) : length;
-  const auto function = [kind, length](std::span<const Array> operands, std::span<Array> results) {
-    transform_rows(kind, length, operands[0], results[0]);
-  };
-  const Value result =
-      x.builder().host_call({.name = "fft", .function = function, .results = {type}}, {rows})[0];
+  if (type.shape.num_elements() == 0 || length == 0) {
+    return ir::move_axis(x.builder().fill(type.dtype, type.shape, 0), -1, axis);
+  }
+  const ir::HostCall call{.name = "fft",
+                          .function = transform_rows(kind, length),
+                          .results = {type},
+                          .may_allocate = false};
+  const Value result = x.builder().host_call(call, {rows})[0];
   return ir::move_axis(result, -1, axis);
 }
 

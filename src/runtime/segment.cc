@@ -68,7 +68,15 @@ class SegmentRun : Lists {
       if (input.parameter >= 0) parameters[input.parameter] = &frame[input.slot];
     }
     results.resize(segment_.result_count);
-    if (segment_.program != nullptr) segment_.program->run(parameters, results);
+    try {
+      if (segment_.program != nullptr) segment_.program->run(parameters, results);
+    } catch (...) {
+      // Steps before the fault may have updated a variable in place, so it needs a new stamp.
+      for (VariableState* variable : locked) {
+        if (variable->locked_value().defined()) variable->locked_assign(variable->locked_value());
+      }
+      throw;
+    }
     for (size_t i = 0; i < variables.size(); ++i) {
       const int result = segment_.variables[i].result;
       if (result >= 0) variables[i]->locked_assign(std::move(results[result]));

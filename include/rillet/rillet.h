@@ -34,6 +34,7 @@
 #include "rillet/progress.h"
 #include "rillet/random.h"
 #include "rillet/reductions.h"
+#include "rillet/schedules.h"
 #include "rillet/session.h"
 #include "rillet/shape.h"
 #include "rillet/shapes.h"

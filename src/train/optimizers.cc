@@ -1,62 +1,59 @@
+// What all optimisers share: state, clipping and the order of a step.
 #include "rillet/optimizers.h"
 
 #include <mutex>
+#include <set>
 
 #include "core/check.h"
 #include "rillet/fills.h"
 #include "rillet/graph.h"
 #include "rillet/math.h"
+#include "rillet/nn.h"
+#include "train/sparse_rows.h"
 
 namespace rillet {
 namespace {
 
-Variable step_counter() {
+Variable step_counter(const std::optional<Variable>& given) {
   const EagerScope eager;
-  return Variable(int64_t{0}, {.name = "step", .trainable = false});
+  if (!given) return Variable(int64_t{0}, {.name = "step", .trainable = false});
+  require(given->dtype() == DType::int64 && given->shape().rank() == 0,
+          "a step must be an int64 scalar, got {}{}", given->dtype(), given->shape());
+  return *given;
 }
 
-class AdamDefinition : public Optimizer::Definition {
- public:
-  explicit AdamDefinition(const AdamOptions& options)
-      : beta1_(options.beta1), beta2_(options.beta2), epsilon_(options.epsilon) {
-    require(beta1_ >= 0 && beta1_ < 1 && beta2_ >= 0 && beta2_ < 1,
-            "Adam's beta1 and beta2 must be in [0, 1), got {} and {}", beta1_, beta2_);
-    require(epsilon_ >= 0, "Adam's epsilon cannot be negative, got {}", epsilon_);
-  }
+void check_fits(const Gradient& gradient, const Variable& variable) {
+  const Tensor& values = gradient.values();
+  Shape shape = values.shape();
+  if (gradient.is_sparse()) shape = Shape{kUnknownDim}.concat(shape.slice(1, shape.rank()));
+  require(values.dtype() == variable.dtype() && shape.is_compatible_with(variable.shape()),
+          "the variable '{}' is {}{}, but its gradient is {}{}", variable.name(), variable.dtype(),
+          variable.shape(), values.dtype(), shape);
+}
 
-  std::vector<Variable> make_slots(const Variable& variable) const override {
-    const auto slot = [&](const char* role) {
-      return Variable(zeros_like(variable), {.name = variable.name() + role, .trainable = false});
-    };
-    return {slot("/adam_m"), slot("/adam_v")};
+void clip_gradients(std::vector<Gradient>& gradients, const OptimizerOptions& options) {
+  if (!options.clip_value && !options.clip_norm && !options.global_clip_norm) return;
+  std::vector<Tensor> clipped;
+  for (Gradient& gradient : gradients) {
+    gradient = merge_repeated_rows(gradient);
+    Tensor values = gradient.values();
+    if (options.clip_value) values = clip(values, -*options.clip_value, *options.clip_value);
+    if (options.clip_norm) values = clip_by_norm(values, *options.clip_norm);
+    clipped.push_back(values);
   }
-
-  Operation apply(const Update& update) const override {
-    const Tensor steps = cast(update.step + 1, update.variable.dtype());
-    return operation("ResourceApplyAdam",
-                     {update.variable.handle(), update.slots[0].handle(), update.slots[1].handle(),
-                      pow(beta1_, steps), pow(beta2_, steps), update.learning_rate, beta1_, beta2_,
-                      epsilon_, update.gradient.dense()});
+  if (options.global_clip_norm) clipped = clip_by_global_norm(clipped, *options.global_clip_norm);
+  for (size_t i = 0; i < gradients.size(); ++i) {
+    Gradient& gradient = gradients[i];
+    gradient = gradient.is_sparse()
+                   ? Gradient::sparse(gradient.indices(), clipped[i], gradient.dense_shape())
+                   : Gradient(clipped[i]);
   }
-
- private:
-  double beta1_;
-  double beta2_;
-  double epsilon_;
-};
+}
 
 }  // namespace
 
-LearningRate::LearningRate(double constant)
-    : schedule_([constant](const Tensor& /*step*/) { return Tensor::scalar(constant); }) {
-  require(constant >= 0, "a learning rate cannot be negative, got {}", constant);
-}
-
 Optimizer::Definition::~Definition() = default;
-
-std::vector<Variable> Optimizer::Definition::make_slots(const Variable& /*variable*/) const {
-  return {};
-}
+std::vector<Optimizer::Definition::Slot> Optimizer::Definition::slots() const { return {}; }
 
 struct Optimizer::State {
   std::vector<Variable> slots_of(const Variable& variable) {
@@ -64,20 +61,34 @@ struct Optimizer::State {
     for (const auto& [owner, owned] : slots) {
       if (owner.is_same(variable)) return owned;
     }
+    std::string prefix = variable.name();
+    for (int i = 1; !prefixes.insert(prefix).second; ++i)
+      prefix = fmt::format("{}_{}", variable.name(), i);
     const EagerScope eager;
-    return slots.emplace_back(variable, definition->make_slots(variable)).second;
+    std::vector<Variable> made;
+    for (const auto& [name, value] : definition->slots()) {
+      made.push_back(Variable(alphas(variable.shape(), value, variable.dtype()),
+                              {.name = fmt::format("{}/{}", prefix, name), .trainable = false}));
+    }
+    return slots.emplace_back(variable, std::move(made)).second;
   }
 
   std::shared_ptr<const Definition> definition;
   LearningRate learning_rate;
-  Variable step = step_counter();
+  OptimizerOptions options;
+  Variable step = step_counter(options.step);
   std::mutex mutex = {};
   std::vector<std::pair<Variable, std::vector<Variable>>> slots = {};
+  std::set<std::string> prefixes = {};
 };
 
-Optimizer::Optimizer(std::shared_ptr<const Definition> definition, LearningRate learning_rate)
-    : state_(new State{std::move(definition), std::move(learning_rate)}) {
+Optimizer::Optimizer(std::shared_ptr<const Definition> definition, LearningRate learning_rate,
+                     const OptimizerOptions& options)
+    : state_(new State{std::move(definition), std::move(learning_rate), options}) {
   require(state_->definition != nullptr, "an optimiser needs a definition");
+  for (const auto& limit : {options.clip_value, options.clip_norm, options.global_clip_norm}) {
+    if (limit) require(*limit > 0, "a limit for clipping must be positive, got {}", *limit);
+  }
 }
 
 Operation Optimizer::minimize(const GradientTape& tape, const Tensor& loss) const {
@@ -94,22 +105,34 @@ Operation Optimizer::apply_gradients(const std::vector<Gradient>& gradients,
   require(gradients.size() == variables.size(),
           "there must be one gradient for each of {} variables, got {}", variables.size(),
           gradients.size());
+  std::vector<Variable> moving;
+  std::vector<Gradient> slopes;
+  for (size_t i = 0; i < variables.size(); ++i) {
+    if (!gradients[i].connected() || !variables[i].trainable()) continue;
+    check_fits(gradients[i], variables[i]);
+    moving.push_back(variables[i]);
+    slopes.push_back(gradients[i]);
+  }
+  require(!moving.empty(), "none of the {} variables is trainable and has a gradient",
+          variables.size());
+  clip_gradients(slopes, state_->options);
+
   const Tensor step = state_->step.read();
   const Tensor rate = state_->learning_rate(step);
   std::vector<Operation> updates;
-  for (size_t i = 0; i < variables.size(); ++i) {
-    const Variable& variable = variables[i];
-    if (!gradients[i].connected() || !variable.trainable()) continue;
+  for (size_t i = 0; i < moving.size(); ++i) {
     updates.push_back(state_->definition->apply(
-        {variable, gradients[i], state_->slots_of(variable), step, cast(rate, variable.dtype())}));
+        {moving[i], slopes[i], state_->slots_of(moving[i]), step, cast(rate, moving[i].dtype())}));
   }
-  require(!updates.empty(), "none of the {} variables is trainable and has a gradient",
-          variables.size());
-  updates.push_back(state_->step.assign(step + 1));
+  updates.push_back(state_->step.assign_add(1));
   return group(updates);
 }
 
-const Variable& Optimizer::step() const { return state_->step; }
+void Optimizer::build(const std::vector<Variable>& variables) const {
+  for (const Variable& variable : variables) {
+    if (variable.trainable()) state_->slots_of(variable);
+  }
+}
 
 std::vector<Variable> Optimizer::variables() const {
   const std::lock_guard lock(state_->mutex);
@@ -119,7 +142,7 @@ std::vector<Variable> Optimizer::variables() const {
   return all;
 }
 
-Adam::Adam(const AdamOptions& options)
-    : Optimizer(std::make_shared<AdamDefinition>(options), options.learning_rate) {}
+const Variable& Optimizer::step() const { return state_->step; }
+Tensor Optimizer::learning_rate() const { return state_->learning_rate(state_->step.read()); }
 
 }  // namespace rillet

@@ -38,7 +38,8 @@ int main(int argc, char** argv) try {
     model.run({"prob:0", "landmarks:0", "box:0"}, feeds);
     elapsed += std::chrono::steady_clock::now() - start;
     if (call % 100 != 0) continue;
-    std::printf("%d calls: %.2f ms each, peak %ld MB\n", call, elapsed.count() / 100, peak_megabytes());
+    std::printf("%d calls: %.2f ms each, peak %ld MB\n", call, elapsed.count() / 100,
+                peak_megabytes());
     elapsed = {};
   }
 } catch (const rl::Error& error) {

@@ -61,10 +61,12 @@ Step reference_step(const ir::Module& module, ir::ValueId id) {
   Step step{.inputs = instruction.operands,
             .name = is_call ? instruction.host_call().name : describe(instruction),
             .origin = instruction.origin};
-  step.may_allocate = !is_call || instruction.host_call().may_allocate ||
-                      step.inputs.size() + instruction.host_call().results.size() > kFewViews;
+  const bool is_plain_loop =
+      instruction.opcode == ir::Opcode::elementwise && !holds_objects(instruction.type.dtype);
+  const bool needs_heap = is_call ? instruction.host_call().may_allocate : !is_plain_loop;
   const size_t results = is_call ? instruction.host_call().results.size() : 1;
   for (size_t i = 0; i < results; ++i) step.outputs.push_back(id + static_cast<ir::ValueId>(i));
+  step.may_allocate = needs_heap || step.inputs.size() + results > kFewViews;
   step.kernel = std::make_shared<ReferenceKernel>(module, id, step);
   return step;
 }

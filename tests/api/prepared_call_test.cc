@@ -36,7 +36,7 @@ TEST(PreparedCall, RunsARecurrentNetworkWithoutAllocating) {
     };
     const Tensor states = scan(cell, frames, state);
     state.assign(states[-1]);
-    return softmax(irfft(rfft(states) * 2));
+    return softmax(irfft(rfft(states) * cast(abs(rfft(states)), DType::complex64)));
   });
   PreparedCall call = prepare(stream.untyped(), {{DType::float32, {5, 8}}});
   ASSERT_EQ(call.outputs()[0].shape, (Shape{5, 1, 8}));

@@ -173,9 +173,8 @@ TEST(Registry, EveryOpHasASample) {
   std::vector<std::string> missing;
   for (const OpDef* def : all_ops()) {
     // The ops that name or change state have tests of their own.
-    const bool has_result =
-        !def->outputs.empty() && !def->resource && !def->outputs[0].is_reference;
-    const bool has_rules = has_gradient_rule(*def) || (def->shape && has_result && !def->stateful);
+    if (def->outputs.empty() || def->resource || def->outputs[0].is_reference) continue;
+    const bool has_rules = has_gradient_rule(*def) || (def->shape && !def->stateful);
     if (has_rules && def->family != kCustomFamily && !sampled.contains(def->name))
       missing.push_back(def->name);
   }

@@ -197,6 +197,56 @@ Rows control_rows() {
   };
 }
 
+// The input becomes a variable's value, and takes that variable's gradient as its own.
+OpSample variable_row(const char* op, const std::vector<Tensor>& indices) {
+  const Variable variable(zeros({3, 2}, DType::float64));
+  const auto body = [=](const Tensors& x) {
+    variable.assign(x[0]);
+    Tensors inputs = indices;
+    inputs.insert(inputs.begin(), variable.handle());
+    const GradientTape tape;
+    const Tensor read = call(op, inputs, doubles());
+    return Tensors{custom_gradient(read, {x[0]}, [&](const Tensor& upstream) {
+      return tape.gradients({read}, {variable}, {.upstream = {upstream}});
+    })};
+  };
+  return {.op = op, .inputs = {sample({3, 2})}, .body = body};
+}
+
+Rows variable_rows() {
+  return {variable_row("ReadVariableOp", {}), variable_row("ResourceGather", {ints({2, 0, 2})}),
+          variable_row("ResourceGatherNd", {ints({2, 1, 0, 0}, {2, 2})})};
+}
+
+// TensorFlow 1's form of: while (x < limit) x = exp(x).
+constexpr const char* kFrame = R"(
+  node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_DOUBLE } } }
+  node { name: "limit" op: "Placeholder" attr { key: "dtype" value { type: DT_DOUBLE } } }
+  node { name: "enter" op: "Enter" input: "x" attr { key: "frame_name" value { s: "loop" } } }
+  node { name: "bound" op: "Enter" input: "limit" attr { key: "frame_name" value { s: "loop" } } }
+  node { name: "merge" op: "Merge" input: ["enter", "next"]
+         attr { key: "N" value { i: 2 } } attr { key: "T" value { type: DT_DOUBLE } } }
+  node { name: "less" op: "Less" input: ["merge", "bound"] }
+  node { name: "go" op: "LoopCond" input: "less" }
+  node { name: "switch" op: "Switch" input: ["merge", "go"] }
+  node { name: "exp" op: "Exp" input: "switch:1" }
+  node { name: "next" op: "NextIteration" input: "exp" }
+  node { name: "exit" op: "Exit" input: "switch" }
+)";
+
+Rows frame_rows() {
+  const Model model = load_from_memory(kFrame);
+  return {{.op = "Enter",
+           .inputs = {Tensor::scalar(0.25), Tensor::scalar(2.0)},
+           .body =
+               [model](const Tensors& x) {
+                 return model.run({"exit"}, {{"x", x[0]}, {"limit", x[1]}});
+               },
+           .also_covers = {"Exit", "LoopCond", "NextIteration"}}};
+}
+
+const SampleTable kVariables(variable_rows);
+const SampleTable kFrames(frame_rows);
 const SampleTable kIdentities(identity_rows);
 const SampleTable kLists(list_rows);
 const SampleTable kTensorArrays(tensor_array_rows);

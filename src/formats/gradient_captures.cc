@@ -32,7 +32,8 @@ proto::AttrValue* find_attr(proto::NodeDef& node, std::string_view key) {
   return nullptr;
 }
 
-void bind(proto::NodeDef& marker, const Captures& captures, const proto::FunctionDef& gradient) {
+void append_captures(proto::NodeDef& marker, const Captures& captures,
+                     const proto::FunctionDef& gradient) {
   const auto& arguments = gradient.signature().input_arg();
   const int first = arguments.size() - static_cast<int>(captures.size());
   proto::AttrValue* dtypes = find_attr(marker, "T");
@@ -46,6 +47,18 @@ void bind(proto::NodeDef& marker, const Captures& captures, const proto::Functio
   count.mutable_value()->set_i(std::ssize(captures));
 }
 
+/// The function returns only the gradients that were not None in Python.
+void note_targets(proto::NodeDef& marker, const proto::SavedObjectGraph::Function& gradient) {
+  if (!gradient.output_signature().has_list_value()) return;
+  proto::NodeDef::Attr& attr = *marker.add_attr();
+  attr.set_key("_gradient_targets");
+  proto::AttrValue::List& targets = *attr.mutable_value()->mutable_list();
+  const auto& results = gradient.output_signature().list_value().values();
+  for (int i = 0; i < results.size(); ++i) {
+    if (!results[i].has_none_value()) targets.add_i(i);
+  }
+}
+
 }  // namespace
 
 void bind_gradient_captures(proto::MetaGraphDef& meta) {
@@ -54,22 +67,26 @@ void bind_gradient_captures(proto::MetaGraphDef& meta) {
   for (proto::FunctionDef& function : *library.mutable_function()) {
     functions[function.signature().name()] = &function;
   }
-  std::unordered_map<std::string_view, Captures> captures_by_function;
+  std::unordered_map<std::string_view, const proto::SavedObjectGraph::Function*> saved;
   for (const auto& entry : meta.object_graph_def().concrete_functions()) {
-    captures_by_function[entry.key()] = captures_of(entry.value(), meta.object_graph_def());
+    saved[entry.key()] = &entry.value();
+  }
+  std::unordered_map<std::string_view, std::string_view> gradient_names;
+  for (const auto& registered : library.registered_gradients()) {
+    gradient_names[registered.registered_op_type()] = registered.gradient_func();
   }
 
-  for (const auto& registered : library.registered_gradients()) {
-    const Captures& captures = captures_by_function[registered.gradient_func()];
-    if (captures.empty()) continue;
-    const proto::FunctionDef* gradient = functions[registered.gradient_func()];
-    proto::FunctionDef* forward = functions[captures[0]->concrete_function()];
-    if (gradient == nullptr || forward == nullptr) continue;
-    for (proto::NodeDef& node : *forward->mutable_node_def()) {
+  for (proto::FunctionDef& forward : *library.mutable_function()) {
+    for (proto::NodeDef& node : *forward.mutable_node_def()) {
       const proto::AttrValue* type =
           node.op() == "IdentityN" ? find_attr(node, "_gradient_op_type") : nullptr;
-      if (type != nullptr && type->s() == registered.registered_op_type()) {
-        bind(node, captures, *gradient);
+      if (type == nullptr) continue;
+      const std::string_view name = gradient_names[type->s()];
+      if (saved[name] == nullptr || functions[name] == nullptr) continue;
+      note_targets(node, *saved[name]);
+      const Captures captures = captures_of(*saved[name], meta.object_graph_def());
+      if (!captures.empty() && captures[0]->concrete_function() == forward.signature().name()) {
+        append_captures(node, captures, *functions[name]);
       }
     }
   }

@@ -56,6 +56,7 @@ class Loader {
     checkpoint_.emplace(files_, prefix_);
     objects_ = read_variable_objects(meta_.object_graph_def(), *checkpoint_);
     merge_twins(plan_.variables, objects_, *checkpoint_);
+    if (!objects_.empty()) merge_originals(plan_.variables, graph_.impl());
   }
 
   void restore() {

@@ -56,4 +56,16 @@ void merge_twins(const std::vector<SavedVariable>& variables, const VariableObje
   }
 }
 
+void merge_originals(const std::vector<SavedVariable>& variables, const Graph::Impl& graph) {
+  std::set<const Node*> restored;
+  for (const SavedVariable& variable : variables) restored.insert(variable.node);
+  for (const SavedVariable& copy : variables) {
+    const Node* read = graph.find(copy.node->name + "/Initializer/ReadVariableOp");
+    if (read == nullptr || read->inputs.empty()) continue;
+    const Node* original = read->inputs[0].node;
+    if (original->op == "VarHandleOp" && restored.insert(original).second)
+      copy.node->attrs.set("shared_name", state_name(*original));
+  }
+}
+
 }  // namespace rillet::formats

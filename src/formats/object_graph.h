@@ -29,4 +29,8 @@ VariableObjects read_variable_objects(const proto::SavedObjectGraph& objects,
 void merge_twins(const std::vector<SavedVariable>& variables, const VariableObjects& objects,
                  const Checkpoint::Impl& checkpoint);
 
+/// `tf.saved_model.save` stores a copy of each Keras 3 weight, while the signatures read the
+/// original. This gives each variable that nothing restores the state of the copy made from it.
+void merge_originals(const std::vector<SavedVariable>& variables, const Graph::Impl& graph);
+
 }  // namespace rillet::formats

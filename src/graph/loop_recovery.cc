@@ -120,9 +120,11 @@ class LoopBuilder {
   }
 
   int position_of_exit(const Node& exit) const {
-    const Node& source = *exit.inputs[0].node;
-    expect(is_loop_switch(source) && positions_.contains(source.inputs[0].node), exit);
-    return positions_.at(source.inputs[0].node);
+    // An optimiser gates its gradients with identities, also on their way out of a loop.
+    const Node* source = exit.inputs[0].node;
+    while (source->op == "Identity" && !source->inputs.empty()) source = source->inputs[0].node;
+    expect(is_loop_switch(*source) && positions_.contains(source->inputs[0].node), exit);
+    return positions_.at(source->inputs[0].node);
   }
 
   // What is left of the frame computes one turn from placeholders.

@@ -1,4 +1,7 @@
 // Sources, and ops that pass their inputs on.
+#include <algorithm>
+#include <numeric>
+
 #include "graph/gradient_walk.h"
 #include "ops/common.h"
 #include "runtime/replay.h"
@@ -57,8 +60,15 @@ void identity_n_gradient(Backprop& op) {
   const std::vector<Tensor> results = replay(body, arguments);
   require(std::ssize(results) <= own && own <= op.num_inputs(),
           "the custom gradient gives {} results for {} inputs", results.size(), own);
-  const int first = static_cast<int>(own - std::ssize(results));
-  for (int i = first; i < own; ++i) op.set(i, results[i - first]);
+  Ints targets(results.size());
+  std::iota(targets.begin(), targets.end(), own - std::ssize(results));
+  if (const Attr* listed = attrs.find("_gradient_targets")) targets = listed->as_ints();
+  require(
+      targets.size() == results.size() &&
+          std::all_of(targets.begin(), targets.end(), [&](int64_t i) { return i >= 0 && i < own; }),
+      "the custom gradient's {} results cannot belong to the inputs {}", results.size(),
+      to_string(targets));
+  for (size_t i = 0; i < results.size(); ++i) op.set(static_cast<int>(targets[i]), results[i]);
 }
 
 OpDef identity(const char* name, const char* doc, GradientRule gradient = pass_gradient) {

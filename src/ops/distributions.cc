@@ -1,7 +1,5 @@
 #include "ops/distributions.h"
 
-#include <Random123/philox.h>
-
 #include <algorithm>
 #include <cmath>
 #include <limits>
@@ -9,15 +7,13 @@
 #include <numeric>
 
 #include "core/dispatch.h"
+#include "ops/random_draws.h"
 
 namespace rillet::ops {
 namespace {
 
 using ir::ScalarOp;
 using ir::Value;
-
-/// Box and Muller's transform takes the logarithm of a uniform draw, which is kept above this.
-constexpr double kLeastUniform = 1e-7;
 
 /// The stream's first `count` words.
 Value words(const RandomStream& stream, int64_t count) {
@@ -59,38 +55,17 @@ Value host_function(const char* name, const Type& result, const std::vector<Valu
   return operands[0].builder().host_call({name, std::move(function), {result}}, operands)[0];
 }
 
-/// The next uniform draw from a block of words, by the same rule as `unit_interval`.
-template <class T>
-T take_uniform(const uint32_t*& word) {
-  constexpr uint64_t kSteps = uint64_t{1} << (std::numeric_limits<T>::digits - 1);
-  uint64_t bits = *word++;
-  if constexpr (std::is_same_v<T, double>) bits = bits << 32 | *word++;
-  return static_cast<T>(bits & (kSteps - 1)) / kSteps;
-}
-
 /// Rejection takes a varying number of words. So that any part can be computed on its own, each
 /// block's worth of results starts at a fixed place in the stream.
 template <class T>
 void fill_truncated_normal(std::span<const Array> stream, std::span<T> results) {
-  using Philox = r123::Philox4x32;
-  constexpr size_t kGroup = sizeof(Philox::ctr_type) / sizeof(T);
+  constexpr size_t kGroup = 4 * sizeof(uint32_t) / sizeof(T);
   constexpr size_t kBlocksPerResult = 64;
-  Philox::key_type key;
-  Philox::ctr_type start;
-  std::copy_n(stream[0].data<uint32_t>().begin(), key.size(), key.begin());
-  std::copy_n(stream[1].data<uint32_t>().begin(), start.size(), start.begin());
-
-  for (size_t next = 0; next < results.size(); start.incr(kGroup * kBlocksPerResult)) {
-    const size_t end = std::min(next + kGroup, results.size());
-    for (Philox::ctr_type counter = start; next < end; counter.incr()) {
-      const Philox::ctr_type block = Philox()(counter, key);
-      for (const uint32_t* word = block.begin(); word != block.end();) {
-        const T radius =
-            std::sqrt(-2 * std::log(std::max<T>(take_uniform<T>(word), kLeastUniform)));
-        const T angle = 2 * std::numbers::pi_v<T> * take_uniform<T>(word);
-        for (const T draw : {std::sin(angle) * radius, std::cos(angle) * radius}) {
-          if (std::abs(draw) < 2 && next < end) results[next++] = draw;
-        }
+  for (size_t next = 0; next < results.size();) {
+    RandomDraws draws(stream, next * kBlocksPerResult);
+    for (const size_t end = std::min(next + kGroup, results.size()); next < end;) {
+      for (const T draw : draws.normal_pair<T>()) {
+        if (std::abs(draw) < 2 && next < end) results[next++] = draw;
       }
     }
   }

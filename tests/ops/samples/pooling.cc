@@ -52,6 +52,16 @@ std::vector<OpSample> samples() {
     all.push_back({"MaxPoolGradWithArgmax", {images, sample(argmax.shape()), argmax}, attrs});
     all.push_back({"MaxPoolGradGradWithArgmax", {images, sample(images.shape()), argmax}, attrs});
   }
+  for (const std::string op : {"FractionalMaxPool", "FractionalAvgPool"}) {
+    all.push_back({.op = op,
+                   .inputs = {sample({1, 5, 4, 2})},
+                   .attrs = {{"pooling_ratio", std::vector{1.0F, 1.5F, 1.3F, 1.0F}},
+                             {"overlapping", true},
+                             {"deterministic", true},
+                             {"seed", 1}},
+                   .order = 1,
+                   .also_covers = {op + "Grad"}});
+  }
   return all;
 }
 

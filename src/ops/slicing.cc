@@ -119,6 +119,71 @@ void strided_update_gradient(Backprop& op) {
   if (op.needs(4)) op.set(4, unbroadcast(sliced_upstream(op) + zeros_like(value), value));
 }
 
+/// Checks a block of XLA's, whose start is the given input, and gives what is known of its shape.
+Shape clamped_block_shape(const Inference& op, int start, Shape sizes) {
+  const Shape& whole = op.shape(0);
+  const int64_t rank = merge_dims(op.with_rank(start, 1)[0], whole.rank(),
+                                  "the number of indices and the rank of the input");
+  sizes = merge_shapes(sizes, Shape::unknown(rank), "the ranks of the block and the input");
+  for (int axis = 0; axis < sizes.rank(); ++axis) check_extent(0, sizes[axis], whole, axis);
+  return sizes;
+}
+
+/// A block that would stick out is moved back inside.
+Block clamped_block(Lowering& op, int start, const Shape& sizes) {
+  const ir::Value begin = ir::convert(op.input(start), DType::int64);
+  Block block;
+  for (int axis = 0; axis < sizes.rank(); ++axis) {
+    block.push_back({.size = sizes[axis]});
+    const auto room = static_cast<double>(op.shape(0)[axis] - sizes[axis]);
+    if (room == 0) continue;
+    const ir::Value wanted = ir::reshape(ir::slice_axis(begin, 0, axis, 1), {});
+    block.back().moving_start = ir::minimum(ir::maximum(wanted, 0), room);
+  }
+  return block;
+}
+
+void clamped_update_gradient(Backprop& op) {
+  const Tensor& start = op.input(2);
+  op.set(0, call("XlaDynamicUpdateSlice", {op.upstream(), zeros_like(op.input(1)), start}));
+  op.set(1, call("XlaDynamicSlice",
+                 {op.upstream(), start, runtime_shape(op.input(1), start.dtype())}));
+}
+
+// Keras 3 writes into a decoder's cache with these, even without XLA.
+void register_clamped_slices(OpRegistry& registry) {
+  registry.add(
+      {.name = "XlaDynamicSlice",
+       .doc = "A block of a tensor, moved inside if it would stick out.",
+       .signature = "input: T, start_indices: Tindices, size_indices: Tindices -> output: T "
+                    "where Tindices: index",
+       .shape = [](Inference& op) { op.set_shape(0, clamped_block_shape(op, 1, op.as_shape(2))); },
+       .lower =
+           [](Lowering& op) {
+             op.set_output(0, read_block(op.input(0), clamped_block(op, 1, op.output_shape())));
+           },
+       .gradient =
+           [](Backprop& op) {
+             op.set(0, call("XlaDynamicUpdateSlice",
+                            {zeros_like(op.input(0)), op.upstream(), op.input(1)}));
+           }});
+  registry.add(
+      {.name = "XlaDynamicUpdateSlice",
+       .doc = "A copy of a tensor with a block replaced, moved inside if it would stick out.",
+       .signature = "input: T, update: T, indices: Tindices -> output: T where Tindices: index",
+       .shape =
+           [](Inference& op) {
+             clamped_block_shape(op, 2, op.shape(1));
+             same_shape(op);
+           },
+       .lower =
+           [](Lowering& op) {
+             const Block block = clamped_block(op, 2, op.shape(1));
+             op.set_output(0, write_block(op.input(0), block, op.input(1)));
+           },
+       .gradient = clamped_update_gradient});
+}
+
 void register_slicing_ops(OpRegistry& registry) {
   registry.add({.name = "Slice",
                 .doc = "A block of a tensor.",
@@ -155,6 +220,7 @@ void register_slicing_ops(OpRegistry& registry) {
            },
        .lower = [](Lowering& op) { op.set_output(0, update_strided_slice(op, op.input(0), 1)); },
        .gradient = strided_update_gradient});
+  register_clamped_slices(registry);
 }
 
 const OpFamily kFamily("Slicing", register_slicing_ops);

@@ -52,6 +52,16 @@ std::vector<OpSample> samples() {
   add_with_gradients(all, "DepthwiseConv2dNative", {{1, 2, 3, 2}, {2, 2, 2, 1}, dilated}, "");
   add_with_gradients(all, "Conv3D", {{1, 2, 3, 2, 1}, {2, 1, 2, 1, 2}, volumetric}, "V2", "");
 
+  const Attrs mirrored = {{"mode", "REFLECT"}, {"strides", Ints{1, 1, 2, 1}}, {"padding", "VALID"}};
+  const Tensor margins = ints({0, 0, 1, 0, 1, 1, 0, 0}, {4, 2});
+  const Tensor filter = sample({2, 2, 1, 2});
+  all.push_back({"FusedPadConv2D", {sample({1, 2, 2, 1}), margins, filter}, mirrored});
+  // Resizing computes in float32, which is too coarse for the finite differences of float64.
+  all.push_back({"FusedResizeAndPadConv2D",
+                 {sample({1, 2, 2, 1}), ints({3, 3}), margins, filter},
+                 mirrored,
+                 {{3}}});
+
   const Attrs rates = Attrs(strided).set("rates", Ints{1, 1, 2, 1});
   const Tensor image = sample({1, 3, 3, 2});
   const Tensor element = sample({2, 2, 2}, -0.3, 0.4);

@@ -163,12 +163,16 @@ Rows call_rows() {
                        {"branches", std::vector{other, product}}};
   const Tensor a = sample({3, 2});
   const Tensor b = sample({2});
-  return {{"PartitionedCall", {a, b}, attrs},
-          {"StatefulPartitionedCall", {a, b}, attrs},
-          {"If", {Tensor::scalar(true), a, b}, attrs},
-          {"StatelessIf", {Tensor::scalar(false), a, b}, attrs},
-          {"Case", {integer(7), a, b}, attrs},
-          {"StatelessCase", {integer(0), a, b}, attrs}};
+  return {
+      {"PartitionedCall", {a, b}, attrs},
+      {"StatefulPartitionedCall", {a, b}, attrs},
+      {"BatchFunction",
+       {a, b},
+       Attrs(attrs).set("Tin", std::vector{a.dtype()}).set("Tcaptured", std::vector{b.dtype()})},
+      {"If", {Tensor::scalar(true), a, b}, attrs},
+      {"StatelessIf", {Tensor::scalar(false), a, b}, attrs},
+      {"Case", {integer(7), a, b}, attrs},
+      {"StatelessCase", {integer(0), a, b}, attrs}};
 }
 
 // In eager code these are C++ control flow, so the test at unknown rank compares the rules with

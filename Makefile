@@ -1,5 +1,5 @@
 # Shortcuts for CMake's release preset. Each installs the Debian packages that it lacks.
-.PHONY: all test demo docs packages clean
+.PHONY: all test test-models demo docs packages clean
 .NOTPARALLEL:
 
 # The compiler cache then serves every checkout, wherever it is.
@@ -13,6 +13,16 @@ all: build/build.ninja
 
 test: all
 	ctest --test-dir build --verbose --no-tests=error
+
+# Exports models from TensorFlow, which it installs outside the checkout, and compares results.
+TENSORFLOW := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/rillet/tensorflow
+test-models: build/build.ninja
+	@tools/install_packages.sh python3-venv
+	python3 -m venv $(TENSORFLOW)
+	$(TENSORFLOW)/bin/pip install --quiet -r tests/models/requirements.txt
+	$(BUILD) --target bin/rillet
+	$(TENSORFLOW)/bin/python tests/models/export_models.py build/models $(MODELS)
+	$(TENSORFLOW)/bin/python tests/models/check_models.py build/models $(MODELS)
 
 demo: build/build.ninja
 	@tools/install_packages.sh dataset-fashion-mnist

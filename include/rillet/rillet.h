@@ -6,6 +6,7 @@
 #include "rillet/checkpoint.h"
 #include "rillet/control_flow.h"
 #include "rillet/custom_op.h"
+#include "rillet/dataset.h"
 #include "rillet/debugging.h"
 #include "rillet/dtype.h"
 #include "rillet/error.h"
@@ -42,4 +43,5 @@
 #include "rillet/special.h"
 #include "rillet/strings.h"
 #include "rillet/tensor.h"
+#include "rillet/tfrecord.h"
 #include "rillet/variable.h"

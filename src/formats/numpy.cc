@@ -11,6 +11,7 @@
 
 #include "formats/bytes.h"
 #include "formats/file.h"
+#include "formats/rows.h"
 #include "formats/tensor_proto.h"
 #include "graph/handles.h"
 
@@ -178,8 +179,7 @@ Array from_fortran_order(const Array& stored) {
   return result;
 }
 
-Tensor read_npy(Stream stream) {
-  const Header header = read_header(stream);
+Array read_elements(Stream& stream, const Header& header) {
   stream.expect(checked_multiply(header.type.shape.num_elements(), header.item_size));
   Array array(header.type);
   if (array.dtype() == DType::string) {
@@ -190,13 +190,29 @@ Tensor read_npy(Stream stream) {
     if (header.big_endian) swap_bytes(bytes, size_of(real_dtype(array.dtype())));
     formats::normalize_booleans(array);
   }
-  return to_tensor(header.fortran_order ? from_fortran_order(array) : std::move(array));
+  return header.fortran_order ? from_fortran_order(array) : array;
 }
 
-Tensor read_npy(formats::InputFile file) {
-  return read_npy(Stream(file.name(), file.size(), [&](uint64_t offset, uint64_t count, void* to) {
-    file.read(offset, count, to);
-  }));
+Tensor read_npy(Stream stream) {
+  const Header header = read_header(stream);
+  return to_tensor(read_elements(stream, header));
+}
+
+formats::RowReader read_rows(Stream stream) {
+  Header header = read_header(stream);
+  const Shape shape = header.type.shape;
+  if (header.fortran_order || shape.rank() == 0) {
+    return formats::array_rows(read_elements(stream, header));
+  }
+  stream.expect(checked_multiply(shape.num_elements(), header.item_size));
+  header.type.shape = shape.slice(1, shape.rank());
+  return {shape, [stream, header]() mutable { return read_elements(stream, header); }};
+}
+
+Stream stream_of(formats::InputFile file) {
+  return {file.name(), file.size(), [file](uint64_t offset, uint64_t count, void* to) mutable {
+            file.read(offset, count, to);
+          }};
 }
 
 /// An .npy file in two pieces, so that numbers are written from where they are.
@@ -268,26 +284,37 @@ Archive open_archive(const std::string& path, int flags) {
       path);
 }
 
-NamedTensors read_npz(const Archive& archive, const std::string& name) {
+Archive open_to_read(const std::string& path) {
+  require_intact(formats::InputFile(path).size() > 0, path, "it is empty");
+  return open_archive(path, ZIP_RDONLY);
+}
+
+/// A member's key, and its contents. The stream keeps the archive open.
+std::pair<std::string, Stream> open_member(const std::shared_ptr<zip_t>& archive, zip_int64_t index,
+                                           const std::string& name) {
+  zip_stat_t entry;
+  zip_file_t* file = zip_stat_index(archive.get(), index, 0, &entry) == 0
+                         ? zip_fopen_index(archive.get(), index, 0)
+                         : nullptr;
+  require_intact(file != nullptr, name, "{}", zip_strerror(archive.get()));
+  const std::shared_ptr<zip_file_t> member(file, [archive](zip_file_t* open) { zip_fclose(open); });
+  const std::string source = fmt::format("'{}' in {}", entry.name, name);
+  const auto read = [member, source, size = entry.size](uint64_t offset, uint64_t count, void* to) {
+    char beyond = 0;  // Reading past the end makes libzip verify the checksum.
+    const bool intact = std::cmp_equal(zip_fread(member.get(), to, count), count) &&
+                        (offset + count < size || zip_fread(member.get(), &beyond, 1) >= 0);
+    require_intact(intact, source, "{}", zip_file_strerror(member.get()));
+  };
+  std::string key = entry.name;
+  if (key.ends_with(kExtension)) key.resize(key.size() - kExtension.size());
+  return {key, Stream(source, entry.size, read)};
+}
+
+NamedTensors read_npz(const std::shared_ptr<zip_t>& archive, const std::string& name) {
   NamedTensors tensors;
   for (zip_int64_t i = 0; i < zip_get_num_entries(archive.get(), 0); ++i) {
-    zip_stat_t entry;
-    const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> member(
-        zip_fopen_index(archive.get(), i, 0), zip_fclose);
-    const bool opened = member != nullptr && zip_stat_index(archive.get(), i, 0, &entry) == 0;
-    require_intact(opened, name, "{}", zip_strerror(archive.get()));
-    const std::string source = fmt::format("'{}' in {}", entry.name, name);
-    const auto read = [&](uint64_t /*offset*/, uint64_t count, void* destination) {
-      const bool complete = std::cmp_equal(zip_fread(member.get(), destination, count), count);
-      require_intact(complete, source, "{}", zip_file_strerror(member.get()));
-    };
-    std::string_view key = entry.name;
-    if (key.ends_with(kExtension)) key.remove_suffix(kExtension.size());
-    tensors.emplace(key, read_npy(Stream(source, entry.size, read)));
-
-    char beyond = 0;  // Reading past the end makes libzip verify the checksum.
-    const bool verified = zip_fread(member.get(), &beyond, 1) >= 0;
-    require_intact(verified, source, "{}", zip_file_strerror(member.get()));
+    auto [key, stream] = open_member(archive, i, name);
+    tensors.emplace(key, read_npy(std::move(stream)));
   }
   return tensors;
 }
@@ -308,10 +335,24 @@ bool add_member(zip_t* archive, const std::string& name, const Encoded& file) {
 
 }  // namespace
 
-Tensor load_npy(const std::string& path) { return read_npy(formats::InputFile(path)); }
+formats::RowReader formats::npy_rows(const std::string& path) {
+  return read_rows(stream_of(InputFile(path)));
+}
+
+formats::RowReaders formats::npz_rows(const std::string& path) {
+  const std::shared_ptr<zip_t> archive = open_to_read(path);
+  RowReaders readers;
+  for (zip_int64_t i = 0; i < zip_get_num_entries(archive.get(), 0); ++i) {
+    auto [key, stream] = open_member(archive, i, path);
+    readers.emplace(key, read_rows(std::move(stream)));
+  }
+  return readers;
+}
+
+Tensor load_npy(const std::string& path) { return read_npy(stream_of(formats::InputFile(path))); }
 
 Tensor load_npy_from_memory(std::string_view contents) {
-  return read_npy(formats::InputFile("the .npy data", contents));
+  return read_npy(stream_of(formats::InputFile("the .npy data", contents)));
 }
 
 void save_npy(const std::string& path, const Tensor& tensor) {
@@ -319,10 +360,7 @@ void save_npy(const std::string& path, const Tensor& tensor) {
   formats::replace_file(path, {file.start, file.numbers});
 }
 
-NamedTensors load_npz(const std::string& path) {
-  require_intact(formats::InputFile(path).size() > 0, path, "it is empty");
-  return read_npz(open_archive(path, ZIP_RDONLY), path);
-}
+NamedTensors load_npz(const std::string& path) { return read_npz(open_to_read(path), path); }
 
 NamedTensors load_npz_from_memory(std::string_view contents) {
   const std::string name = "the .npz data";

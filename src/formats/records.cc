@@ -104,7 +104,23 @@ std::string take_checked(Window& window, uint64_t count, uint64_t record_offset)
   return value;
 }
 
+std::string with_checksum(std::string_view bytes) {
+  return std::string(bytes).append(bytes_of(Checksum().add(bytes).masked()));
+}
+
 }  // namespace
+
+std::string framed_record(std::string_view record) {
+  return with_checksum(bytes_of(uint64_t{record.size()})) + with_checksum(record);
+}
+
+std::string_view tf_record_compression(InputFile& file) {
+  // A record's length may begin with gzip's magic number too, but then its checksum follows.
+  const std::string start = file.read(0, std::min<uint64_t>(file.size(), 12));
+  const bool is_plain =
+      !start.starts_with("\x1f\x8b") || start == with_checksum(start.substr(0, 8));
+  return is_plain ? "" : "GZIP";
+}
 
 RecordSource tf_records(InputFile file, std::string_view compression) {
   const auto window = std::make_shared<Window>(std::move(file), compression);

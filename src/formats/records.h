@@ -26,6 +26,11 @@ using RecordSource = std::function<std::optional<Record>()>;
 /// Verifies each record's checksums.
 RecordSource tf_records(InputFile file, std::string_view compression);
 
+/// "GZIP" if the TFRecord file is compressed that way, and otherwise "".
+std::string_view tf_record_compression(InputFile& file);
+/// A record as a TFRecord file holds it, with its length and checksums.
+std::string framed_record(std::string_view record);
+
 struct FixedLengthLayout {
   int64_t header_bytes = 0;
   int64_t record_bytes = 0;

@@ -1,0 +1,34 @@
+// Reading the arrays in files a row at a time.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+
+#include "core/array.h"
+
+namespace rillet::formats {
+
+struct RowReader {
+  /// That of the whole array.
+  Shape shape;
+  /// Gives the next slice along the first axis. Call it only for as many as there are.
+  std::function<Array()> next;
+};
+using RowReaders = std::map<std::string, RowReader>;
+
+/// The rows share the array's memory.
+inline RowReader array_rows(const Array& array) {
+  return {array.shape(), [array, row = int64_t{0}]() mutable {
+            const Shape shape = array.shape().slice(1, array.rank());
+            return array.view(row++ * shape.num_elements(), shape);
+          }};
+}
+
+// An array in Fortran order has no rows to read one by one, so it is read whole.
+RowReader npy_rows(const std::string& path);
+RowReaders npz_rows(const std::string& path);
+
+RowReader idx_rows(const std::string& path);
+
+}  // namespace rillet::formats

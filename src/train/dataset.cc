@@ -1,0 +1,209 @@
+// Transforming datasets, and going through them.
+#include "train/dataset.h"
+
+#include <algorithm>
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <random>
+#include <thread>
+
+#include "graph/handles.h"
+#include "rillet/graph.h"
+
+namespace rillet {
+namespace {
+
+/// The next `count` elements, or fewer at the end.
+std::vector<LazyElement> take(const ElementStream& stream, int64_t count) {
+  std::vector<LazyElement> elements;
+  while (std::ssize(elements) < count) {
+    LazyElement element = stream();
+    if (!element) break;
+    elements.push_back(std::move(element));
+  }
+  return elements;
+}
+
+NamedTensors stacked(const std::vector<LazyElement>& parts) {
+  std::vector<NamedTensors> elements;
+  for (const LazyElement& part : parts) {
+    elements.push_back(part());
+    require(elements.back().size() == elements[0].size(),
+            "the elements of a batch must have the same names, but one has {} tensors and one {}",
+            elements[0].size(), elements.back().size());
+  }
+  NamedTensors batch;
+  for (const auto& [name, first] : elements[0]) {
+    const Type& type = to_array(first).type();
+    Array all(type.dtype, Shape{std::ssize(elements)}.concat(type.shape));
+    for (int64_t i = 0; i < std::ssize(elements); ++i) {
+      const Array& row = to_array(elements[i].at(name));
+      require(row.type() == type,
+              "'{}' cannot be batched: it is {} in one element and {} in another", name, type,
+              row.type());
+      copy_elements(row, 0, all, i * row.size(), row.size());
+    }
+    batch[name] = to_tensor(std::move(all));
+  }
+  return batch;
+}
+
+ElementStream shuffled(ElementStream source, int64_t buffer_size, uint64_t seed, uint64_t epoch) {
+  // The standard fixes these two algorithms, unlike its distributions.
+  std::seed_seq seeds{seed, seed >> 32, epoch};
+  std::vector<LazyElement> first = take(source, buffer_size - 1);
+  return [source = std::move(source), buffer = std::move(first),
+          random = std::mt19937_64(seeds)]() mutable -> LazyElement {
+    if (LazyElement arrival = source()) buffer.push_back(std::move(arrival));
+    if (buffer.empty()) return nullptr;
+    std::swap(buffer[random() % buffer.size()], buffer.back());
+    LazyElement chosen = std::move(buffer.back());
+    buffer.pop_back();
+    return chosen;
+  };
+}
+
+/// Computes a stream's elements ahead of their use.
+class Prefetcher {
+ public:
+  Prefetcher(ElementStream source, int64_t capacity)
+      : source_(std::move(source)),
+        capacity_(capacity),
+        thread_([this](const std::stop_token& stop) { produce(stop); }) {}
+
+  LazyElement next() {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [&] { return !queue_.empty() || ended_; });
+    if (queue_.empty() && error_) std::rethrow_exception(error_);
+    if (queue_.empty()) return nullptr;
+    LazyElement element = std::move(queue_.front());
+    queue_.pop_front();
+    changed_.notify_all();
+    return element;
+  }
+
+ private:
+  void produce(const std::stop_token& stop) {
+    std::exception_ptr error;
+    try {
+      while (const LazyElement element = source_()) {
+        LazyElement computed = ready(element());
+        std::unique_lock lock(mutex_);
+        queue_.push_back(std::move(computed));
+        changed_.notify_all();
+        changed_.wait(lock, stop, [&] { return std::ssize(queue_) < capacity_; });
+        if (stop.stop_requested()) return;
+      }
+    } catch (...) {
+      error = std::current_exception();
+    }
+    const std::lock_guard lock(mutex_);
+    error_ = error;
+    ended_ = true;
+    changed_.notify_all();
+  }
+
+  ElementStream source_;
+  int64_t capacity_;
+  std::mutex mutex_;
+  std::condition_variable_any changed_;
+  std::deque<LazyElement> queue_;
+  std::exception_ptr error_;
+  bool ended_ = false;
+  std::jthread thread_;  // Last, so that it stops before the rest is destroyed.
+};
+
+/// Cuts `source` into groups of `size`, and makes an element of each that has at least `least`.
+Dataset::Impl grouped(const Dataset::Impl& source, int64_t size, int64_t least,
+                      const std::function<LazyElement(std::vector<LazyElement>)>& combine) {
+  Dataset::Impl result;
+  if (source.size) result.size = *source.size / size + (*source.size % size >= least ? 1 : 0);
+  result.open = [=](const DatasetPosition& start) -> ElementStream {
+    return [=, stream = source.open({start.epoch, checked_multiply(start.index, size)})] {
+      std::vector<LazyElement> group = take(stream, size);
+      return std::ssize(group) < least ? nullptr : combine(std::move(group));
+    };
+  };
+  return result;
+}
+
+}  // namespace
+
+Dataset::Dataset(Impl impl) : impl_(std::make_shared<const Impl>(std::move(impl))) {}
+
+std::optional<int64_t> Dataset::size() const { return impl_->size; }
+
+Dataset Dataset::map(std::function<NamedTensors(const NamedTensors&)> transform) const {
+  require(transform != nullptr, "map needs a function");
+  const auto shared = std::make_shared<decltype(transform)>(std::move(transform));
+  return Dataset(grouped(*impl_, 1, 1, [shared](std::vector<LazyElement> group) -> LazyElement {
+    return [shared, element = std::move(group[0])] { return (*shared)(element()); };
+  }));
+}
+
+Dataset Dataset::batch(int64_t size, const GroupingOptions& options) const {
+  require(size > 0, "the size of a batch must be positive, got {}", size);
+  return Dataset(grouped(*impl_, size, options.drop_remainder ? size : 1,
+                         [](std::vector<LazyElement> group) -> LazyElement {
+                           return [group = std::move(group)] { return stacked(group); };
+                         }));
+}
+
+Dataset Dataset::shard(int64_t count, int64_t index, const GroupingOptions& options) const {
+  require(index >= 0 && index < count, "there is no shard {} among {}", index, count);
+  return Dataset(
+      grouped(*impl_, count, options.drop_remainder ? count : index + 1,
+              [index](std::vector<LazyElement> group) { return std::move(group[index]); }));
+}
+
+Dataset Dataset::shuffle(int64_t buffer_size, uint64_t seed) const {
+  require(buffer_size > 0, "a shuffle's buffer size must be positive, got {}", buffer_size);
+  const auto open = [source = impl_, buffer_size, seed](const DatasetPosition& start) {
+    return skipping(start.index,
+                    shuffled(source->open({start.epoch, 0}), buffer_size, seed, start.epoch));
+  };
+  return Dataset({size(), open});
+}
+
+Dataset Dataset::prefetch(int64_t count) const {
+  require(count > 0, "the number of elements to prefetch must be positive, got {}", count);
+  const auto open = [source = impl_, count](const DatasetPosition& start) -> ElementStream {
+    return [ahead = std::make_shared<Prefetcher>(source->open(start), count)] {
+      return ahead->next();
+    };
+  };
+  return Dataset({size(), open});
+}
+
+struct DatasetReader::Pass {
+  ElementStream stream;
+};
+
+DatasetReader::DatasetReader(Dataset dataset, const DatasetPosition& start)
+    : dataset_(std::move(dataset)), position_(start) {
+  require(start.epoch >= 0 && start.index >= 0, "there is no element {} in epoch {}", start.index,
+          start.epoch);
+}
+
+DatasetReader::DatasetReader(DatasetReader&&) noexcept = default;
+DatasetReader& DatasetReader::operator=(DatasetReader&&) noexcept = default;
+DatasetReader::~DatasetReader() = default;
+
+std::optional<NamedTensors> DatasetReader::next() {
+  const EagerScope now;
+  // A pass that throws is dropped, so that the position stays true.
+  std::unique_ptr<Pass> pass = std::move(pass_);
+  if (!pass) pass = std::make_unique<Pass>(Pass{dataset_.impl_->open(position_)});
+  const LazyElement element = pass->stream();
+  if (!element) {
+    position_ = {position_.epoch + 1, 0};
+    return std::nullopt;
+  }
+  NamedTensors tensors = element();
+  pass_ = std::move(pass);
+  ++position_.index;
+  return tensors;
+}
+
+}  // namespace rillet

@@ -43,6 +43,13 @@ set_target_properties(rillet PROPERTIES LINK_DEPENDS ${export_list})
 
 add_subdirectory(cli)
 
+# Optional: -DCMAKE_DISABLE_FIND_PACKAGE_MPI=ON leaves it out.
+set(MPI_CXX_SKIP_MPICXX ON)
+find_package(MPI COMPONENTS CXX)
+if(MPI_FOUND)
+  add_subdirectory(mpi)
+endif()
+
 if(RILLET_BUILD_EXAMPLES)
   file(GLOB example_sources CONFIGURE_DEPENDS examples/*.cc)
   foreach(source IN LISTS example_sources)

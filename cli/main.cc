@@ -10,7 +10,13 @@
 namespace rillet::cli {
 namespace {
 
-enum ExitStatus : uint8_t { kDone = 0, kRefused = 1, kWrongUsage = 2, kUnsupported = 3 };
+enum ExitStatus : uint8_t {
+  kDone = 0,
+  kRefused = 1,
+  kWrongUsage = 2,
+  kUnsupported = 3,
+  kInterrupted = 130
+};
 
 /// A flag that may be given many times, each with one value.
 void add_list(CLI::App& command, const std::string& flag, std::vector<std::string>& values,
@@ -31,10 +37,22 @@ void add_model_flags(CLI::App& command, Options& options) {
   add_list(command, "--plugin", options.plugins, "LIBRARY", "A shared library of custom ops");
 }
 
-void add_run_flags(CLI::App& command, Options& options) {
-  add_model_flags(command, options);
+void add_runtime_flags(CLI::App& command, Options& options) {
   command.add_option("--signature", options.signature, "The signature to call [serving_default]")
       ->type_name("KEY");
+  static const std::map<std::string, Backend> backends = {
+      {"cpu", Backend::cpu}, {"reference", Backend::reference}, {"cuda", Backend::cuda}};
+  const auto set_backend = [&](const std::string& name) {
+    options.load.runtime.backend = backends.at(name);
+  };
+  command.add_option_function<std::string>("--backend", set_backend, "What computes [cpu]")
+      ->check(CLI::IsMember(backends));
+  command.add_option("--threads", options.load.runtime.threads, "How many [one for each core]")
+      ->check(CLI::Range(0, 4096).description(""));
+}
+
+void add_run_flags(CLI::App& command, Options& options) {
+  add_model_flags(command, options);
   command.add_option("--inputs", options.inputs_archive, "Feeds, keyed by name")
       ->type_name("FILE.npz");
   add_list(command, "--input", options.inputs, "NAME=VALUE",
@@ -46,16 +64,49 @@ void add_run_flags(CLI::App& command, Options& options) {
   command.add_option("--pixel-range", options.pixel_range, "Black and white in float images [0,1]")
       ->type_name("LOW,HIGH")
       ->delimiter(',');
+  add_runtime_flags(command, options);
+}
 
-  static const std::map<std::string, Backend> backends = {
-      {"cpu", Backend::cpu}, {"reference", Backend::reference}, {"cuda", Backend::cuda}};
-  const auto set_backend = [&](const std::string& name) {
-    options.load.runtime.backend = backends.at(name);
+void add_train_flags(CLI::App& command, Options& options) {
+  TrainingOptions& training = options.training;
+  const auto add_count = [&](const std::string& flag, auto& value, const std::string& description) {
+    command.add_option(flag, value, description)->check(CLI::Range(1, INT32_MAX).description(""));
   };
-  command.add_option_function<std::string>("--backend", set_backend, "What computes [cpu]")
-      ->check(CLI::IsMember(backends));
-  command.add_option("--threads", options.load.runtime.threads, "How many [one for each core]")
-      ->check(CLI::Range(0, 4096).description(""));
+  add_model_flags(command, options);
+  command.add_option("--data", training.data, "Inputs by signature key, and targets as 'label'")
+      ->type_name("FILE.npz|tfrecord")
+      ->required();
+  command.add_option("--loss", training.loss, "What to minimise")
+      ->check(CLI::IsMember(loss_names()))
+      ->required();
+  command.add_option("--output", options.output, "Where the tuned SavedModel goes")
+      ->type_name("DIR")
+      ->required();
+  add_list(command, "--fetch", options.fetches, "KEY",
+           "The output that the loss takes [the only one]");
+  add_count("--epochs", training.epochs, "Passes over the data [1]");
+  add_count("--batch", training.batch, "Examples in each step, on all ranks together [32]");
+  add_count("--shuffle", training.shuffle,
+            "The shuffle's buffer; 1 keeps the order [256 MB of examples]");
+  command.add_option("--seed", training.seed, "Chooses the order of the examples [0]");
+  command.add_option("--optimizer", training.optimizer, "The rule for updates [adam]")
+      ->check(CLI::IsMember({"adam", "adamw", "sgd", "rmsprop", "adagrad", "adadelta"}));
+  command.add_option("--learning-rate", training.learning_rate, "The size of a step [0.001]")
+      ->check(CLI::NonNegativeNumber);
+  command.add_option("--momentum", training.momentum, "For sgd and rmsprop [0]");
+  command.add_option("--clip-norm", training.clip_norm,
+                     "Limits the norm of all gradients together");
+  add_list(command, "--freeze", training.frozen, "PATTERN",
+           "Variables to leave alone, such as 'conv*'");
+  command.add_option("--validation", training.validation, "Examples to score after each epoch")
+      ->type_name("FILE");
+  add_count("--checkpoint-every", training.checkpoint_every, "Steps between checkpoints [1000]");
+  command.add_flag("--resume", training.resume, "Goes on from the checkpoint in DIR");
+  command.add_option("--log", training.log, "Where to write events for TensorBoard")
+      ->type_name("DIR");
+  command.add_flag("--bfloat16", training.bfloat16,
+                   "Under mpirun, exchanges gradients as bfloat16");
+  add_runtime_flags(command, options);
 }
 
 CLI::App& add_command(CLI::App& app, const std::string& name, const std::string& description,
@@ -82,6 +133,15 @@ int run_command_line(int argc, char** argv) {
   add_run_flags(run_command, options);
   run_command.add_option("--output", options.output, "Saves the results instead of showing them")
       ->type_name("FILE.npz|npy|png");
+  run_command.add_flag("--shard", options.shard,
+                       "Under mpirun, shares the feeds' rows among ranks");
+
+  add_train_flags(
+      add_command(
+          app, "train", "Fine-tunes a SavedModel",
+          "export/classifier --data train.npz --loss sparse_softmax_cross_entropy --output tuned",
+          train, options),
+      options);
 
   CLI::App& bench_command =
       add_command(app, "bench", "Times a model", "export/classifier --inputs batch.npz --threads 2",
@@ -118,6 +178,8 @@ int main(int argc, char** argv) {
     return run_command_line(argc, argv);
   } catch (const UsageError& error) {
     return report(error.what(), kWrongUsage);
+  } catch (const Interrupted& error) {
+    return report(error.what(), kInterrupted);
   } catch (const rillet::Error& error) {
     const bool unsupported = error.code() == rillet::ErrorCode::unimplemented;
     return report(error.what(), unsupported ? kUnsupported : kRefused);

@@ -1,6 +1,7 @@
 // What the command line says, for the commands to act on.
 #pragma once
 
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <utility>
@@ -13,6 +14,32 @@ namespace rillet::cli {
 /// The command line itself is wrong, whatever the model.
 struct UsageError : std::runtime_error {
   using std::runtime_error::runtime_error;
+};
+
+/// The user asked the program to stop.
+struct Interrupted : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+struct TrainingOptions {
+  std::string data;
+  std::string validation;
+  std::string loss;
+  int64_t epochs = 1;
+  int64_t batch = 32;
+  std::optional<int64_t> shuffle;
+  uint64_t seed = 0;
+
+  std::string optimizer = "adam";
+  double learning_rate = 1e-3;
+  double momentum = 0;
+  std::optional<double> clip_norm;
+  std::vector<std::string> frozen;
+  bool bfloat16 = false;
+
+  bool resume = false;
+  int64_t checkpoint_every = 1000;
+  std::string log;
 };
 
 /// The floating values of black and of white.
@@ -32,11 +59,16 @@ struct Options {
   std::string output;
   PixelRange pixel_range = {0, 1};
 
+  bool shard = false;
+  TrainingOptions training;
+
   double seconds = 2;
   bool json = false;
 };
 
 void run(const Options& options);
+void train(const Options& options);
+std::vector<std::string> loss_names();
 void bench(const Options& options);
 void inspect(const Options& options);
 

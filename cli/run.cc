@@ -3,6 +3,7 @@
 
 #include "job.h"
 #include "pictures.h"
+#include "rillet/distributed.h"
 #include "rillet/numpy.h"
 
 namespace rillet::cli {
@@ -28,7 +29,9 @@ void run(const Options& options) {
   }
   const Function function = job.function();
   job.run_before();
-  const std::vector<Tensor> results = function(job.feeds());
+  const std::vector<Tensor> results =
+      options.shard ? distributed::predict(function, job.feeds()) : function(job.feeds());
+  if (options.shard && distributed::rank() != 0) return;
 
   if (options.output.empty()) {
     for (size_t i = 0; i < results.size(); ++i) print(names[i], results[i]);

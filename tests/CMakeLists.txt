@@ -9,15 +9,33 @@ target_link_libraries(rillet_tests PRIVATE rillet_objects GTest::gmock GTest::gt
 target_compile_options(rillet_tests PRIVATE -O0)
 
 add_dependencies(rillet_tests rillet_program cube_plugin)
-set_source_files_properties(cli/program_test.cc PROPERTIES COMPILE_DEFINITIONS
+set_source_files_properties(cli/program_test.cc cli/train_test.cc PROPERTIES COMPILE_DEFINITIONS
   "RILLET_PROGRAM=\"$<TARGET_FILE:rillet_program>\";CUBE_PLUGIN=\"$<TARGET_FILE:cube_plugin>\"")
 
 add_test(NAME unit COMMAND rillet_tests --gtest_brief=1)
 
+if(MPI_FOUND)
+  # Ranks on this machine alone, over shared memory, however few its cores.
+  set(mpirun ${MPIEXEC_EXECUTABLE} --allow-run-as-root --oversubscribe --bind-to none
+    --mca plm isolated --mca oob_tcp_if_include lo --mca pml ob1 --mca btl self,vader)
+  add_executable(distributed_tests train/distributed_test.cc)
+  target_include_directories(distributed_tests PRIVATE .)
+  target_link_libraries(distributed_tests PRIVATE Rillet::rillet GTest::gmock GTest::gtest_main)
+  target_compile_options(distributed_tests PRIVATE -O0)
+  add_dependencies(distributed_tests rillet_mpi)
+  add_dependencies(rillet_tests rillet_mpi)
+  list(JOIN mpirun " " mpirun_line)
+  set_property(SOURCE cli/train_test.cc APPEND PROPERTY COMPILE_DEFINITIONS "MPIRUN=\"${mpirun_line}\"")
+  foreach(ranks 2 4)
+    add_test(NAME ranks_${ranks}
+      COMMAND ${mpirun} -n ${ranks} $<TARGET_FILE:distributed_tests> --gtest_brief=1)
+  endforeach()
+endif()
+
 # The examples in the manual, against the shared library as users link it.
 add_executable(doc_tests)
 set(extractor ${PROJECT_SOURCE_DIR}/cmake/doc_examples.cmake)
-foreach(page README docs/guide docs/adding-an-op)
+foreach(page README docs/guide docs/adding-an-op docs/datasets docs/distributed)
   cmake_path(GET page STEM name)
   add_custom_command(OUTPUT ${name}_test.cc
     COMMAND ${CMAKE_COMMAND} -DPAGE=${PROJECT_SOURCE_DIR}/${page}.md -DOUTPUT=${name}_test.cc -P ${extractor}

@@ -125,7 +125,41 @@ Tensor upstream_of(const Tensor& target, const GradientOptions& options, size_t 
   return given;
 }
 
+thread_local WalkListener::Callback next_listener;
+
+// The sources by the place of the first operation that uses them, after which they get no more.
+std::multimap<size_t, size_t> first_uses(const std::vector<Operation>& path,
+                                         const Sources& sources) {
+  std::map<TensorKey, size_t> first_use;
+  for (size_t place = 0; place < path.size(); ++place) {
+    for (const Tensor& input : path[place].impl().inputs) first_use.emplace(key_of(input), place);
+  }
+  std::multimap<size_t, size_t> places;
+  for (size_t i = 0; i < sources.size(); ++i) {
+    const auto found = first_use.find(key_of(sources[i].tensor()));
+    if (found != first_use.end()) places.emplace(found->second, i);
+  }
+  return places;
+}
+
+void walk_back(Walk& walk, std::vector<Operation> path, const Sources& sources,
+               const WalkListener::Callback& listener) {
+  const auto finished = listener ? first_uses(path, sources) : std::multimap<size_t, size_t>();
+  std::optional<ControlDependencies> after;
+  for (; !path.empty(); path.pop_back()) {
+    walk.differentiate(path.back());
+    for (auto [entry, end] = finished.equal_range(path.size() - 1); entry != end; ++entry) {
+      const size_t source = entry->second;
+      if (const auto node = listener(source, walk.total(sources[source].tensor())))
+        after.emplace(std::vector{*node});
+    }
+  }
+}
+
 }  // namespace
+
+WalkListener::WalkListener(Callback callback) { next_listener = std::move(callback); }
+WalkListener::~WalkListener() { next_listener = nullptr; }
 
 TensorKey key_of(const Tensor& tensor) {
   const Tensor::Impl& impl = tensor.impl();
@@ -154,6 +188,7 @@ std::vector<Gradient> backpropagate(const std::vector<Operation>& operations,
                                     const std::vector<Tensor>& targets, const Sources& sources,
                                     const GradientOptions& options, int64_t enclosing_walk) {
   static std::atomic<int64_t> last_walk = 0;
+  const WalkListener::Callback listener = std::exchange(next_listener, nullptr);
   require(options.upstream.empty() || options.upstream.size() == targets.size(),
           "there are {} upstream gradients for {} targets", options.upstream.size(),
           targets.size());
@@ -167,7 +202,7 @@ std::vector<Gradient> backpropagate(const std::vector<Operation>& operations,
     if (has_gradients(targets[i].dtype()))
       walk.add(targets[i], upstream_of(targets[i], options, i));
   }
-  for (; !on_path.empty(); on_path.pop_back()) walk.differentiate(on_path.back());
+  walk_back(walk, std::move(on_path), sources, listener);
 
   std::vector<Gradient> results;
   for (const Source& source : sources) {

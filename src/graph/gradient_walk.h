@@ -1,6 +1,8 @@
 // The one reverse pass, over a tape or a graph.
 #pragma once
 
+#include <functional>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -19,6 +21,18 @@ bool has_gradients(DType dtype);
 /// Zeros in the form of a gradient of `x`: for a variable's handle, shaped as its value.
 /// They are dead if `x` is.
 Tensor zero_gradient(const Tensor& x);
+
+/// Hears of each source's gradient as soon as this thread's next walk has finished it. If the
+/// callback returns a node, the rest of the backward pass runs after that node.
+class WalkListener {
+ public:
+  using Callback = std::function<std::optional<Operation>(size_t source, const Gradient&)>;
+
+  explicit WalkListener(Callback callback);
+  WalkListener(const WalkListener&) = delete;
+  WalkListener& operator=(const WalkListener&) = delete;
+  ~WalkListener();
+};
 
 /// Applies the gradient rules of `operations`, which are in running order, from the last to the
 /// first, and returns the gradient of the sum of `targets` for each source. A walk through a loop's

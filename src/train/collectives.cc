@@ -1,0 +1,118 @@
+#include "train/collectives.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <future>
+#include <mutex>
+#include <utility>
+
+#include "core/system.h"
+#include "graph/handles.h"
+#include "rillet/array.h"
+#include "rillet/custom_op.h"
+#include "rillet/distributed.h"
+#include "train/transport.h"
+
+namespace rillet::distributed {
+namespace {
+
+constexpr const char* kStartSum = "_StartAllReduce";
+constexpr const char* kFinishSum = "_FinishAllReduce";
+/// A transport counts in ints.
+constexpr size_t kMostBytesAtOnce = size_t{1} << 30;
+
+struct Job {
+  Transport* transport = nullptr;  // Null if this process is alone.
+  std::mutex mutex;
+  std::shared_future<void> last_exchange;
+};
+
+Transport* open_transport() {
+  const char* ranks = std::getenv("OMPI_COMM_WORLD_SIZE");
+  if (ranks == nullptr || std::string_view(ranks) == "1") return nullptr;
+  void* const open = system::load_symbol("$ORIGIN/librillet_mpi.so", "rillet_open_transport");
+  return reinterpret_cast<decltype(&rillet_open_transport)>(open)();
+}
+
+Job& job() {
+  // Never destroyed: a rank that fails must not wait for an exchange on its way out.
+  static Job& instance = *new Job{open_transport()};
+  return instance;
+}
+
+/// Applies `exchange` to the pieces of `array` on another thread, after all earlier exchanges.
+std::shared_future<void> enqueue(const Array& array, std::function<void(void*, int)> exchange) {
+  Job& shared = job();
+  const std::lock_guard lock(shared.mutex);
+  auto run = [earlier = shared.last_exchange, held = array,
+              exchange = std::move(exchange)]() mutable {
+    // The future keeps this function, so let go of what it holds.
+    if (earlier.valid()) std::exchange(earlier, {}).wait();
+    Array data = std::exchange(held, {});
+    for (size_t done = 0; done < data.bytes(); done += kMostBytesAtOnce) {
+      exchange(static_cast<char*>(data.mutable_raw()) + done,
+               static_cast<int>(std::min(kMostBytesAtOnce, data.bytes() - done)));
+    }
+  };
+  return shared.last_exchange = std::async(std::launch::async, std::move(run)).share();
+}
+
+struct PendingSum : HostObject {
+  static constexpr const char* kDescription = "a sum over ranks";
+
+  Array sum;
+  std::shared_future<void> done;
+};
+
+std::vector<Tensor> compute_start(const std::vector<Tensor>& inputs, const Attrs& /*attrs*/) {
+  const auto pending = std::make_shared<PendingSum>();
+  pending->sum = to_array(inputs[0]).clone();
+  pending->sum.clear_stamp();
+  pending->done = enqueue(pending->sum, [dtype = inputs[0].dtype()](void* data, int bytes) {
+    job().transport->sum(dtype, data, bytes / static_cast<int>(size_of(dtype)));
+  });
+  return {to_tensor(Array::holding(DType::variant, pending))};
+}
+
+std::vector<Tensor> compute_finish(const std::vector<Tensor>& inputs, const Attrs& /*attrs*/) {
+  const auto pending = to_array(inputs[0]).object<PendingSum>();
+  pending->done.get();
+  return {to_tensor(pending->sum)};
+}
+
+void register_ops() {
+  register_op({.name = kStartSum,
+               .signature = "x: T -> pending: variant",
+               .compute = compute_start,
+               .stateful = true});
+  register_op({.name = kFinishSum,
+               .signature = "pending: variant -> sum: T",
+               .compute = compute_finish,
+               .stateful = true});
+}
+
+}  // namespace
+
+int rank() { return job().transport != nullptr ? job().transport->rank() : 0; }
+
+int num_ranks() { return job().transport != nullptr ? job().transport->num_ranks() : 1; }
+
+void broadcast_array(int root, Array& array) {
+  enqueue(array, [root](void* data, int bytes) {
+    job().transport->broadcast(root, data, bytes);
+  }).get();
+  array.clear_stamp();
+}
+
+Operation start_sum(const Tensor& x) {
+  static std::once_flag registered;
+  std::call_once(registered, register_ops);
+  return operation(kStartSum, {x});
+}
+
+Tensor finish_sum(const Operation& start) {
+  const Tensor x = start.inputs()[0];
+  return ensure_shape(call(kFinishSum, {start.output(0)}, {{"T", x.dtype()}}), x.shape());
+}
+
+}  // namespace rillet::distributed

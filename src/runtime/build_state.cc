@@ -40,13 +40,19 @@ BuildScope::State& build_state() {
 
 BuildScope::BuildScope() : saved_(std::make_unique<State>(build_state())) {}
 
-BuildScope::~BuildScope() { build_state() = std::move(*saved_); }
-
-GraphScope::GraphScope(const Graph& graph) {
-  if (build_state().graph.get() != &graph.impl()) build_state() = {graph.impl().shared_from_this()};
+BuildScope::~BuildScope() {
+  // The call site lasts as long as its operands, which may have been the scope's own arguments.
+  saved_->call_site = build_state().call_site;
+  build_state() = std::move(*saved_);
 }
 
-EagerScope::EagerScope() { build_state() = {}; }
+GraphScope::GraphScope(const Graph& graph) {
+  State& state = build_state();
+  if (state.graph.get() == &graph.impl()) return;
+  state = {.graph = graph.impl().shared_from_this(), .call_site = state.call_site};
+}
+
+EagerScope::EagerScope() { build_state() = {.call_site = build_state().call_site}; }
 
 NameScope::NameScope(std::string_view name) { build_state().name_prefix.append(name).append("/"); }
 

@@ -6,9 +6,14 @@
 
 namespace rillet {
 
-Trace::Trace(Capture capture) : capture_(capture), traced_{{std::make_shared<Graph::Impl>()}} {
+Trace::Trace(Capture capture)
+    : capture_(capture),
+      outer_call_site_(build_state().call_site),
+      traced_{{std::make_shared<Graph::Impl>()}} {
   build_state() = {.graph = traced_.body.graph, .trace = this};
 }
+
+Trace::~Trace() { build_state().call_site = outer_call_site_; }
 
 Output Trace::add_input(const TensorInfo& like, const char* name) {
   Node& node =

@@ -25,6 +25,7 @@ class Trace : BuildScope {
   };
 
   explicit Trace(Capture capture);
+  ~Trace();
 
   /// Call before anything is captured. The value that `like` may hold is ignored.
   Tensor parameter(const TensorInfo& like);
@@ -38,6 +39,8 @@ class Trace : BuildScope {
   Output add_input(const TensorInfo& like, const char* name);
 
   Capture capture_;
+  /// Set aside, so that the nodes get the lines of the traced code.
+  std::source_location outer_call_site_;
   Traced traced_;
   std::map<TensorKey, Output> captured_;
 };

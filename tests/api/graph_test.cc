@@ -87,6 +87,15 @@ TEST_F(GraphTest, ARunTimeErrorNamesWhereTheNodeWasMade) {
               ThrowsMessage<Error>(AllOf(HasSubstr("AddV2 'sum'"), HasSubstr(line))));
 }
 
+TEST_F(GraphTest, AScopeDoesNotKeepTheLineOfItsArguments) {
+  {
+    const ControlDependencies after({call("Identity", {1})});
+  }
+  const std::string line = "graph_test.cc:" + std::to_string(__LINE__ + 1);
+  const auto mismatch = [] { add(ones({2}), ones({3})); };
+  EXPECT_THAT(mismatch, ThrowsMessage<Error>(HasSubstr(line)));
+}
+
 TEST_F(GraphTest, FeedsAnyTensorAndRunsOnlyWhatIsNeeded) {
   const Tensor x = placeholder(DType::int32, {}, "x");
   const Tensor middle = x + 1;

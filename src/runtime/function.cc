@@ -16,7 +16,8 @@ class FixedFunction final : public Function::Impl {
  public:
   FixedFunction(const Subgraph& subgraph, std::shared_ptr<ResourceStore> resources,
                 const RuntimeOptions& options)
-      : concrete_(new ConcreteFunction{{subgraph, std::move(resources), device_for(options)}}) {}
+      : concrete_(std::make_shared<ConcreteFunction>(subgraph, std::move(resources),
+                                                     device_for(options))) {}
 
   std::shared_ptr<const ConcreteFunction> for_arguments(
       const std::vector<Tensor>& /*arguments*/) override {
@@ -52,7 +53,7 @@ class TracedFunction final : public Function::Impl {
 
   struct Entry {
     std::vector<TensorInfo> parameters;
-    std::shared_ptr<const ConcreteFunction> concrete;
+    std::shared_ptr<ConcreteFunction> concrete;
 
     bool is_for(const std::vector<Tensor>& arguments) const {
       return std::equal(parameters.begin(), parameters.end(), arguments.begin(), arguments.end(),
@@ -73,8 +74,9 @@ class TracedFunction final : public Function::Impl {
       entry.parameters.push_back({.type = info.type, .held = info.held});
     }
     Traced traced = record(entry.parameters);
-    entry.concrete.reset(new ConcreteFunction{
-        {traced.body, resources_, device_for(options_.runtime)}, std::move(traced.captures)});
+    entry.concrete =
+        std::make_shared<ConcreteFunction>(traced.body, resources_, device_for(options_.runtime));
+    entry.concrete->captures = std::move(traced.captures);
     return entry;
   }
 

@@ -10,9 +10,13 @@ namespace rillet {
 
 /// A function for one combination of argument types.
 struct ConcreteFunction {
+  ConcreteFunction(const Subgraph& subgraph, std::shared_ptr<ResourceStore> resources,
+                   const compiler::Device& device)
+      : executable(subgraph, std::move(resources), device) {}
+
   Executable executable;
   /// Tensors of an enclosing graph, which follow the arguments.
-  std::vector<Tensor> captures = {};
+  std::vector<Tensor> captures;
 };
 
 struct Function::Impl {

@@ -58,6 +58,8 @@ void TrainingCheckpoint::save(const DatasetPosition& position) const {
     }
   }
   if (distributed::rank() == 0) save_checkpoint(prefix_, tensors);
+  // The others wait, since a rank that went on to exit with an error would end the job mid-save.
+  distributed::all_reduce(0);
 }
 
 /// Returns the position, or -1s if there is no save.

@@ -59,8 +59,9 @@ class Train : public ::testing::Test {
   }
 
   /// Sends a signal to a run that would take for ever, once it has saved a checkpoint.
-  std::pair<int, std::string> stop_with(int signal, const std::string& flags) const {
-    const pid_t child = start(train("--output stopped --epochs 1000000 " + flags));
+  std::pair<int, std::string> stop_with(int signal, const std::string& flags,
+                                        const std::string& launcher = "") const {
+    const pid_t child = start(launcher + train("--output stopped --epochs 1000000 " + flags));
     for (int i = 0; i < 20000 && !Checkpoint::exists(checkpoint("stopped")); ++i) {
       std::this_thread::sleep_for(std::chrono::milliseconds(1));
     }
@@ -151,6 +152,13 @@ TEST_F(Train, RanksMatchOneProcess) {
   EXPECT_EQ(run(MPIRUN " -n 2 " + train("--output many" + flags + "1")).first, 0);
   EXPECT_EQ(run(MPIRUN " -n 4 " + train("--output many --resume" + flags + "3")).first, 0);
   EXPECT_THAT(weights("many"), Pointwise(FloatNear(1e-5), weights("one")));
+}
+
+TEST_F(Train, CtrlCUnderMpirunSavesTheStepThatItNames) {
+  const std::string printed =
+      stop_with(SIGINT, "--batch 2", MPIRUN " --mca odls_base_sigkill_timeout 2 -n 2 ").second;
+  const auto step = Checkpoint(checkpoint("stopped")).read("optimizer/step").item<int64_t>();
+  EXPECT_THAT(printed, HasSubstr("checkpoint of step " + std::to_string(step) + ":"));
 }
 
 TEST_F(Train, ARankThatFailsStopsTheJob) {

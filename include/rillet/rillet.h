@@ -21,6 +21,7 @@
 #include "rillet/image_io.h"
 #include "rillet/indexing.h"
 #include "rillet/initializers.h"
+#include "rillet/layer.h"
 #include "rillet/layers.h"
 #include "rillet/linalg.h"
 #include "rillet/math.h"
@@ -48,3 +49,4 @@
 #include "rillet/tfrecord.h"
 #include "rillet/training_checkpoint.h"
 #include "rillet/variable.h"
+#include "rillet/variable_scope.h"

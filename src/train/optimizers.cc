@@ -10,6 +10,7 @@
 #include "rillet/math.h"
 #include "rillet/nn.h"
 #include "train/sparse_rows.h"
+#include "train/variables.h"
 
 namespace rillet {
 namespace {
@@ -61,9 +62,7 @@ struct Optimizer::State {
     for (const auto& [owner, owned] : slots) {
       if (owner.is_same(variable)) return owned;
     }
-    std::string prefix = variable.name();
-    for (int i = 1; !prefixes.insert(prefix).second; ++i)
-      prefix = fmt::format("{}_{}", variable.name(), i);
+    const std::string prefix = claim_name(variable.name(), prefixes);
     const EagerScope eager;
     std::vector<Variable> made;
     for (const auto& [name, value] : definition->slots()) {

@@ -156,6 +156,17 @@ int run_command_line(int argc, char** argv) {
   add_model_flags(inspect_command, options);
   inspect_command.add_flag("--json", options.json, "Prints one JSON object");
 
+  CLI::App& freeze_command =
+      add_command(app, "freeze", "Writes one GraphDef with the weights as constants",
+                  "export/classifier --output frozen.pb", freeze, options);
+  add_model_flags(freeze_command, options);
+  freeze_command.add_option("--signature", options.signature, "The one to keep [serving_default]")
+      ->type_name("KEY");
+  add_list(freeze_command, "--fetch", options.fetches, "NAME", "A result [all of the signature's]");
+  freeze_command.add_option("--output", options.output, "The graph, as text if it ends in .pbtxt")
+      ->type_name("FILE")
+      ->required();
+
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

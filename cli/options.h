@@ -71,5 +71,6 @@ void train(const Options& options);
 std::vector<std::string> loss_names();
 void bench(const Options& options);
 void inspect(const Options& options);
+void freeze(const Options& options);
 
 }  // namespace rillet::cli

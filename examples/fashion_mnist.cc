@@ -1,9 +1,10 @@
-// Trains a small convolutional network to recognise clothing, and prints its test accuracy.
+// Trains a small convolutional network to recognise clothing, saves it as a SavedModel, loads that
+// again to test it, and draws a sheet of test images: green if right, and red if wrong.
 //
-//     fashion_mnist [FOLDER]
+//     fashion_mnist [FOLDER [DATA]]
 //
-// FOLDER holds the Fashion-MNIST files. By default, it is where Debian's dataset-fashion-mnist
-// package puts them.
+// The model and the sheet go to FOLDER. DATA holds the Fashion-MNIST files: by default, where
+// Debian's dataset-fashion-mnist package puts them.
 #include <rillet/rillet.h>
 
 #include <iostream>
@@ -35,12 +36,28 @@ rl::Tensor to_pixels(const rl::Tensor& images) {
   return rl::expand_dims(rl::cast(images, rl::DType::float32) / 255, -1);
 }
 
+/// The first images in a grid, each in a green or a red frame.
+rl::Tensor draw_sheet(const rl::Tensor& images, const rl::Tensor& is_right) {
+  constexpr int kRows = 10;
+  constexpr int kColumns = 20;
+  const rl::Tensor shown = rl::range(kRows * kColumns);
+  const rl::Tensor colours =
+      rl::where(rl::reshape(rl::gather(is_right, shown), {-1, 1, 1, 1}),
+                rl::Tensor::of({0.1F, 0.5F, 0.2F}), rl::Tensor::of({1.0F, 0.1F, 0.1F}));
+  const rl::Tensor margins = rl::Tensor::of({0, 0, 2, 2, 2, 2, 0, 0}, {4, 2});
+  const rl::Tensor grey = rl::pad(to_pixels(rl::gather(images, shown)), margins, -1);
+  const rl::Tensor tiles =
+      rl::reshape(rl::where(grey < 0, colours, grey), {kRows, kColumns, 32, 32, 3});
+  return rl::reshape(rl::transpose(tiles, {0, 2, 1, 3, 4}), {kRows * 32, kColumns * 32, 3});
+}
+
 }  // namespace
 
 int main(int argc, char** argv) try {
-  const std::string folder = argc > 1 ? argv[1] : "/usr/share/datasets/fashion-mnist";
-  const Examples train(folder + "/train");
-  const Examples test(folder + "/t10k");
+  const std::string folder = argc > 1 ? argv[1] : "build/demo";
+  const std::string data = argc > 2 ? argv[2] : "/usr/share/datasets/fashion-mnist";
+  const Examples train(data + "/train");
+  const Examples test(data + "/t10k");
 
   rl::set_random_seed(1);
   const rl::Sequential model({
@@ -51,6 +68,7 @@ int main(int argc, char** argv) try {
       rl::MaxPool2D(2),
       rl::Flatten(),
       rl::Dense(128, {.activation = rl::relu}),
+      [](const rl::Tensor& x) { return rl::named(x, "features"); },  // For fine_tune.cc.
       rl::Dense(10),
   });
   const rl::Adam adam({.learning_rate = 2e-3});
@@ -73,17 +91,23 @@ int main(int argc, char** argv) try {
     }
   }
 
-  const auto count_correct = rl::function([&](const rl::Tensor& batch) {
-    const rl::Tensor logits = model(rl::gather(test.images, batch));
-    return rl::count_nonzero(rl::in_top_k(logits, rl::gather(test.labels, batch), 1));
-  });
-  int64_t correct = 0;
-  for (const rl::Tensor& batch : test.shuffled_batches()) {
-    correct += count_correct(batch).item<int64_t>();
+  rl::save_model(folder + "/model",
+                 {.inputs = {{"image", {rl::DType::uint8, {rl::kUnknownDim, 28, 28}}}},
+                  .body = [&](const rl::NamedTensors& inputs) {
+                    return rl::NamedTensors{{"logits", model(inputs.at("image"))}};
+                  }});
+
+  const rl::Model loaded = rl::load(folder + "/model");
+  std::vector<rl::Tensor> logits;
+  for (const rl::Tensor& images : rl::unstack(rl::reshape(test.images, {-1, kBatchSize, 28, 28}))) {
+    logits.push_back(loaded({{"image", images}}).at("logits"));
   }
-  const double accuracy =
-      static_cast<double>(correct) / static_cast<double>(test.labels.shape()[0]);
-  std::cout << "test accuracy: " << 100 * accuracy << "%\n";
+  const rl::Tensor is_right = rl::in_top_k(rl::concat(logits, 0), test.labels, 1);
+  rl::save_png(folder + "/sheet.png", draw_sheet(test.images, is_right));
+
+  const rl::Tensor accuracy = rl::mean(rl::cast(is_right, rl::DType::float32));
+  std::cout << "test accuracy: " << 100 * accuracy.item<float>() << "%\n"
+            << "saved " << folder << "/model and " << folder << "/sheet.png\n";
 } catch (const rl::Error& error) {
   std::cerr << error.what() << '\n';
   return 1;

@@ -2,6 +2,7 @@ find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
 
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *.cc)
+list(FILTER test_sources EXCLUDE REGEX "/tests/tensorflow/")
 add_executable(rillet_tests ${test_sources})
 target_include_directories(rillet_tests PRIVATE .)
 target_link_libraries(rillet_tests PRIVATE rillet_objects GTest::gmock GTest::gtest_main rapidcheck)
@@ -45,3 +46,8 @@ endforeach()
 target_link_libraries(doc_tests PRIVATE Rillet::rillet GTest::gtest_main)
 target_compile_options(doc_tests PRIVATE -O0)
 add_test(NAME docs COMMAND doc_tests --gtest_brief=1)
+
+# What the Python tests in tensorflow/ run.
+add_executable(tensorflow_driver tensorflow/driver.cc)
+target_link_libraries(tensorflow_driver PRIVATE Rillet::rillet)
+target_compile_options(tensorflow_driver PRIVATE -O0)

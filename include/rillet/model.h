@@ -41,6 +41,11 @@ struct ModelSummary {
   std::set<std::string> missing_ops;
 };
 
+struct SavedFunctionOptions {
+  /// The value of the function's Python argument `training`. A Keras 3 export has only false.
+  bool training = false;
+};
+
 /// A loaded graph with its variables. Copies share them, and many threads may call at once.
 /// A call can be differentiated by a tape and traced by `function`, like any other op.
 class RILLET_API Model {
@@ -72,9 +77,31 @@ class RILLET_API Model {
   /// One of `variables`, by its name.
   Variable variable(std::string_view name) const;
 
+  /// Stops training the variables whose names start with `prefix`. Throws if there are none.
+  void freeze(std::string_view prefix = {}) const;
+
+  /// A model of one signature's inputs that gives `outputs`, and shares the variables that those
+  /// need. An output is a key of the signature, a tensor of the graph, or the end of the name of
+  /// one inside a function, such as "dense_1/Relu". No outputs means all those of the signature. If
+  /// there is no signature, the inputs are the placeholders.
+  Model submodel(const std::vector<std::string>& outputs,
+                 std::string_view signature_key = {}) const;
+
+  /// A frozen copy, with the variables' present values as constants. Throws if a signature changes
+  /// a variable. A model without signatures gets one with the outputs that `summary` guesses.
+  Model variables_to_constants() const;
+  /// The reverse, to train a frozen graph: a copy in which each floating constant that is no scalar
+  /// and lies in no loop's body is a new variable, named after its node.
+  Model constants_to_variables() const;
+
+  /// A `tf.function` of a TensorFlow 2 SavedModel, by its attribute path from the saved object,
+  /// such as "__call__" or "encoder/embed". Arguments and results are flattened as `tf.nest` does
+  /// it.
+  Function function(std::string_view path, const SavedFunctionOptions& options = {}) const;
+
   /// Writes a SavedModel with the variables' present values. For a model that was loaded from a
-  /// SavedModel on disk, all else is copied from there, so those files must still exist.
-  /// A failure or a kill leaves an earlier save whole.
+  /// SavedModel on disk, all else is copied from there, so those files must still exist. Any other
+  /// is written anew from its signatures. A failure or a kill leaves an earlier save whole.
   void save(const std::string& folder) const;
 
   ModelSummary summary() const;

@@ -37,6 +37,7 @@
 #include "rillet/progress.h"
 #include "rillet/random.h"
 #include "rillet/reductions.h"
+#include "rillet/saving.h"
 #include "rillet/schedules.h"
 #include "rillet/session.h"
 #include "rillet/shape.h"

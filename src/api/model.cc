@@ -6,12 +6,15 @@
 #include <optional>
 
 #include "core/names.h"
+#include "formats/derived_model.h"
 #include "formats/loader.h"
+#include "formats/new_saved_model.h"
+#include "graph/rewrite.h"
 
 namespace rillet {
 namespace {
 
-constexpr std::string_view kDefaultSignature = "serving_default";
+using formats::kDefaultSignature;
 
 void check_input(std::string_view key, const TensorSpec& spec, const Tensor& value) {
   require(value.dtype() == spec.dtype && spec.shape.is_compatible_with(value.shape()),
@@ -136,10 +139,50 @@ Variable Model::variable(std::string_view name) const {
   fail_unknown("variable", name, valid);
 }
 
+void Model::freeze(std::string_view prefix) const {
+  std::vector<std::string> others;
+  for (const Variable& variable : variables()) {
+    if (variable.name().starts_with(prefix)) {
+      variable.set_trainable(false);
+    } else {
+      others.push_back(variable.name());
+    }
+  }
+  if (others.size() == variables().size()) fail_unknown("variable starting with", prefix, others);
+}
+
+Model Model::submodel(const std::vector<std::string>& outputs,
+                      std::string_view signature_key) const {
+  const bool has_none = signatures().empty() && signature_key.empty();
+  const Signature whole =
+      has_none ? formats::likely_outputs(impl_->loaded()) : signature(signature_key);
+  formats::FlatSignatures flat;
+  flat.emplace(kDefaultSignature, formats::flatten_signature(session(), whole, outputs));
+  return Model(std::make_shared<Impl>(formats::model_of(flat, session())));
+}
+
+Model Model::variables_to_constants() const {
+  formats::FlatSignatures flat = formats::flatten_signatures(impl_->loaded());
+  for (auto& [key, part] : flat) part.body = rillet::variables_to_constants(part.body);
+  return Model(std::make_shared<Impl>(formats::model_of(flat, session())));
+}
+
+Model Model::constants_to_variables() const {
+  formats::FlatSignatures flat = formats::flatten_signatures(impl_->loaded());
+  MadeVariables made;
+  for (auto& [key, part] : flat) part.body = rillet::constants_to_variables(part.body, made);
+  return Model(std::make_shared<Impl>(formats::model_of(flat, session())));
+}
+
+Function Model::function(std::string_view path, const SavedFunctionOptions& options) const {
+  return formats::find_saved_function(impl_->loaded().objects, session(), path, options);
+}
+
 void Model::save(const std::string& folder) const {
   const formats::LoadedModel& loaded = impl_->loaded();
-  require(loaded.source.has_value(), "only a model from a SavedModel on disk can be saved again");
-  loaded.source->save(folder, loaded.session);
+  if (loaded.source) return loaded.source->save(folder, session());
+  formats::write_new_saved_model(folder,
+                                 formats::model_of(formats::flatten_signatures(loaded), session()));
 }
 
 ModelSummary Model::summary() const { return formats::summarize(impl_->loaded()); }

@@ -23,7 +23,7 @@ class Loader {
         found_(meta),
         folder_(meta.folder),
         options_(options),
-        graph_(import_graph({meta.definition, meta.definition->mutable_graph_def()})),
+        graph_(import_graph({meta.definition, meta.definition->mutable_graph_def()}, &functions_)),
         session_(graph_, options.runtime) {
     if (folder_) assets_ = assets_of(meta_, *folder_);
   }
@@ -35,7 +35,8 @@ class Loader {
       keep_in_session({});
       if (folder_) run_with_assets(init_ops_of(meta_), {});
     }
-    return {session_, signatures_of(meta_), variables(), init_ops_of(meta_), source()};
+    return {session_, signatures_of(meta_), variables(), init_ops_of(meta_),
+            source(), saved_objects()};
   }
 
  private:
@@ -110,11 +111,22 @@ class Loader {
                             plan_.variables);
   }
 
+  SavedObjects saved_objects() const {
+    if (meta_.object_graph_def().nodes().empty()) return {};
+    SavedObjects saved{{found_.definition, &meta_.object_graph_def()}, functions_};
+    for (const SavedVariable& variable : plan_.variables) {
+      const auto object = objects_.find(variable.key);
+      if (object != objects_.end()) saved.variables[object->second.id] = variable.node;
+    }
+    return saved;
+  }
+
   const FileSystem& files_;
   const proto::MetaGraphDef& meta_;
   const MetaGraph& found_;
   const std::optional<std::string>& folder_;
   const LoadOptions& options_;
+  FunctionFinder functions_;
   Graph graph_;
   Session session_;
 

@@ -7,6 +7,7 @@
 
 #include "formats/file.h"
 #include "formats/resave.h"
+#include "formats/saved_functions.h"
 #include "rillet/model.h"
 
 namespace rillet::formats {
@@ -18,6 +19,7 @@ struct LoadedModel {
   std::vector<std::string> init_ops;
   /// Set for a SavedModel on disk.
   std::optional<SavedModelSource> source = {};
+  SavedObjects objects = {};
 };
 
 LoadedModel load_model(const FileSystem& files, const std::string& path,

@@ -30,7 +30,7 @@ VariableObjects read_variable_objects(const proto::SavedObjectGraph& objects,
     if (!objects.nodes(i).has_variable()) continue;
     const auto& variable = objects.nodes(i).variable();
     for (const auto& attribute : keys.nodes(i).attributes()) {
-      variables[attribute.checkpoint_key()] = {variable.name(), variable.trainable()};
+      variables[attribute.checkpoint_key()] = {variable.name(), variable.trainable(), i};
     }
   }
   return variables;

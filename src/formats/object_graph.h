@@ -16,6 +16,7 @@ namespace rillet::formats {
 struct VariableObject {
   std::string name;
   bool trainable = false;
+  int id = 0;  ///< Its place among the objects.
 };
 /// By checkpoint key.
 using VariableObjects = std::map<std::string, VariableObject>;

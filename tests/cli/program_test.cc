@@ -49,6 +49,15 @@ class Program : public ::testing::Test {
   TemporaryFolder folder;
 };
 
+TEST_F(Program, FreezesAModel) {
+  EXPECT_THAT(rillet("freeze model --fetch y --output frozen.pbtxt"),
+              Pair(0, HasSubstr("input x:0 float32[?,2]\noutput y:0")));
+  EXPECT_TENSOR(results_of("frozen.pbtxt --input x=[[1,10]] --fetch y").at("y"),
+                "float32[1,2] [ 2. 30.]");
+  EXPECT_THAT(rillet("freeze model --signature add --output frozen.pb"),
+              Pair(1, HasSubstr("changes a variable")));
+}
+
 TEST_F(Program, GivesAllOutputsOfTheDefaultSignature) {
   const NamedTensors results = results_of("model --inputs in.npz");
   EXPECT_THAT(results.at("y").to_vector<float>(), ElementsAre(2, 30));

@@ -4,6 +4,7 @@
 //
 // It reads FOLDER/data.npz, which holds x and label, and for fine-tuning the model FOLDER/original.
 // It saves the model FOLDER/saved, and what it computed as FOLDER/results.npz.
+// The commands "events" and "records" only write such files into FOLDER.
 #include <rillet/rillet.h>
 
 #include <iostream>
@@ -110,8 +111,30 @@ Forward saved_function(const rl::Model& model, const std::string& path, bool tra
   };
 }
 
+void write_events(const std::string& folder) {
+  const rl::EventWriter log(folder);
+  log.scalar("loss", 0.5, 1);
+  log.scalar("loss", 0, 2);
+  log.histogram("weights", rl::range(60), 1);
+  log.image("picture", rl::cast(rl::reshape(rl::range(24), {2, 4, 3}), rl::DType::uint8), 1);
+  const rl::Graph graph;
+  const rl::GraphScope scope(graph);
+  rl::tanh(rl::placeholder(rl::DType::float32, {2}, "x"));
+  log.graph(graph);
+}
+
+void write_records(const std::string& folder) {
+  rl::TFRecordWriter writer(folder + "/examples.tfrecord", {.gzip = true});
+  writer.write(rl::serialize_example(
+      {{"ids", rl::range(3)}, {"name", rl::constant("a")}, {"weight", rl::constant(0.5)}}));
+  writer.close();
+}
+
 /// `name` is a path among the saved objects, or for a submodel that of an inner tensor.
 void run(const std::string& command, const std::string& folder, const std::string& name) {
+  if (command == "events") return write_events(folder);
+  if (command == "records") return write_records(folder);
+
   const rl::NamedTensors data = rl::load_npz(folder + "/data.npz");
   const rl::Tensor& x = data.at("x");
   if (command == "network") return save(folder, network(), x);

@@ -82,7 +82,7 @@ struct Form {
   bool window_is_input = false;
 
   int rank() const { return spatial_rank + 2; }
-  Attrs defaults() const { return {{"data_format", data_format}, {"explicit_paddings", Ints()}}; }
+  Attrs defaults() const { return {{"data_format", data_format}}; }
   std::string signature(std::string_view inputs, std::string_view dtypes) const {
     return fmt::format("{}{} -> output: T where {}", inputs,
                        window_is_input ? ", ksize: int32, strides: int32" : "", dtypes);

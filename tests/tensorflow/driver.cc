@@ -33,6 +33,12 @@ Forward network() {
                          rl::Flatten(), rl::Dense(8, {.activation = rl::tanh}), rl::Dense(3)});
 }
 
+Forward sequence_network() {
+  return rl::Sequential({rl::LSTM(4, {.return_sequences = true}), rl::MultiHeadAttention(2, 3),
+                         rl::LayerNormalization(), rl::BatchNormalization(), rl::Dropout(0.5),
+                         rl::GRU(3)});
+}
+
 /// TensorFlow is strict about attributes and dtypes that Rillet infers. `x` is [batch, 6, 6, 2].
 rl::Tensor many_ops(const rl::Tensor& x) {
   const rl::Tensor filter = rl::ones({2, 2, 2, 2}) / 8;
@@ -138,6 +144,7 @@ void run(const std::string& command, const std::string& folder, const std::strin
   const rl::NamedTensors data = rl::load_npz(folder + "/data.npz");
   const rl::Tensor& x = data.at("x");
   if (command == "network") return save(folder, network(), x);
+  if (command == "sequence_network") return save(folder, sequence_network(), x);
   if (command == "many_ops") return save(folder, many_ops, x);
   if (command == "control_flow") return save(folder, control_flow(), x);
 

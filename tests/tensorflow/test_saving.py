@@ -115,6 +115,9 @@ class SavingTest(unittest.TestCase):
         gradients = tape.gradient(y, loaded.variables)
         self.assertEqual([g.shape.rank for g in gradients], [4, 1, 2, 1, 2, 1])
 
+    def test_recurrent_and_attention_layers_built_in_cxx(self) -> None:
+        self.check_both_loaders(SERIES, self.rillet("sequence_network", SERIES)["y"])
+
     def test_many_ops_built_in_cxx(self) -> None:
         self.check_both_loaders(IMAGES, self.rillet("many_ops", IMAGES)["y"])
 

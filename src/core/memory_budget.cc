@@ -1,5 +1,6 @@
 #include "core/memory_budget.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace rillet {
@@ -8,22 +9,9 @@ namespace {
 constinit const std::shared_ptr<MemoryBudget> kNone;
 constinit thread_local const std::shared_ptr<MemoryBudget>* current_budget = &kNone;
 
-// A buffer's share of a budget.
-class Charge {
- public:
-  Charge(std::shared_ptr<MemoryBudget> budget, size_t bytes)
-      : budget_(std::move(budget)), bytes_(bytes) {
-    budget_->take(bytes);
-  }
-  Charge(const Charge&) = delete;
-  Charge& operator=(const Charge&) = delete;
-  ~Charge() { budget_->give(bytes_); }
-
+struct ChargedBuffer {
+  MemoryCharge charge;
   std::shared_ptr<void> buffer;
-
- private:
-  std::shared_ptr<MemoryBudget> budget_;
-  size_t bytes_;
 };
 
 }  // namespace
@@ -38,13 +26,43 @@ void MemoryBudget::take(size_t bytes) {
        limit_, used);
 }
 
+MemoryCharge::MemoryCharge(MemoryCharge&& other) noexcept
+    : budget_(std::move(other.budget_)), bytes_(std::exchange(other.bytes_, 0)) {}
+
+MemoryCharge& MemoryCharge::operator=(MemoryCharge&& other) noexcept {
+  if (this == &other) return *this;
+  remove(bytes_);
+  budget_ = std::move(other.budget_);
+  bytes_ = std::exchange(other.bytes_, 0);
+  return *this;
+}
+
+MemoryCharge::~MemoryCharge() { remove(bytes_); }
+
+void MemoryCharge::add(size_t bytes) {
+  if (budget_ == nullptr) budget_ = BudgetScope::current();
+  if (budget_ == nullptr) return;
+  budget_->take(bytes);
+  bytes_ += bytes;
+}
+
+void MemoryCharge::remove(size_t bytes) {
+  bytes = std::min(bytes, bytes_);
+  if (bytes > 0) budget_->give(bytes);
+  bytes_ -= bytes;
+}
+
+void MemoryCharge::resize(size_t bytes) {
+  bytes > bytes_ ? add(bytes - bytes_) : remove(bytes_ - bytes);
+}
+
 std::shared_ptr<void> charged(size_t bytes,
                               const std::function<std::shared_ptr<void>()>& allocate) {
-  const std::shared_ptr<MemoryBudget>& budget = BudgetScope::current();
-  if (budget == nullptr) return allocate();
-  const auto charge = std::make_shared<Charge>(budget, bytes);
-  charge->buffer = allocate();
-  return {charge, charge->buffer.get()};
+  if (BudgetScope::current() == nullptr) return allocate();
+  const auto owner = std::make_shared<ChargedBuffer>();
+  owner->charge.add(bytes);
+  owner->buffer = allocate();
+  return {owner, owner->buffer.get()};
 }
 
 void require_room(int64_t count, size_t size) {

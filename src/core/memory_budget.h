@@ -42,6 +42,28 @@ class BudgetScope {
   const std::shared_ptr<MemoryBudget>* outer_ = nullptr;
 };
 
+/// Counts memory that is no buffer, such as a table's entries or a kernel's workspace, until it is
+/// destroyed. It belongs to the first budget under which it grows, and counts nothing before that.
+/// Growing throws `resource_exhausted` and then changes nothing, so charge before allocating.
+class MemoryCharge {
+ public:
+  MemoryCharge() = default;
+  explicit MemoryCharge(size_t bytes) { add(bytes); }
+  MemoryCharge(MemoryCharge&& other) noexcept;
+  MemoryCharge& operator=(MemoryCharge&& other) noexcept;
+  ~MemoryCharge();
+
+  void add(size_t bytes);
+  /// Gives back `bytes`, or all that it has if that is less.
+  void remove(size_t bytes);
+  /// Grows or shrinks to `bytes`.
+  void resize(size_t bytes);
+
+ private:
+  std::shared_ptr<MemoryBudget> budget_;
+  size_t bytes_ = 0;
+};
+
 /// What `allocate` gives, with its bytes counted against the thread's budget while it lives.
 std::shared_ptr<void> charged(size_t bytes, const std::function<std::shared_ptr<void>()>& allocate);
 

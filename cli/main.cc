@@ -63,6 +63,8 @@ void add_runtime_flags(CLI::App& command, Options& options) {
   command.add_option("--gpu", runtime.gpu, "Which one cuda uses [0, or one for each rank]")
       ->type_name("NUMBER");
   command.add_flag("--tf32", runtime.tf32, "Lets a GPU multiply faster, with 10 bits of precision");
+  command.add_flag("--winograd", runtime.winograd,
+                   "Faster 3x3 convolutions, whose rounding errors reach nearby outputs");
   command.add_flag("--log-placement", runtime.log_placement, "Prints where each step runs");
 }
 
@@ -141,7 +143,7 @@ void add_graph_flags(CLI::App& command, Options& options) {
                           ->excludes(all);
   add_call_flags(command, options);
   for (const char* flag : {"--inputs", "--input", "--before", "--wrt", "--pixel-range", "--backend",
-                           "--threads", "--gpu", "--tf32", "--log-placement"})
+                           "--threads", "--gpu", "--tf32", "--winograd", "--log-placement"})
     command.get_option(flag)->needs(plan);
 }
 

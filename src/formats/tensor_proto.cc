@@ -1,6 +1,7 @@
 #include "formats/tensor_proto.h"
 
 #include <algorithm>
+#include <array>
 #include <complex>
 #include <cstring>
 
@@ -14,6 +15,13 @@ namespace rillet::formats {
 namespace {
 
 constexpr int kReferenceOffset = proto::DT_FLOAT_REF - proto::DT_FLOAT;
+constexpr std::array<std::pair<int, DType>, 5> kQuantizedTypes = {{
+    {proto::DT_QINT8, DType::int8},
+    {proto::DT_QUINT8, DType::uint8},
+    {proto::DT_QINT16, DType::int16},
+    {proto::DT_QUINT16, DType::uint16},
+    {proto::DT_QINT32, DType::int32},
+}};
 
 /// Fills the array with `value(0)` to `value(count - 1)` and then the last of them, or with zeros.
 template <class T, class Value>
@@ -76,17 +84,24 @@ Array strings_from_content(std::string_view content, const Type& type) {
 
 DType to_dtype(int number) {
   if (number > kReferenceOffset) number -= kReferenceOffset;
-  switch (number) {
-      // clang-format off
-    case proto::DT_QINT8: return DType::int8;
-    case proto::DT_QUINT8: return DType::uint8;
-    case proto::DT_QINT16: return DType::int16;
-    case proto::DT_QUINT16: return DType::uint16;
-    case proto::DT_QINT32: return DType::int32;
-    default: return proto::DataType_IsValid(number) && number < kReferenceOffset
-                        ? static_cast<DType>(number) : DType::invalid;
-      // clang-format on
+  for (const auto& [quantized, storage] : kQuantizedTypes) {
+    if (number == quantized) return storage;
   }
+  return proto::DataType_IsValid(number) && number < kReferenceOffset ? static_cast<DType>(number)
+                                                                      : DType::invalid;
+}
+
+bool is_quantized(int number) {
+  return std::any_of(kQuantizedTypes.begin(), kQuantizedTypes.end(), [&](const auto& type) {
+    return number == type.first || number == type.first + kReferenceOffset;
+  });
+}
+
+DType as_quantized(DType storage) {
+  for (const auto& [quantized, stored_as] : kQuantizedTypes) {
+    if (storage == stored_as) return static_cast<DType>(quantized);
+  }
+  return storage;
 }
 
 Shape to_shape(const proto::TensorShape& shape) {

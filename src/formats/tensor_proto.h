@@ -16,6 +16,11 @@ namespace rillet::formats {
 /// A reference type gives the type of its value, and a quantised type the integer that stores it.
 /// A number that Rillet has no dtype for is kept, and refused when an array of it is made.
 DType to_dtype(int number);
+/// Whether a file's dtype is quint8 or one of its kin.
+bool is_quantized(int number);
+/// The file's number for the quantised type that `storage` stores, or else `storage` itself. No
+/// array has such a dtype: it is only for writing.
+DType as_quantized(DType storage);
 Shape to_shape(const proto::TensorShape& shape);
 
 /// Throws `unimplemented` for a dtype that Rillet cannot read.

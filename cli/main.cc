@@ -105,7 +105,8 @@ void add_train_flags(CLI::App& command, Options& options) {
   add_count("--batch", training.batch, "Examples in each step, on all ranks together [32]");
   add_count("--shuffle", training.shuffle,
             "The shuffle's buffer; 1 keeps the order [256 MB of examples]");
-  command.add_option("--seed", training.seed, "Chooses the order of the examples [0]");
+  command.add_option("--seed", training.seed,
+                     "Chooses the order of the examples, and random draws [0]");
   command.add_option("--optimizer", training.optimizer, "The rule for updates [adam]")
       ->check(CLI::IsMember({"adam", "adamw", "sgd", "rmsprop", "adagrad", "adadelta"}));
   command.add_option("--learning-rate", training.learning_rate, "The size of a step [0.001]")
@@ -115,6 +116,13 @@ void add_train_flags(CLI::App& command, Options& options) {
                      "Limits the norm of all gradients together");
   add_list(command, "--freeze", training.frozen, "PATTERN",
            "Variables to leave alone, such as 'conv*'");
+  CLI::Option* inference_mode = command.add_flag("--inference-mode", training.inference_mode,
+                                                 "Keeps dropout off and batch statistics fixed");
+  command
+      .add_option("--training-signature", training.training_signature,
+                  "Another signature to take the steps through")
+      ->type_name("KEY")
+      ->excludes(inference_mode);
   command.add_option("--validation", training.validation, "Examples to score after each epoch")
       ->type_name("FILE");
   add_count("--checkpoint-every", training.checkpoint_every, "Steps between checkpoints [1000]");

@@ -37,6 +37,8 @@ struct TrainingOptions {
   std::optional<double> clip_norm;
   std::vector<std::string> frozen;
   bool bfloat16 = false;
+  bool inference_mode = false;
+  std::string training_signature;
 
   bool resume = false;
   int64_t checkpoint_every = 1000;

@@ -18,8 +18,9 @@ struct RuntimeOptions {
   /// How many threads work on a run, counting the caller. 1 starts none, and 0 means one for each
   /// core that the process may use. Results do not depend on it.
   int threads = 0;
-  /// Allows Winograd convolution, which is faster but spreads a NaN or infinity to nearby outputs.
-  bool winograd = true;
+  /// Allows Winograd's F(4x4, 3x3) convolution. It is faster, but each output takes on rounding
+  /// errors from pixels outside its window, so zeros, ties and whole numbers do not stay exact.
+  bool winograd = false;
   /// Which GPU `Backend::cuda` uses. By default it is the first, or under mpirun one for each rank.
   std::optional<int> gpu = std::nullopt;
   /// Lets a GPU round the float32 operands of products and convolutions to 10 bits, which is

@@ -17,8 +17,8 @@ class RuntimeOptions:
     """The "reference" is slow, and easy to trust. "cuda" is an NVIDIA GPU, and experimental."""
     threads: int = 0
     """Counts the caller. 1 starts none, and 0 is one for each core. Results do not depend on it."""
-    winograd: bool = True
-    """Allows a faster convolution, which spreads a NaN or an infinity to nearby outputs."""
+    winograd: bool = False
+    """Allows F(4x4, 3x3), a faster convolution in which zeros and ties do not stay exact."""
     gpu: int | None = None
     """Which one "cuda" uses. By default it is the first."""
     tf32: bool = False

@@ -129,8 +129,6 @@ Program::Program(ir::Module module, int parameter_count, const Device& device,
     : device_(device) {
   module = remove_dead_code(std::move(module));
   if (device.optimizes) module = simplify(compile_counted_loops(std::move(module), device));
-  if (device.optimizes && may_have_channel_scales(module))
-    module = simplify(fold_channel_scales(module));
   Hoisted hoisted = hoist_stable_work(remove_dead_code(device.target->prepare(std::move(module))),
                                       parameter_count);
   for (HoistedPart& part : hoisted.parts) {

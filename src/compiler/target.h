@@ -55,14 +55,21 @@ struct Step {
   int origin = -1;
   /// Whether the kernel may use the heap, which rules it out of a prepared call.
   bool may_allocate = false;
+  /// Whether it gives its first input, or those that it may reuse, with a part changed. Then taking
+  /// up a reuse spares it a copy.
+  bool updates = false;
+  /// Whether it holds a loop, which must stay open to a stop.
+  bool has_loop = false;
+  /// On a device: whether it waits for results, so that it cannot be recorded.
+  bool waits = false;
   /// The arithmetic of the custom instructions in it. A profile works out that of the others.
   double custom_flops = 0;
   /// Where the inputs and the outputs are. They differ only in a copy, which the plan adds itself.
   Side reads = Side::host;
   Side writes = Side::host;
 
-  /// Then running its kernel only queues work.
   bool is_on_device() const { return reads == Side::device && writes == Side::device; }
+  bool only_queues() const { return is_on_device() && !waits; }
 };
 
 /// A back end. The compiler simplifies a module, lets the target `prepare` it, moves out the work

@@ -188,8 +188,11 @@ class Inliner {
       is_reference.push_back(info.is_reference);
       if (info.is_reference) info = as_handle(info);
     }
-    if (node.def != nullptr && node.def->resource) {
+    const auto is_constant = [](const Output& input) { return input.info().constant.defined(); };
+    if (node.def != nullptr && node.def->resource &&
+        std::ranges::all_of(node.inputs, is_constant)) {
       const Array handle = Array::holding(DType::resource, resources_.named_by(node));
+      node.inputs.clear();
       // A table or queue of TensorFlow 1 is named by a reference too, but is never read.
       is_reference = {variable_in(handle) != nullptr && !is_reference.empty() && is_reference[0]};
       node.op = "Const";
@@ -324,6 +327,10 @@ Subgraph flatten_unchecked(const Subgraph& subgraph, ResourceStore& resources,
 }
 
 }  // namespace
+
+Subgraph flatten_leniently(const Subgraph& subgraph, ResourceStore& resources) {
+  return subgraph.is_flat ? subgraph : flatten_unchecked(subgraph, resources, {});
+}
 
 Subgraph flatten(const Subgraph& subgraph, ResourceStore& resources) {
   if (subgraph.is_flat) return subgraph;

@@ -43,6 +43,25 @@ enum class Flow : uint8_t {
   joins,     ///< The op runs even with dead inputs, and without its shape rule.
 };
 
+/// The part that an op plays in the structure of a graph. An op and its twin for references, or
+/// its stateless twin, have the same.
+enum class OpKind : uint8_t {
+  computation,
+  constant,
+  placeholder,
+  identity,     ///< Its one output is its input, to gradients too.
+  call,         ///< Calls the function `f`.
+  conditional,  ///< Calls one of `branches`, or else of `then_branch` and `else_branch`.
+  loop,         ///< Calls `body` for as long as `cond` says so.
+  branch,       ///< Passes its first input to the output that its second chooses.
+  merge,        ///< Passes on the input that is alive.
+  // The parts of a TensorFlow 1 loop.
+  enter,
+  exit,
+  next_iteration,
+  loop_condition,
+};
+
 /// Everything about one op. It has a `lower`, a `run` or a `resource`, or both of the first two.
 struct OpDef {
   std::string name;
@@ -77,11 +96,16 @@ struct OpDef {
 
   /// The op touches state or has an effect, so it is never merged, folded or reordered.
   bool stateful = false;
+  /// A stateful op that changes nothing, so that it may run twice, and beside others like it.
+  bool only_reads = false;
+  /// It has a `lower` only for prepared calls, where no host kernel can run.
+  bool prefers_host = false;
   /// The outputs depend on the inputs' shapes alone.
   bool reads_only_shapes = false;
   /// Inputs of many sizes give one output size, so what follows is worth compiling on its own.
   bool resizes = false;
   Flow flow = Flow::plain;
+  OpKind kind = OpKind::computation;
 
   // The registry fills in the rest.
   std::string family = {};

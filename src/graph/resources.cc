@@ -35,6 +35,13 @@ void VariableState::locked_assign(Array value) {
   value_.restamp();
 }
 
+std::shared_ptr<VariableState> VariableState::fork() const {
+  auto copy = std::make_shared<VariableState>(name_, declared_);
+  const std::lock_guard lock(mutex_);
+  copy->value_ = value_;
+  return copy;
+}
+
 void VariableState::check_dtype(const Type& assigned) const {
   require(assigned.dtype == declared_.dtype, "cannot assign {} to the variable '{}', which is {}",
           assigned, name_, declared_);

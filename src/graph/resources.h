@@ -38,12 +38,16 @@ class VariableState : public HostObject {
   const Array& locked_value() const { return value_; }
   void locked_assign(Array value);
   void locked_reset() { value_ = {}; }
+  /// Another variable that starts with this one's present value, and shares the work cached on it.
+  std::shared_ptr<VariableState> fork() const;
 
   /// Throws unless a value of this type may be assigned.
   void check_dtype(const Type& assigned) const;
   [[noreturn]] void fail_uninitialized() const;
 
   std::atomic<bool> trainable = true;
+  /// Whether its file calls the dtype quantised, such as quint8 for uint8. A save keeps that.
+  bool is_quantized = false;
 
  private:
   std::string name_;

@@ -49,6 +49,8 @@ std::vector<bool> needed_nodes(const Subgraph& subgraph);
 /// name a resource become constant handles into `resources`.
 /// Throws, listing them all, if ops are missing.
 Subgraph flatten(const Subgraph& subgraph, ResourceStore& resources);
+/// The same, but an op that Rillet lacks stays as a node without a `def`.
+Subgraph flatten_leniently(const Subgraph& subgraph, ResourceStore& resources);
 
 /// The unregistered ops that a run of `subgraph` could reach, also inside functions. Sorted.
 std::vector<std::string> missing_ops(const Subgraph& subgraph);

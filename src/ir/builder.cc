@@ -73,20 +73,22 @@ Value Builder::iota(DType dtype, const Shape& shape, int axis) {
   return convert(add({Opcode::iota, {counted, shape}, {}, axes}), dtype);
 }
 
-std::vector<Value> Builder::host_call(HostCall call, const std::vector<Value>& operands) {
-  std::vector<ValueId> ids;
-  ids.reserve(operands.size());
-  for (const Value operand : operands) ids.push_back(operand.id());
-  const auto shared = std::make_shared<const HostCall>(std::move(call));
-  const std::vector<Type>& types = shared->results;
-  const Type first_type = types.empty() ? Type{DType::boolean, {0}} : types[0];
-  const Value first = add({Opcode::host_call, first_type, std::move(ids), shared});
+std::vector<Value> Builder::call(Opcode opcode, Details details,
+                                 const std::vector<Value>& operands) {
+  Instruction instruction(opcode, {DType::boolean, {0}}, {}, std::move(details));
+  for (const Value operand : operands) instruction.operands.push_back(operand.id());
+  const std::span<const Type> types = instruction.results();  // The details keep their address.
+  if (!types.empty()) instruction.type = types[0];
+  const Value first = add(std::move(instruction));
   if (types.empty()) return {};
   std::vector<Value> results = {first};
-  for (size_t i = 1; i < types.size(); ++i) {
-    results.push_back(add({Opcode::next_result, types[i], {first.id()}}));
-  }
+  for (const Type& type : types.subspan(1))
+    results.push_back(add({Opcode::next_result, type, {first.id()}}));
   return results;
+}
+
+std::vector<Value> Builder::host_call(HostCall details, const std::vector<Value>& operands) {
+  return call(Opcode::host_call, std::make_shared<const HostCall>(std::move(details)), operands);
 }
 
 void Builder::check(const std::vector<Value>& operands,
@@ -94,9 +96,12 @@ void Builder::check(const std::vector<Value>& operands,
   auto function = [inspect = std::move(inspect)](auto values, auto /*results*/) {
     inspect(values);
   };
-  host_call(
-      {.name = "check", .function = std::move(function), .has_effect = true, .may_allocate = false},
-      operands);
+  host_call({.name = "check",
+             .function = std::move(function),
+             .has_effect = true,
+             .may_allocate = false,
+             .only_checks = true},
+            operands);
 }
 
 Module Builder::finish(const std::vector<Value>& results) {

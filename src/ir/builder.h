@@ -47,7 +47,9 @@ class Builder {
   Value iota(DType dtype, const Shape& shape, int axis = 0);
 
   /// Calls C++ code on operands of any dtype.
-  std::vector<Value> host_call(HostCall call, const std::vector<Value>& operands);
+  std::vector<Value> host_call(HostCall details, const std::vector<Value>& operands);
+  /// Adds a call whose details are complete, and gives all its results.
+  std::vector<Value> call(Opcode opcode, Details details, const std::vector<Value>& operands);
   /// Calls `inspect`, which throws to refuse the operands, even if nothing uses them.
   /// It must not allocate unless it throws.
   void check(const std::vector<Value>& operands,
@@ -140,6 +142,8 @@ Value concat(const std::vector<Value>& parts, int axis);
 Value gather(Value x, Value indices, int axis = 0, int batch_dims = 0);
 /// Combines `updates`, shaped as `indices` followed by a row of x, into those rows.
 Value scatter(ScalarOp combiner, Value x, Value indices, Value updates);
+/// Overwrites x along `axis` with `update`, from `start` on. The other axes must be equal.
+Value dynamic_update(Value x, Value update, Value start, int axis);
 /// Fails the run, naming `what` and the offender, unless all indices are in [0, limit).
 void check_indices(Value indices, int64_t limit, const std::string& what = "indices");
 

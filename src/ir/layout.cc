@@ -199,6 +199,25 @@ Value scatter(ScalarOp combiner, Value x, Value indices, Value updates) {
       shape);
 }
 
+Value dynamic_update(Value x, Value update, Value start, int axis) {
+  const Shape shape = x.shape();
+  axis = normalize_axis(axis, shape.rank());
+  Type fitting = x.type();
+  if (update.rank() == shape.rank()) fitting.shape[axis] = std::min(shape[axis], update.dim(axis));
+  require(update.type() == fitting, "cannot write {} into axis {} of {}", update.type(), axis,
+          x.type());
+  if (update.size() == 0) return x;
+  Shape flat = {shape.slice(0, axis).num_elements(), update.dim(axis),
+                shape.slice(axis + 1, shape.rank()).num_elements()};
+  update = reshape(update, flat);
+  flat[1] = shape[axis];
+  x = reshape(x, flat);
+  start = reshape(convert(start, DType::int64), {});
+  return reshape(
+      x.builder().add({Opcode::dynamic_update, x.type(), {x.id(), update.id(), start.id()}}),
+      shape);
+}
+
 void check_indices(Value indices, int64_t limit, const std::string& what) {
   indices.builder().check({as_indices(indices)}, [limit, what](std::span<const Array> operands) {
     dispatch(kIndexTypes, operands[0].dtype(), [&]<class T>() {

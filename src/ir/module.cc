@@ -39,10 +39,28 @@ Instruction& Instruction::operator=(const Instruction& other) = default;
 Instruction& Instruction::operator=(Instruction&& other) noexcept = default;
 Instruction::~Instruction() = default;
 
+std::span<const Type> Instruction::results() const {
+  if (opcode == Opcode::while_loop) return while_loop().results;
+  if (opcode == Opcode::case_of) return case_of().results;
+  if (opcode == Opcode::host_call) return host_call().results;
+  return {&type, 1};
+}
+
+bool Instruction::has_effect() const {
+  if (opcode == Opcode::while_loop) return while_loop().has_effect;
+  if (opcode == Opcode::case_of) return case_of().has_effect;
+  return opcode == Opcode::host_call && host_call().has_effect;
+}
+
+bool Module::has_effect() const {
+  return std::ranges::any_of(instructions, &Instruction::has_effect);
+}
+
 ValueId Module::add(Instruction instruction) {
   if (instruction.opcode != Opcode::parameter) {
-    instruction.variability =
-        instruction.has_effect() ? Variability::varying : Variability::constant;
+    // A loop may take any time, so it is never run while compiling, or ahead of its place.
+    const bool stays = instruction.has_effect() || instruction.opcode == Opcode::while_loop;
+    instruction.variability = stays ? Variability::varying : Variability::constant;
     for (const ValueId operand : instruction.operands) {
       instruction.variability =
           std::max(instruction.variability, instructions[operand].variability);

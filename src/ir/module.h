@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -72,6 +73,9 @@ enum class Opcode : uint8_t {
   /// A `ScalarOp`: a combiner, or `select` to overwrite. x[n, inner], int32 or int64 indices[m] and
   /// updates[m, inner] give x with the updates applied in order. An index out of range is dropped.
   scatter,
+  /// x[outer, n, inner], update[outer, m, inner] and an int64 scalar give x with the update written
+  /// from that position on, which is clamped to [0, n - m].
+  dynamic_update,
   /// `Reduction`. The reduced axes stay, with size 1.
   reduce,
   /// `Reduction` by maximum or minimum along one axis, which stays with size 1: the int64 index of
@@ -97,9 +101,13 @@ enum class Opcode : uint8_t {
   /// Philox 4x32-10. A key uint32[2] and a counter uint32[4], low word first, give uint32[n, 4],
   /// whose row i is the block for counter + i.
   random_bits,
-  /// `HostCall`. It stands for the call's first result, if there is one.
+  /// `While`. Like the next two it is a call, and stands for its first result, if there is one.
+  while_loop,
+  /// `Case`. Operands: an int32 scalar that picks the branch, and then the branches' parameters.
+  case_of,
+  /// `HostCall`.
   host_call,
-  /// A further result of the host call that is its operand. They follow the call, in order.
+  /// A further result of the call that is its operand. They follow the call, in order.
   next_result,
   /// A `Custom` instruction, which only the back end that made it understands.
   custom,
@@ -198,7 +206,12 @@ struct HostCall {
   bool has_effect = false;
   /// False promises that the function leaves the heap alone unless it throws.
   bool may_allocate = true;
+  /// Its only effect is to throw, so it may be repeated, or dropped where it is known to pass.
+  bool only_checks = false;
 };
+
+struct While;
+struct Case;
 
 class Custom {
  public:
@@ -211,6 +224,7 @@ class Custom {
 
 using Details = std::variant<std::monostate, Parameter, Array, ScalarOp, Axes, Slice, Padding,
                              Reduction, Scan, Pooling, Dot, Convolution, Sort,
+                             std::shared_ptr<const While>, std::shared_ptr<const Case>,
                              std::shared_ptr<const HostCall>, std::shared_ptr<const Custom>>;
 
 /// How often a value changes.
@@ -242,16 +256,24 @@ struct Instruction {
   const T& as() const {
     return std::get<T>(details);
   }
+  const While& while_loop() const { return *as<std::shared_ptr<const While>>(); }
+  const Case& case_of() const { return *as<std::shared_ptr<const Case>>(); }
   const HostCall& host_call() const { return *as<std::shared_ptr<const HostCall>>(); }
   const Custom& custom() const { return *as<std::shared_ptr<const Custom>>(); }
 
   bool is(ScalarOp op) const { return opcode == Opcode::elementwise && as<ScalarOp>() == op; }
   /// Whether the result is its operand's memory under another type.
   bool is_alias() const { return opcode == Opcode::reshape || opcode == Opcode::bitcast; }
-  bool has_effect() const { return opcode == Opcode::host_call && host_call().has_effect; }
+  bool has_regions() const { return opcode == Opcode::while_loop || opcode == Opcode::case_of; }
+  /// Whether it may have any number of results, and an effect.
+  bool is_call() const { return has_regions() || opcode == Opcode::host_call; }
+  /// The types of all its results.
+  std::span<const Type> results() const;
+  bool has_effect() const;
 };
 
-/// Straight-line code. Every instruction comes after its operands.
+/// Instructions in running order. A module inside an instruction is a *region*, and sees the values
+/// around it only through its parameters.
 struct Module {
   std::vector<Instruction> instructions;
   std::vector<ValueId> results;
@@ -264,6 +286,35 @@ struct Module {
   std::vector<int> use_counts() const;
   /// The value that owns the memory of `id`, looking through reshapes and bitcasts.
   ValueId storage_of(ValueId id) const;
+  bool has_effect() const;
+};
+
+/// Runs `body` again and again. Each operand feeds the parameter of the same number:
+///
+/// - The first `carried` do so in the first turn, and after that the body's first results do.
+/// - The next `rows` give each turn one row.
+/// - The rest are the same in every turn.
+///
+/// The results are the last carried values, and then each further result of the body, stacked with
+/// one row for each turn.
+struct While {
+  Module body;
+  int carried = 0;
+  int rows = 0;
+  /// At least one. Without it, the loop runs for as long as the first carried value, a bool scalar,
+  /// is true, and neither reads nor stacks rows.
+  std::optional<int64_t> turns = {};
+  /// Whether the first turn has the last row.
+  bool is_reversed = false;
+  std::vector<Type> results = {};
+  bool has_effect = false;
+};
+
+/// Runs one of the branches. An index out of range picks the last.
+struct Case {
+  std::vector<Module> branches;
+  std::vector<Type> results = {};
+  bool has_effect = false;
 };
 
 /// The identity of a combiner, as a scalar.

@@ -15,9 +15,10 @@ constexpr std::array kScalarOpNames = {
     "equal", "not_equal", "less", "less_equal", "select", "convert"};
 constexpr std::array kOpcodeNames = {
     "parameter", "constant", "iota", "elementwise", "reshape", "bitcast", "broadcast", "transpose",
-    "slice", "pad", "concat", "gather", "scatter", "reduce", "arg_reduce", "scan", "reduce_window",
-    "select_and_scatter", "dot", "convolution", "convolution_input_gradient",
-    "convolution_filter_gradient", "argsort", "random_bits", "host_call", "next_result", "custom"};
+    "slice", "pad", "concat", "gather", "scatter", "dynamic_update", "reduce", "arg_reduce", "scan",
+    "reduce_window", "select_and_scatter", "dot", "convolution", "convolution_input_gradient",
+    "convolution_filter_gradient", "argsort", "random_bits", "while", "case", "host_call",
+    "next_result", "custom"};
 // clang-format on
 static_assert(kScalarOpNames.size() == static_cast<size_t>(ScalarOp::convert) + 1);
 static_assert(kOpcodeNames.size() == static_cast<size_t>(Opcode::custom) + 1);
@@ -30,6 +31,8 @@ std::string describe(const Window& window) {
   }
   return text;
 }
+
+std::string braced(const Module& region) { return "{\n" + to_string(region) + "}\n"; }
 
 struct DetailPrinter {
   using Text = std::string;
@@ -68,6 +71,12 @@ struct DetailPrinter {
     return fmt::format("{} groups {}", describe(convolution.window), convolution.groups);
   }
   Text operator()(const Sort& sort) const { return sort.descending ? " descending" : ""; }
+  Text operator()(const std::shared_ptr<const While>& loop) const {
+    return loop->turns ? fmt::format(" of {} turns", *loop->turns) : "";
+  }
+  Text operator()(const std::shared_ptr<const Case>& choice) const {
+    return fmt::format(" of {} branches", choice->branches.size());
+  }
   Text operator()(const std::shared_ptr<const HostCall>& call) const { return " " + call->name; }
   Text operator()(const std::shared_ptr<const Custom>& custom) const {
     return " " + custom->describe();
@@ -97,6 +106,9 @@ std::string to_string(const Module& module) {
   for (ValueId id = 0; id < module.size(); ++id) {
     text += fmt::format("%{}: {} = {}", id, module[id].type, describe(module[id]));
     end_line_with(module[id].operands);
+    if (module[id].opcode == Opcode::while_loop) text += braced(module[id].while_loop().body);
+    if (module[id].opcode != Opcode::case_of) continue;
+    for (const Module& branch : module[id].case_of().branches) text += braced(branch);
   }
   text += "return";
   end_line_with(module.results);

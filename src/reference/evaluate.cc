@@ -43,6 +43,8 @@ void compute(const ir::Instruction& it, std::span<const Array> in, Array& result
         return scatter_overwrite(in[0], in[1], in[2], result);
       }
       return scatter(it.as<ir::ScalarOp>(), in[0], in[1], in[2], result);
+    case Opcode::dynamic_update:
+      return dynamic_update(in[0], in[1], in[2], result);
     case Opcode::reduce:
       return reduce(it.as<ir::Reduction>().combiner, in[0], result);
     case Opcode::arg_reduce:
@@ -64,6 +66,8 @@ void compute(const ir::Instruction& it, std::span<const Array> in, Array& result
     case Opcode::random_bits:
       return random_bits(in[0], in[1], result);
     case Opcode::parameter:
+    case Opcode::while_loop:
+    case Opcode::case_of:
     case Opcode::host_call:
     case Opcode::next_result:
     case Opcode::custom:
@@ -86,6 +90,10 @@ void evaluate(const ir::Instruction& instruction, std::span<const Array> operand
               std::span<Array> results) {
   if (instruction.opcode == Opcode::host_call) {
     instruction.host_call().function(operands, results);
+  } else if (instruction.opcode == Opcode::while_loop) {
+    while_loop(instruction.while_loop(), operands, results);
+  } else if (instruction.opcode == Opcode::case_of) {
+    case_of(instruction.case_of(), operands, results);
   } else if (results[0].size() > 0) {
     compute(instruction, operands, results[0]);
   }
@@ -94,11 +102,7 @@ void evaluate(const ir::Instruction& instruction, std::span<const Array> operand
 std::vector<Array> evaluate(const ir::Instruction& instruction, std::span<const Array> operands) {
   if (Array value = existing_result(instruction, operands); value.defined()) return {value};
   std::vector<Array> results;
-  if (instruction.opcode == Opcode::host_call) {
-    for (const Type& type : instruction.host_call().results) results.emplace_back(type);
-  } else {
-    results.emplace_back(instruction.type);
-  }
+  for (const Type& type : instruction.results()) results.emplace_back(type);
   evaluate(instruction, operands, results);
   return results;
 }

@@ -9,7 +9,7 @@
 namespace rillet::reference {
 
 /// Computes one instruction into `results`, which are already allocated: one array, or as many as
-/// a host call gives. Not for parameter, next_result or custom instructions.
+/// a call gives. Not for parameter, next_result or custom instructions.
 void evaluate(const ir::Instruction& instruction, std::span<const Array> operands,
               std::span<Array> results);
 

@@ -36,6 +36,12 @@ void select_and_scatter(const Array& x, const Array& source, const ir::Pooling& 
                         Array& result);
 void argsort(const Array& x, ir::Sort sort, Array& result);
 
+// control_flow.cc
+void dynamic_update(const Array& x, const Array& update, const Array& start, Array& result);
+/// These two fill all of `results`, which may be empty.
+void while_loop(const ir::While& loop, std::span<const Array> operands, std::span<Array> results);
+void case_of(const ir::Case& choice, std::span<const Array> operands, std::span<Array> results);
+
 // contractions.cc
 void dot(const Array& a, const Array& b, ir::Dot layout, Array& result);
 /// For a convolution and for both of its gradients.

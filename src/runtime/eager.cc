@@ -76,7 +76,7 @@ Tensor to_tensor_unless_dead(Array value) {
 
 // An eager call has no node name to tell its resource by, so without a shared name it is a new one.
 bool makes_own_resource(const OpDef& def, const Attrs& attrs) {
-  if (!def.resource) return false;
+  if (!def.resource || !def.inputs.empty()) return false;
   const Attr* shared = attrs.find("shared_name");
   return shared == nullptr || shared->as_string().empty();
 }

@@ -1,15 +1,12 @@
 // `rillet graph`.
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <chrono>
-#include <cstdio>
-#include <fstream>
 
 #include "graphviz.h"
 #include "job.h"
 #include "rillet/drawing.h"
-#include "rillet/error.h"
+#include "rillet/files.h"
 
 namespace rillet::cli {
 namespace {
@@ -42,17 +39,6 @@ std::string draw(Options options) {
   return to_dot(load(options.model, options.load), options.drawing);
 }
 
-/// A failure leaves what was there.
-void replace_file(const std::string& path, const std::string& contents) {
-  const std::string partial = fmt::format("{}.{}.partial", path, getpid());
-  std::ofstream file(partial, std::ios::binary);
-  file << contents;
-  file.close();
-  if (file && std::rename(partial.c_str(), path.c_str()) == 0) return;
-  std::remove(partial.c_str());
-  throw Error(ErrorCode::failed_precondition, "cannot write " + path);
-}
-
 }  // namespace
 
 void graph(const Options& options) {
@@ -65,7 +51,7 @@ void graph(const Options& options) {
   if (!is_text && format != "svg" && format != "png" && format != "pdf")
     throw UsageError(fmt::format("{} must end in .dot, .svg, .png or .pdf", options.output));
   const std::string dot = draw(options);
-  replace_file(options.output, is_text ? dot : render(dot, format));
+  write_file(options.output, is_text ? dot : render(dot, format));
 }
 
 }  // namespace rillet::cli

@@ -13,6 +13,7 @@
 #include "rillet/drawing.h"
 #include "rillet/dtype.h"
 #include "rillet/error.h"
+#include "rillet/files.h"
 #include "rillet/fills.h"
 #include "rillet/function.h"
 #include "rillet/gradient_check.h"

@@ -4,12 +4,17 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <filesystem>
 #include <fstream>
+#include <locale>
 #include <memory>
+#include <tuple>
 
 #include "core/check.h"
 
@@ -36,13 +41,21 @@ void set_floating_point_mode(uint64_t mode) { asm volatile("msr fpcr, %0" : : "r
 #error "Rillet supports x86-64 and aarch64"
 #endif
 
+// The program's own locale might take the space between two numbers for a digit separator.
+std::ifstream numbers_in(const char* path) {
+  std::ifstream file;
+  file.imbue(std::locale::classic());
+  file.open(path);
+  return file;
+}
+
 // The control group's quota in cores, rounded up, or 0 if there is none.
 int64_t quota_cores() {
   int64_t quota = 0;
   int64_t period = 0;
-  if (!(std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period)) {
-    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_quota_us") >> quota;
-    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_period_us") >> period;
+  if (!(numbers_in("/sys/fs/cgroup/cpu.max") >> quota >> period)) {
+    numbers_in("/sys/fs/cgroup/cpu/cpu.cfs_quota_us") >> quota;
+    numbers_in("/sys/fs/cgroup/cpu/cpu.cfs_period_us") >> period;
   }
   return quota > 0 && period > 0 ? (quota + period - 1) / period : 0;
 }
@@ -72,6 +85,12 @@ int usable_cores() {
 
 bool is_terminal(std::FILE* stream) { return isatty(fileno(stream)) != 0; }
 
+bool create_file(const std::string& path, bool is_private) {
+  const int file =
+      open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, is_private ? 0600 : 0666);
+  return file >= 0 && close(file) == 0;
+}
+
 bool flush_to_disk(const std::string& path) {
   const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
   if (file < 0) return false;
@@ -82,6 +101,29 @@ bool flush_to_disk(const std::string& path) {
 
 bool exchange_paths(const std::string& a, const std::string& b) {
   return renameat2(AT_FDCWD, a.c_str(), AT_FDCWD, b.c_str(), RENAME_EXCHANGE) == 0;
+}
+
+bool may_write(const std::string& path) {
+  return faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) == 0;
+}
+
+void copy_access(const std::string& like, const std::string& path) {
+  struct stat status = {};
+  if (stat(like.c_str(), &status) != 0) return;
+  // Anybody may choose among their own groups, but only root may give a file away.
+  std::ignore = chown(path.c_str(), static_cast<uid_t>(-1), status.st_gid);
+  std::ignore = chown(path.c_str(), status.st_uid, static_cast<gid_t>(-1));
+  chmod(path.c_str(), status.st_mode & (S_ISDIR(status.st_mode) ? ALLPERMS : ACCESSPERMS));
+  constexpr const char* kAccessList = "system.posix_acl_access";
+  std::array<char, 4096> list = {};
+  const ssize_t size = getxattr(like.c_str(), kAccessList, list.data(), list.size());
+  if (size > 0) setxattr(path.c_str(), kAccessList, list.data(), size, 0);
+}
+
+bool is_mount_point(const std::string& path) {
+  struct statx status = {};
+  return statx(AT_FDCWD, path.c_str(), AT_SYMLINK_NOFOLLOW, 0, &status) == 0 &&
+         (status.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0;
 }
 
 void* load_symbol(const std::string& library, const char* symbol) {

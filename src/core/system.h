@@ -20,12 +20,21 @@ int usable_cores();
 
 bool is_terminal(std::FILE* stream);
 
-// These two return whether they succeeded, and otherwise set `errno`.
+// These four return whether they succeeded, and otherwise set `errno`.
 
-/// Waits until the file's contents would survive a loss of power.
+/// Makes a new, empty file. A private one is closed to other users from its first moment.
+bool create_file(const std::string& path, bool is_private);
+/// Waits until a file's contents, or a folder's entries, would survive a loss of power.
 bool flush_to_disk(const std::string& path);
 /// Gives each of two files or folders the other's name, in one step.
 bool exchange_paths(const std::string& a, const std::string& b);
+/// Whether this process may change the file, or the entries of the folder.
+bool may_write(const std::string& path);
+
+/// Gives `path` the mode, owner and access list of `like`, as far as the file system has them and
+/// this process may set them.
+void copy_access(const std::string& like, const std::string& path);
+bool is_mount_point(const std::string& path);
 
 /// Loads a shared library for good, and returns the address of one of its symbols. Throws.
 void* load_symbol(const std::string& library, const char* symbol);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <bit>
+#include <filesystem>
+#include <locale>
 #include <sstream>
 
 #include "core/limits.h"
@@ -55,6 +57,7 @@ Slice to_slice(const proto::TensorSlice& stored, const Shape& shape) {
 
 Slice parse_slice(std::string_view shape_and_slice, const Shape& shape) {
   std::istringstream text{std::string(shape_and_slice)};
+  text.imbue(std::locale::classic());  // In another, "0,100" could be one number.
   bool valid = true;
   for (const int64_t expected : shape) {
     int64_t size = 0;
@@ -153,6 +156,36 @@ std::vector<std::string> find_v1_files(const formats::FileSystem& files, const s
   return shards;
 }
 
+bool has_checkpoint(const formats::FileSystem& files, const std::string& prefix) {
+  return files.is_file(index_path(prefix)) || !find_v1_files(files, prefix).empty();
+}
+
+/// The checkpoint that the file "checkpoint" in `folder` means by `listed`, which is absolute or
+/// starts from that folder.
+std::string listed_prefix(const formats::FileSystem& files, const std::string& folder,
+                          std::string listed) {
+  namespace fs = std::filesystem;
+  // A V1 saver lists the pattern of its shards.
+  listed = listed.substr(0, listed.rfind("-?"));
+  std::string named = formats::join_paths(folder, listed);
+  if (has_checkpoint(files, named)) return named;
+
+  std::replace(listed.begin(), listed.end(), '\\', '/');  // As Windows writes it.
+  const bool is_absolute = listed.starts_with('/') || listed.find(":/") == 1;
+  const std::string path = (fs::path("/") / listed).lexically_normal();
+  std::error_code ignored;
+  const std::string here = fs::absolute(fs::path(folder) / ".", ignored).lexically_normal();
+  if (is_absolute && path.starts_with(here)) return named;
+  // What is left is a folder that was moved, or an old saver's path from its working folder. Either
+  // way the path starts with one for this folder, which is taken to be as short as can be.
+  for (size_t slash = 0; slash != std::string::npos; slash = path.find('/', slash + 1)) {
+    if (!is_absolute && !here.ends_with(path.substr(0, slash + 1))) continue;
+    std::string moved = formats::join_paths(folder, path.substr(slash + 1));
+    if (has_checkpoint(files, moved)) return moved;
+  }
+  return named;
+}
+
 }  // namespace
 
 std::string formats::checkpoint_prefix(const FileSystem& files, const std::string& path) {
@@ -166,8 +199,7 @@ std::string formats::checkpoint_prefix(const FileSystem& files, const std::strin
   InputFile file = files.open(list);
   proto::CheckpointState state;
   if (try_parse(file, state) || state.model_checkpoint_path().empty()) return path;
-  // The list often holds the absolute path on the machine that wrote it.
-  return join_paths(parent_path(list), base_name(state.model_checkpoint_path()));
+  return listed_prefix(files, parent_path(list), state.model_checkpoint_path());
 }
 
 Checkpoint::Impl::Impl(formats::FileSystem files, const std::string& path)
@@ -189,7 +221,8 @@ void Checkpoint::Impl::read_v1(InputFile file) {
     proto::SavedTensorSlices record;
     formats::parse(value, file.name(), record);
     for (const auto& entry : record.meta().tensor()) {
-      tensors_.emplace(entry.name(), Stored{to_type(entry.type(), entry.shape(), file.name())});
+      tensors_.emplace(entry.name(),
+                       Stored{to_type(entry.type(), entry.shape(), file.name()), entry.type()});
     }
     if (!record.has_data()) return;
     Stored& stored = find_named(tensors_, record.data().name(), "tensor");
@@ -220,7 +253,7 @@ void Checkpoint::Impl::read_v2_index(InputFile file) {
       parts.emplace(key, std::move(entry));
       return;
     }
-    Stored stored{to_type(entry.dtype(), entry.shape(), file.name())};
+    Stored stored{to_type(entry.dtype(), entry.shape(), file.name()), entry.dtype()};
     const auto add_part = [&](Slice slice, const proto::BundleEntry& place) {
       stored.parts.push_back({std::move(slice), place.shard_id(),
                               static_cast<uint64_t>(place.offset()),
@@ -242,6 +275,10 @@ std::map<std::string, TensorSpec> Checkpoint::Impl::specs() const {
   return result;
 }
 
+int Checkpoint::Impl::stored_dtype(std::string_view key) const {
+  return find_named(tensors_, key, "checkpoint key").dtype;
+}
+
 bool Checkpoint::Impl::stored_alike(std::string_view key, std::string_view other_key) const {
   const Stored& a = find_named(tensors_, key, "checkpoint key");
   const Stored& b = find_named(tensors_, other_key, "checkpoint key");
@@ -256,6 +293,21 @@ Array Checkpoint::Impl::read(std::string_view key, std::string_view shape_and_sl
   const Shape& shape = stored.type.shape;
   return read_slice(key, stored,
                     shape_and_slice.empty() ? whole(shape) : parse_slice(shape_and_slice, shape));
+}
+
+void Checkpoint::Impl::copy_to(const std::string& key,
+                               formats::CheckpointContents& contents) const {
+  const Stored& stored = find_named(tensors_, key, "checkpoint key");
+  if (formats::is_storable(stored.type.dtype) || stored.parts.size() != 1) {
+    contents.tensors[key] = to_tensor(read(key));
+    if (formats::is_quantized(stored.dtype)) contents.quantized.insert(key);
+    return;
+  }
+  const Part& part = stored.parts[0];
+  InputFile file = open_shard(part);
+  Array bytes(DType::uint8, {static_cast<int64_t>(part.size)});
+  file.read(part.offset, part.size, bytes.mutable_raw());
+  contents.opaque[key] = {stored.dtype, stored.type.shape, std::move(bytes), part.checksum};
 }
 
 void Checkpoint::Impl::overwrite_slice(Array& tensor, std::string_view shape_and_slice,
@@ -293,9 +345,14 @@ Array Checkpoint::Impl::read_slice(std::string_view key, const Stored& stored,
   return result;
 }
 
-InputFile Checkpoint::Impl::open_part(std::string_view key, DType dtype, const Part& part) const {
+InputFile Checkpoint::Impl::open_shard(const Part& part) const {
   InputFile file = files_.open(fmt::format("{}.data-{:05}-of-{:05}", prefix_, part.shard, shards_));
   file.expect_range(part.offset, part.size);
+  return file;
+}
+
+InputFile Checkpoint::Impl::open_part(std::string_view key, DType dtype, const Part& part) const {
+  InputFile file = open_shard(part);
   const Type type{dtype, part.slice.shape};
   const bool size_fits = dtype == DType::string
                              ? std::cmp_less_equal(type.shape.num_elements(), part.size)

@@ -4,12 +4,11 @@
 #include <cerrno>
 #include <filesystem>
 #include <fstream>
-#include <random>
 #include <set>
 #include <system_error>
 
+#include "core/limits.h"
 #include "core/names.h"
-#include "core/system.h"
 #include "formats/file_kinds.h"
 
 namespace rillet::formats {
@@ -25,25 +24,6 @@ std::string normalized(const std::string& path) {
 
 std::string last_error() { return std::generic_category().message(errno); }
 
-template <class Writer>
-void write_then_rename(const std::string& path, const Writer& write) {
-  const std::string temporary = partial_path(path);
-  try {
-    std::ofstream out(temporary, std::ios::binary);
-    write(out, temporary);
-    if (out) out.close();
-    std::error_code error(out ? 0 : errno, std::generic_category());
-    if (out) fs::rename(temporary, path, error);
-    if (!out || error) {
-      fail(ErrorCode::failed_precondition, "cannot write {}: {}", path, error.message());
-    }
-  } catch (...) {
-    std::error_code ignored;
-    fs::remove(temporary, ignored);
-    throw;
-  }
-}
-
 }  // namespace
 
 InputFile::InputFile(std::string path) : name_(std::move(path)) {
@@ -55,8 +35,28 @@ InputFile::InputFile(std::string path) : name_(std::move(path)) {
   refuse_lfs_pointer(*this);
 }
 
-InputFile::InputFile(std::string name, std::string_view contents)
-    : name_(std::move(name)), size_(contents.size()), contents_(contents) {}
+InputFile::InputFile(std::string name, std::string_view contents, std::shared_ptr<const void> owner)
+    : name_(std::move(name)),
+      size_(contents.size()),
+      contents_(contents),
+      owner_(std::move(owner)) {}
+
+InputFile InputFile::file_or_pipe(const std::string& path) {
+  std::error_code ignored;
+  if (!fs::is_fifo(path, ignored)) return InputFile(path);
+  std::ifstream pipe(path, std::ios::binary);
+  if (!pipe) fail(ErrorCode::not_found, "cannot open {}: {}", path, last_error());
+  const auto contents = std::make_shared<std::string>();
+  for (std::string piece(size_t{1} << 16U, '\0'); pipe;) {
+    pipe.read(piece.data(), std::ssize(piece));
+    contents->append(piece, 0, pipe.gcount());
+    check_decompressed(contents->size(), path);
+  }
+  require_intact(!pipe.bad(), path, "it cannot be read past {} bytes", contents->size());
+  InputFile file(path, *contents, contents);
+  refuse_lfs_pointer(file);
+  return file;
+}
 
 void InputFile::expect_range(uint64_t offset, uint64_t count) const {
   require_intact(offset <= size_ && count <= size_ - offset, name_,
@@ -155,30 +155,15 @@ std::string parent_path(const std::string& path) { return fs::path(path).parent_
 
 std::string base_name(const std::string& path) { return fs::path(path).filename().string(); }
 
-void replace_file(const std::string& path, std::initializer_list<std::string_view> pieces) {
-  write_then_rename(path, [&](std::ostream& out, const std::string& /*temporary*/) {
-    for (const std::string_view piece : pieces) out << piece;
-  });
-}
-
-void replace_file_durably(const std::string& path,
-                          const std::function<void(std::ostream&)>& write) {
-  write_then_rename(path, [&](std::ostream& out, const std::string& temporary) {
-    write(out);
-    if (out.flush() && !system::flush_to_disk(temporary)) out.setstate(std::ios::badbit);
-  });
-}
-
-void make_folders(const std::string& path) {
-  std::error_code error;
-  if (!path.empty()) fs::create_directories(path, error);
-  if (error) {
-    fail(ErrorCode::failed_precondition, "cannot make the folder {}: {}", path, error.message());
+bool is_cache_link(const std::string& path) {
+  std::error_code ignored;  // It gives empty paths, which match nothing.
+  const fs::path target = fs::canonical(path, ignored);
+  for (fs::path folder = fs::canonical(fs::absolute(path, ignored).parent_path(), ignored);
+       folder.has_relative_path(); folder = folder.parent_path()) {
+    if (folder.filename() == "snapshots" && target.parent_path() == folder.parent_path() / "blobs")
+      return true;
   }
-}
-
-std::string partial_path(const std::string& path) {
-  return fmt::format("{}.{:08x}.partial", path, std::random_device()());
+  return false;
 }
 
 }  // namespace rillet::formats

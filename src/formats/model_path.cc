@@ -13,8 +13,10 @@ namespace {
 constexpr std::string_view kSavedVariables = "variables/variables";
 
 std::optional<std::string> saved_model_in(const FileSystem& files, const std::string& folder) {
-  for (const char* name : {"saved_model.pb", "saved_model.pbtxt"}) {
-    if (std::string file = join_paths(folder, name); files.is_file(file)) return file;
+  for (const std::string& place : {join_paths(folder, kUnfinishedSave), folder}) {
+    for (const char* name : {"saved_model.pb", "saved_model.pbtxt"}) {
+      if (std::string file = join_paths(place, name); files.is_file(file)) return file;
+    }
   }
   return std::nullopt;
 }

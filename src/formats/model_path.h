@@ -1,11 +1,20 @@
 // From the path that a user gives to the files of a model.
 #pragma once
 
+#include <array>
 #include <string>
 
 #include "formats/file.h"
 
 namespace rillet::formats {
+
+/// The files and folders of a SavedModel besides its graph, its weights and its fingerprint.
+inline constexpr std::array kCompanions = {"assets", "assets.extra", "keras_metadata.pb",
+                                           "tfhub_module.pb"};
+
+/// The subfolder of a SavedModel that holds its successor while the files around it are replaced.
+/// If a kill leaves it there, it is the model.
+inline constexpr const char* kUnfinishedSave = "unfinished_save";
 
 struct ModelPath {
   std::string graph_file;

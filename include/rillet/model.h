@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "rillet/attr.h"
 #include "rillet/checkpoint.h"
 #include "rillet/named_tensors.h"
 #include "rillet/session.h"
@@ -45,6 +46,17 @@ struct ModelSummary {
 struct SavedFunctionOptions {
   /// The value of the function's Python argument `training`. A Keras 3 export has only false.
   bool training = false;
+  /// Values for its other Python arguments, such as `{{"batch_norm_momentum", 0.9}}`. Those that
+  /// are left out have their defaults.
+  Attrs arguments = {};
+};
+
+struct TrainingModeOptions {
+  /// The signature's key, or empty for the default.
+  std::string signature = {};
+  /// Variables that a call must not change. A batch normalisation whose averages are among them
+  /// stays in inference mode, as a frozen one does in Keras.
+  std::vector<Variable> frozen = {};
 };
 
 /// A loaded graph with its variables. Copies share them, and many threads may call at once.
@@ -100,10 +112,14 @@ class RILLET_API Model {
   /// it.
   Function function(std::string_view path, const SavedFunctionOptions& options = {}) const;
 
-  /// Writes a SavedModel with the variables' present values. For a model that was loaded from a
-  /// SavedModel on disk, all else is copied from there, so those files must still exist. Any other
-  /// is written anew from its signatures. A failure or a kill leaves an earlier save whole.
+  /// Writes a SavedModel with the present contents of the variables and tables. A model that was
+  /// loaded from one keeps its graph and its assets, and does not need their files. Any other is
+  /// written anew from its signatures. A failure or a kill leaves a whole model in the folder if
+  /// there was one.
   void save(const std::string& folder) const;
+  /// Throws what `save` would throw once the trainable variables have changed, and writes nothing.
+  /// Call it before a long training.
+  void check_savable(const std::string& folder) const;
 
   ModelSummary summary() const;
   const Graph& graph() const;

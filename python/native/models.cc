@@ -74,6 +74,7 @@ void bind_model(nb::module_& module) {
       .def("variables_to_constants", &Model::variables_to_constants, kWithoutGil)
       .def("constants_to_variables", &Model::constants_to_variables, kWithoutGil)
       .def("save", &Model::save, kWithoutGil)
+      .def("check_savable", &Model::check_savable, kWithoutGil)
       .def("summary", &Model::summary, kWithoutGil)
       .def("session", &Model::session);
 }

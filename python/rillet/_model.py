@@ -176,12 +176,16 @@ class Model:
         return Model(self._native.constants_to_variables())
 
     def save(self, folder: Path) -> None:
-        """Writes a SavedModel with the variables' present values.
+        """Writes a SavedModel with the present contents of the variables and tables.
 
-        All else is copied from the SavedModel that was loaded, which must therefore still exist.
-        A failure or a kill leaves an earlier save whole.
+        The files that were loaded are not needed. A failure or a kill leaves a whole model in the
+        folder if there was one.
         """
         self._native.save(os.fspath(folder))
+
+    def check_savable(self, folder: Path) -> None:
+        """Raises what `save` would raise after training, and writes nothing."""
+        self._native.check_savable(os.fspath(folder))
 
     def summary(self) -> ModelSummary:
         """Counts the parameters and the ops, and guesses the ends of a graph without signatures."""

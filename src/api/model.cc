@@ -9,6 +9,7 @@
 #include "formats/derived_model.h"
 #include "formats/loader.h"
 #include "formats/new_saved_model.h"
+#include "formats/resave.h"
 #include "graph/rewrite.h"
 
 namespace rillet {
@@ -26,6 +27,12 @@ std::vector<std::string> tensor_names(const Signature::Entries& entries) {
   std::vector<std::string> names;
   for (const auto& [key, entry] : entries) names.push_back(entry.tensor);
   return names;
+}
+
+formats::SavedModelContents contents_of(const formats::LoadedModel& model) {
+  if (model.source != nullptr) return model.source->contents();
+  return formats::new_saved_model(
+      formats::model_of(formats::flatten_signatures(model), model.session));
 }
 
 }  // namespace
@@ -179,10 +186,14 @@ Function Model::function(std::string_view path, const SavedFunctionOptions& opti
 }
 
 void Model::save(const std::string& folder) const {
+  formats::write_saved_model_folder(folder, contents_of(impl_->loaded()));
+}
+
+void Model::check_savable(const std::string& folder) const {
+  formats::check_saved_model_folder(folder);
   const formats::LoadedModel& loaded = impl_->loaded();
-  if (loaded.source) return loaded.source->save(folder, session());
-  formats::write_new_saved_model(folder,
-                                 formats::model_of(formats::flatten_signatures(loaded), session()));
+  if (loaded.source != nullptr) loaded.source->check_tunable();
+  contents_of(loaded);
 }
 
 ModelSummary Model::summary() const { return formats::summarize(impl_->loaded()); }

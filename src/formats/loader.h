@@ -1,18 +1,18 @@
 // From a model's files to a session that is ready to run.
 #pragma once
 
-#include <optional>
+#include <memory>
 #include <string>
 #include <vector>
 
 #include "formats/file.h"
-#include "formats/resave.h"
 #include "formats/saved_functions.h"
 #include "rillet/model.h"
 
 namespace rillet::formats {
 
 class GraphImporter;
+class SavedModelSource;
 struct MetaGraph;
 
 struct LoadedModel {
@@ -20,14 +20,15 @@ struct LoadedModel {
   Signatures signatures;
   std::vector<Variable> variables;
   std::vector<std::string> init_ops;
-  /// Set for a SavedModel on disk.
-  std::optional<SavedModelSource> source = {};
+  /// Null for a model that is saved from its signatures.
+  std::shared_ptr<const SavedModelSource> source = {};
   SavedObjects objects = {};
 };
 
 LoadedModel load_model(const FileSystem& files, const std::string& path,
                        const LoadOptions& options);
-/// The same for a graph that has been read already. It loses the elements of its constants.
+/// The same for a graph that has been read already, and will not be saved. It loses the elements of
+/// its constants.
 LoadedModel load_model(const FileSystem& files, const MetaGraph& meta, const LoadOptions& options,
                        const GraphImporter& importer);
 

@@ -3,6 +3,7 @@
 #include <google/protobuf/arena.h>
 
 #include <algorithm>
+#include <array>
 
 #include "formats/file_kinds.h"
 #include "formats/model_path.h"
@@ -10,12 +11,14 @@
 #include "formats/protobuf.h"
 #include "formats/sorted_table.h"
 #include "formats/tensor_proto.h"
+#include "graph/node.h"
 
 namespace rillet::formats {
 namespace {
 
 constexpr std::string_view kModel = "a TensorFlow model";
 constexpr std::string_view kInitSignature = "__saved_model_init_op";
+constexpr std::array kInitCollections = {"saved_model_main_op", "legacy_init_op"};
 constexpr std::string_view kTrainSignature = "__saved_model_train_op";
 
 /// In an arena, because a graph is many small messages.
@@ -40,13 +43,13 @@ std::string describe(const std::set<std::string>& tags) {
   return "{" + join({tags.begin(), tags.end()}) + "}";
 }
 
-proto::MetaGraphDef& choose_graph(proto::SavedModel& model, const std::vector<std::string>& tags) {
-  if (tags.empty() && model.meta_graphs_size() == 1) return *model.mutable_meta_graphs(0);
+int choose_graph(const proto::SavedModel& model, const std::vector<std::string>& tags) {
+  if (tags.empty() && model.meta_graphs_size() == 1) return 0;
   std::set<std::string> wanted(tags.begin(), tags.end());
   if (wanted.empty()) wanted = {"serve"};
   std::vector<std::string> valid;
-  for (proto::MetaGraphDef& meta : *model.mutable_meta_graphs()) {
-    if (tags_of(meta) == wanted) return meta;
+  for (const proto::MetaGraphDef& meta : model.meta_graphs()) {
+    if (tags_of(meta) == wanted) return static_cast<int>(valid.size());
     valid.push_back(describe(tags_of(meta)));
   }
   fail(ErrorCode::not_found, "no graph has the tags {}; the valid sets are: {}", describe(wanted),
@@ -55,7 +58,12 @@ proto::MetaGraphDef& choose_graph(proto::SavedModel& model, const std::vector<st
 
 MetaGraph graph_of(const std::shared_ptr<proto::SavedModel>& model, const InputFile& file,
                    const std::vector<std::string>& tags) {
-  return {{model, &choose_graph(*model, tags)}, parent_path(file.name()), file.name(), file.size()};
+  const int place = choose_graph(*model, tags);
+  return {{model, model->mutable_meta_graphs(place)},
+          parent_path(file.name()),
+          file,
+          place,
+          model->meta_graphs_size()};
 }
 
 MetaGraph read_saved_model(InputFile file, const std::vector<std::string>& tags) {
@@ -116,20 +124,34 @@ void add_entries(const std::string& key, const proto::TensorInfo& info,
   }
 }
 
-std::string node_of(const std::string& tensor) { return tensor.substr(0, tensor.find(':')); }
+void correct_declarations(Signature::Entries& entries, const Graph::Impl& graph) {
+  for (auto& [key, entry] : entries) {
+    if (graph.find(node_of(entry.tensor)) == nullptr) continue;
+    try {
+      const Type& actual = graph.output(entry.tensor).info().type;
+      if (actual.dtype != DType::invalid) entry.spec.dtype = actual.dtype;
+      if (!actual.shape.is_compatible_with(entry.spec.shape)) entry.spec.shape = actual.shape;
+    } catch (const Error&) {
+      continue;  // A tensor that does not exist is an error only for a call of its signature.
+    }
+  }
+}
 
 }  // namespace
+
+std::string node_of(const std::string& tensor) { return tensor.substr(0, tensor.find(':')); }
 
 MetaGraph read_meta_graph(const FileSystem& files, const std::string& path,
                           const std::vector<std::string>& tags) {
   const auto [file, checkpoint] = find_model(files, path);
-  MetaGraph meta = has_saved_model_name(file) ? read_saved_model(files.open(file), tags)
-                                              : read_graph_file(files.open(file), tags);
+  const InputFile opened = files.in_memory() ? files.open(file) : InputFile::file_or_pipe(file);
+  MetaGraph meta =
+      has_saved_model_name(file) ? read_saved_model(opened, tags) : read_graph_file(opened, tags);
   meta.checkpoint = checkpoint;
   return meta;
 }
 
-Signatures signatures_of(const proto::MetaGraphDef& meta) {
+Signatures signatures_of(const proto::MetaGraphDef& meta, const Graph& graph) {
   Signatures signatures;
   for (const auto& entry : meta.signature_def()) {
     if (entry.key() == kInitSignature || entry.key() == kTrainSignature) continue;
@@ -140,6 +162,8 @@ Signatures signatures_of(const proto::MetaGraphDef& meta) {
     for (const auto& output : entry.value().outputs()) {
       add_entries(output.key(), output.value(), signature.outputs);
     }
+    correct_declarations(signature.inputs, graph.impl());
+    correct_declarations(signature.outputs, graph.impl());
   }
   return signatures;
 }
@@ -150,11 +174,38 @@ std::vector<std::string> init_ops_of(const proto::MetaGraphDef& meta) {
       return {node_of(entry.value().outputs(0).value().name())};
     }
   }
-  for (const std::string_view key : {"saved_model_main_op", "legacy_init_op"}) {
+  for (const std::string_view key : kInitCollections) {
     const auto& nodes = collection(meta, key).node_list().value();
     if (!nodes.empty()) return {node_of(nodes[0])};
   }
   return {};
+}
+
+void set_init_op(proto::MetaGraphDef& meta, const std::string& node) {
+  for (auto& entry : *meta.mutable_signature_def()) {
+    if (entry.key() != kInitSignature) continue;
+    for (auto& output : *entry.mutable_value()->mutable_outputs()) {
+      output.mutable_value()->set_name(node);
+    }
+  }
+  for (auto& entry : *meta.mutable_collection_def()) {
+    if (std::count(kInitCollections.begin(), kInitCollections.end(), entry.key()) == 0) continue;
+    entry.mutable_value()->Clear();
+    entry.mutable_value()->mutable_node_list()->add_value(node);
+  }
+}
+
+std::vector<std::string> initializers_of(const proto::MetaGraphDef& meta) {
+  std::vector<std::string> nodes;
+  for (const std::string& bytes : collection(meta, "local_variables").bytes_list().value()) {
+    proto::VariableDef variable;
+    parse(bytes, "an item of the collection 'local_variables'", variable);
+    nodes.push_back(node_of(variable.initializer_name()));
+  }
+  for (const std::string& name : collection(meta, "table_initializer").node_list().value()) {
+    nodes.push_back(node_of(name));
+  }
+  return nodes;
 }
 
 std::set<std::string> trainable_nodes_of(const proto::MetaGraphDef& meta) {

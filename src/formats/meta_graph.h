@@ -21,20 +21,29 @@ struct MetaGraph {
   std::shared_ptr<proto::MetaGraphDef> definition;
   /// Set for a SavedModel.
   std::optional<std::string> folder = {};
-  /// The path and the size of a SavedModel's graph file.
-  std::string file = {};
-  uint64_t file_size = 0;
+  /// A SavedModel's graph file, the place of this graph in it, and how many graphs it has.
+  std::optional<InputFile> file = {};
+  int place = 0;
+  int graphs = 1;
   /// Set if the path named a checkpoint rather than its graph.
   std::string checkpoint = {};
 };
+
+/// "node" for "node:1".
+std::string node_of(const std::string& tensor);
 
 /// Tells the format by the contents. `tags` choose among the graphs of a SavedModel.
 MetaGraph read_meta_graph(const FileSystem& files, const std::string& path,
                           const std::vector<std::string>& tags);
 
-Signatures signatures_of(const proto::MetaGraphDef& meta);
+/// Where a declared dtype or shape contradicts `graph`, the graph is right, as in TensorFlow.
+Signatures signatures_of(const proto::MetaGraphDef& meta, const Graph& graph);
 /// The nodes to run once the variables are restored, which usually fill tables.
 std::vector<std::string> init_ops_of(const proto::MetaGraphDef& meta);
+/// Makes this node the init op, wherever the graph names one.
+void set_init_op(proto::MetaGraphDef& meta, const std::string& node);
+/// The nodes that set up TensorFlow 1's local variables and tables. They stand in for an init op.
+std::vector<std::string> initializers_of(const proto::MetaGraphDef& meta);
 /// The names of the variable nodes that TensorFlow 1 lists as trainable.
 std::set<std::string> trainable_nodes_of(const proto::MetaGraphDef& meta);
 

@@ -86,7 +86,7 @@ void write_saver(GraphWriter& writer, proto::MetaGraphDef& meta) {
 
 }  // namespace
 
-void write_new_saved_model(const std::string& folder, const LoadedModel& model) {
+SavedModelContents new_saved_model(const LoadedModel& model) {
   proto::SavedModel saved;
   saved.set_saved_model_schema_version(1);
   proto::MetaGraphDef& meta = *saved.add_meta_graphs();
@@ -103,8 +103,11 @@ void write_new_saved_model(const std::string& folder, const LoadedModel& model) 
     write_entries(signature.outputs, graph, writer, *definition.mutable_outputs());
   }
   if (!writer.variables().empty()) write_saver(writer, meta);
-  write_saved_model_folder(folder,
-                           {{{"saved_model.pb", serialize(saved)}}, writer.variable_values()});
+  return {{{"saved_model.pb", serialize(saved)}}, {writer.variable_values()}};
+}
+
+void write_new_saved_model(const std::string& folder, const LoadedModel& model) {
+  write_saved_model_folder(folder, new_saved_model(model));
 }
 
 void write_graph_def(const std::string& path, const Graph& graph, const SaveGraphOptions& options) {

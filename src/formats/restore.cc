@@ -9,7 +9,9 @@
 #include "core/memory_budget.h"
 #include "graph/flatten.h"
 #include "graph/handles.h"
+#include "graph/op_def.h"
 #include "graph/resources.h"
+#include "runtime/session_impl.h"
 
 namespace rillet::formats {
 namespace {
@@ -19,9 +21,6 @@ constexpr int kDeepestCall = 8;
 
 bool is_one_of(const Node& node, std::initializer_list<std::string_view> ops) {
   return std::find(ops.begin(), ops.end(), node.op) != ops.end();
-}
-bool is_variable(const Node& node) {
-  return is_one_of(node, {"VarHandleOp", "VariableV2", "Variable"});
 }
 bool is_reader(const Node& node) {
   return is_one_of(node, {"RestoreV2", "RestoreSlice", "Restore"});
@@ -61,7 +60,9 @@ Origin origin_of(const Node& consumer, size_t input, const Frame* frame) {
 std::optional<std::string> constant_string(const Origin& reader, size_t input) {
   const Node& source = *origin_of(*reader.output.node, input, reader.frame).output.node;
   if (source.op != "Const") return std::nullopt;
-  const std::span strings = source.attr("value").as_tensor().values<std::string>();
+  const Tensor& value = source.attr("value").as_tensor();
+  if (value.dtype() != DType::string) return std::nullopt;
+  const std::span strings = value.values<std::string>();
   if (std::cmp_greater_equal(reader.output.index, strings.size())) return std::nullopt;
   return strings[reader.output.index];
 }
@@ -81,17 +82,49 @@ std::optional<SavedVariable> plain_assignment(const Node& node, const Frame& fra
   return SavedVariable{target.output.node, *key, *slice};
 }
 
+/// The same for stored keys and values that a node puts in a table of the graph.
+std::optional<SavedTable> plain_import(const Node& node, const Frame& frame) {
+  if (!is_one_of(node, {"LookupTableImport", "LookupTableImportV2"})) return std::nullopt;
+  const auto stored_key = [&](size_t input) -> std::optional<std::string> {
+    const Origin value = origin_of(node, input, &frame);
+    if (value.output.node->op != "RestoreV2" || constant_string(value, 2) != "")
+      return std::nullopt;
+    return constant_string(value, 1);
+  };
+  const Origin table = origin_of(node, 0, &frame);
+  const auto keys = stored_key(1);
+  const auto values = stored_key(2);
+  if (table.frame->call != nullptr || table.output.node->def == nullptr || !keys || !values) {
+    return std::nullopt;
+  }
+  return SavedTable{table.output.node, *keys, *values};
+}
+
+void note_keys(Node& reader, const Frame& frame, RestorePlan& plan) {
+  for (int i = 0; i < std::ssize(reader.outputs); ++i) {
+    if (auto key = constant_string({reader.output(i), &frame}, 1)) plan.keys.push_back(*key);
+  }
+}
+
+/// Whether a node does nothing but hand a value or a resource on.
+bool is_passive(const Node& node) {
+  return is_one_of(node, {"NoOp", "Identity", "Const", "Placeholder", "PlaceholderWithDefault"}) ||
+         node.def->resource || node.op.starts_with("MutableDenseHashTable");
+}
+
 void trace(const Subgraph& subgraph, const Frame& frame, RestorePlan& plan) {
-  for (const Node* node : needed_in_order(subgraph)) {
+  for (Node* node : needed_in_order(subgraph)) {
     if (std::optional<SavedVariable> variable = plain_assignment(*node, frame)) {
       plan.variables.push_back(std::move(*variable));
+    } else if (std::optional<SavedTable> table = plain_import(*node, frame)) {
+      plan.tables.push_back(std::move(*table));
+    } else if (is_reader(*node)) {
+      note_keys(*node, frame, plan);
     } else if (is_one_of(*node, {"StatefulPartitionedCall", "PartitionedCall"})) {
       require(frame.depth < kDeepestCall, "the restore op's calls are nested too deeply");
       check_stop();
       trace(node->attr("f").as_function()->body(), {&frame, node, frame.depth + 1}, plan);
-    } else if (node->def != nullptr && !is_variable(*node) && !is_reader(*node) &&
-               !is_one_of(*node,
-                          {"NoOp", "Identity", "Const", "Placeholder", "PlaceholderWithDefault"})) {
+    } else if (node->def != nullptr && !is_passive(*node)) {
       plan.has_other_effects = true;
     }
   }
@@ -108,18 +141,28 @@ void assign(const SavedVariable& saved, const Checkpoint::Impl& checkpoint, Vari
 
 }  // namespace
 
+bool is_variable(const Node& node) {
+  return is_one_of(node, {"VarHandleOp", "VariableV2", "Variable"});
+}
+
 RestorePlan trace_restore(Graph::Impl& graph, Node& restore_op) {
   RestorePlan plan;
   trace({.graph = graph.shared_from_this(), .targets = {&restore_op}}, {}, plan);
   return plan;
 }
 
-RestorePlan restore_by_name(Graph::Impl& graph) {
-  RestorePlan plan;
-  for (Node& node : graph.nodes) {
-    if (is_variable(node)) plan.variables.push_back({&node, node.name});
+std::vector<SavedVariable> restore_assignments(const Graph::Impl& graph) {
+  std::vector<SavedVariable> variables;
+  for (const Node& node : graph.nodes) {
+    if (node.inputs.size() != 2) continue;
+    if (auto variable = plain_assignment(node, {})) variables.push_back(std::move(*variable));
   }
-  return plan;
+  return variables;
+}
+
+Tensor handle_of(const Session& session, const Node& state) {
+  if (state.def == nullptr || !state.def->resource) return session.run({state.name})[0];
+  return to_tensor(Array::holding(DType::resource, session.impl().resources->named_by(state)));
 }
 
 std::string state_name(const Node& variable) {
@@ -150,6 +193,23 @@ void assign_variables(const std::vector<SavedVariable>& variables,
   for (const std::exception_ptr& error : errors) {
     if (error) std::rethrow_exception(error);
   }
+}
+
+void import_table(const SavedTable& table, const Checkpoint::Impl& checkpoint,
+                  const Session& session) {
+  const EagerScope now;
+  operation("LookupTableImportV2",
+            {handle_of(session, *table.node), to_tensor(checkpoint.read(table.keys)),
+             to_tensor(checkpoint.read(table.values))});
+}
+
+void export_table(const SavedTable& table, const Session& session, NamedTensors& tensors) {
+  const EagerScope now;
+  const Operation contents = operation(
+      "LookupTableExportV2", {handle_of(session, *table.node)},
+      {{"Tkeys", table.node->attr("key_dtype")}, {"Tvalues", table.node->attr("value_dtype")}});
+  tensors[table.keys] = contents.output(0);
+  tensors[table.values] = contents.output(1);
 }
 
 }  // namespace rillet::formats

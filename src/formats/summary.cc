@@ -44,7 +44,7 @@ Signature guess_signature(Graph::Impl& graph) {
   return signature;
 }
 
-/// The nodes that the signatures and init ops name, or all if there is no signature.
+/// The nodes that the signatures name, or all if there is no signature.
 std::vector<Node*> roots_of(const LoadedModel& model, Graph::Impl& graph) {
   std::vector<Node*> roots;
   for (const auto& [key, signature] : model.signatures) {
@@ -52,7 +52,6 @@ std::vector<Node*> roots_of(const LoadedModel& model, Graph::Impl& graph) {
       roots.push_back(graph.output(output.tensor).node);
     }
   }
-  for (const std::string& name : model.init_ops) roots.push_back(&graph.node(name));
   if (model.signatures.empty()) {
     for (Node& node : graph.nodes) roots.push_back(&node);
   }
@@ -87,7 +86,14 @@ ModelSummary summarize(const LoadedModel& model) {
   for (const Variable& variable : model.variables) {
     summary.parameters += std::max<int64_t>(variable.shape().num_elements(), 0);
   }
-  for (const Node* node : reachable(roots_of(model, graph))) {
+  std::unordered_set<const Node*> needed = reachable(roots_of(model, graph));
+  // The init op runs without the ops that Rillet lacks.
+  for (const std::string& name : model.init_ops) {
+    for (const Node* node : reachable({&graph.node(name)})) {
+      if (node->def != nullptr) needed.insert(node);
+    }
+  }
+  for (const Node* node : needed) {
     ++summary.ops[node->op];
     if (node->def == nullptr) summary.missing_ops.insert(node->op);
     if (model.variables.empty() && node->op == "Const" && !node->outputs.empty()) {

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstring>
 
+#include "core/characters.h"
 #include "core/dispatch.h"
 #include "core/evictable.h"
 #include "core/limits.h"
@@ -34,10 +35,16 @@ void destroy(Handle* handles, int64_t count) {
 
 template <class T>
 std::shared_ptr<void> allocate_objects(int64_t count) {
-  std::shared_ptr<void> memory = allocate_buffer(count * sizeof(T));
-  T* first = static_cast<T*>(memory.get());
+  struct Storage {
+    std::shared_ptr<void> memory;
+    std::shared_ptr<void> account = nullptr;  // It is closed before its address can be used again.
+  };
+  Storage storage{allocate_buffer(count * sizeof(T))};
+  T* first = static_cast<T*>(storage.memory.get());
   std::uninitialized_value_construct_n(first, count);
-  return {first, [memory, count](T* objects) { destroy(objects, count); }};
+  if constexpr (std::is_same_v<T, std::string>)
+    storage.account = open_character_account({first, first + count});
+  return {first, [storage = std::move(storage), count](T* objects) { destroy(objects, count); }};
 }
 
 template <class T, class Number>
@@ -181,6 +188,7 @@ Array Array::clone() const {
 
 void Array::restamp() {
   static std::atomic<uint64_t> last_stamp = 0;
+  count_characters(*this);
   stamp_ = ++last_stamp;
   if (evictable_) {
     if (data_.use_count() == 1) evictable().unpin();
@@ -245,7 +253,8 @@ void Array::expect_elements(DType expected) const {
 
 void copy_elements(DType dtype, const void* from, void* to, int64_t count) {
   if (dtype == DType::string) {
-    std::copy_n(static_cast<const std::string*>(from), count, static_cast<std::string*>(to));
+    for (int64_t i = 0; i < count; ++i)
+      assign_characters(static_cast<std::string*>(to)[i], static_cast<const std::string*>(from)[i]);
   } else if (holds_objects(dtype)) {
     std::copy_n(static_cast<const Handle*>(from), count, static_cast<Handle*>(to));
   } else if (count > 0) {

@@ -3,6 +3,7 @@
 #include <functional>
 #include <limits>
 
+#include "core/characters.h"
 #include "ops/fingerprints.h"
 #include "ops/host_arrays.h"
 #include "ops/row_splits.h"
@@ -70,8 +71,10 @@ Combiner joiner(std::string separator) {
   return [separator = std::move(separator)](const auto& columns, const Ints& picks, Array& result,
                                             int64_t index) {
     std::string& text = result.mutable_data<std::string>()[index];
-    for (size_t i = 0; i < columns.size(); ++i)
-      text += (i > 0 ? separator : "") + columns[i].text(picks[i]);
+    for (size_t i = 0; i < columns.size(); ++i) {
+      if (i > 0) append_characters(text, separator);
+      append_characters(text, columns[i].text(picks[i]));
+    }
   };
 }
 

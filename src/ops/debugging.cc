@@ -5,6 +5,7 @@
 #include <iostream>
 
 #include "core/array_text.h"
+#include "core/characters.h"
 #include "core/dispatch.h"
 #include "ops/common.h"
 
@@ -137,9 +138,10 @@ std::vector<std::string> template_pieces(const OpContext& op) {
 void lower_format(Lowering& op) {
   lower_to_host_call(op, [pieces = template_pieces(op), edge = op.attr("summarize").as_int()](
                              std::span<const Array> values, std::span<Array> results) {
-    std::string text = pieces[0];
-    for (size_t i = 0; i < values.size(); ++i) text += summary(values[i], edge) + pieces[i + 1];
-    results[0].mutable_data<std::string>()[0] = std::move(text);
+    std::string& text = results[0].mutable_data<std::string>()[0];
+    assign_characters(text, pieces[0]);
+    for (size_t i = 0; i < values.size(); ++i)
+      append_characters(text, summary(values[i], edge) + pieces[i + 1]);
   });
 }
 

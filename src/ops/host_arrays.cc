@@ -42,12 +42,6 @@ void fill_with(const Array& pattern, Array& array) {
   }
 }
 
-Array string_vector(std::vector<std::string> strings) {
-  Array result(DType::string, {std::ssize(strings)});
-  std::move(strings.begin(), strings.end(), result.mutable_data<std::string>().begin());
-  return result;
-}
-
 void set_int_output(Execution& op, int output, const Ints& values) {
   op.set_output(output, Array::from_ints(op.output_type(output).dtype, values));
 }

@@ -16,8 +16,6 @@ Array concat_rows(const std::vector<Array>& parts);
 void set_ints(Array& result, const Ints& values);
 /// Fills `array` with copies of `pattern`, which is shaped as its last axes.
 void fill_with(const Array& pattern, Array& array);
-/// A vector of strings.
-Array string_vector(std::vector<std::string> strings);
 
 /// Sets an output to a vector of integers, in the output's dtype.
 void set_int_output(Execution& op, int output, const Ints& values);

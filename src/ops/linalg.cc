@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/memory_budget.h"
 #include "rillet/array.h"
 #include "rillet/fills.h"
 #include "rillet/math.h"
@@ -20,6 +21,18 @@ std::vector<Array> members(const Arrays& arrays, int batch_rank, int64_t index) 
     parts.push_back(array.view(index * inner.num_elements(), inner));
   }
   return parts;
+}
+
+/// At most what Eigen allocates for one of `count` matrices: a copy and the factors of each
+/// operand, and a few forms of each result.
+size_t workspace_bytes(std::span<const Array> operands, std::span<const Array> results,
+                       int64_t count) {
+  constexpr size_t kCopies = 4;
+  size_t bytes = 0;
+  for (const std::span<const Array> arrays : {operands, results}) {
+    for (const Array& array : arrays) bytes += array.bytes() / count;
+  }
+  return kCopies * bytes;
 }
 
 }  // namespace
@@ -65,6 +78,7 @@ std::vector<Value> for_each_matrix(const char* name,
         std::fill_n(static_cast<char*>(output.mutable_raw()), output.bytes(), 0);
       return;
     }
+    const MemoryCharge workspace(workspace_bytes(inputs, outputs, batch.num_elements()));
     for (int64_t index = 0; index < batch.num_elements(); ++index) {
       std::vector<Array> parts = members(outputs, batch.rank(), index);
       function(members(inputs, batch.rank(), index), parts);

@@ -1,8 +1,11 @@
 // Regular expressions, in RE2's syntax, which matches in linear time.
 #include <re2/re2.h>
 
+#include <algorithm>
 #include <memory>
 
+#include "core/characters.h"
+#include "core/memory_budget.h"
 #include "ops/host_arrays.h"
 
 namespace rillet::ops {
@@ -31,15 +34,37 @@ void lower_match(Lowering& op) {
   });
 }
 
+/// At most how long the text is once its matches have been replaced.
+int64_t replaced_size(std::string text, const RE2& pattern, const std::string& rewrite,
+                      bool is_global) {
+  const int64_t size = std::ssize(text);
+  const int matches =
+      is_global ? RE2::GlobalReplace(&text, pattern, "") : int{RE2::Replace(&text, pattern, "")};
+  const int64_t references = std::count(rewrite.begin(), rewrite.end(), '\\');
+  return checked_add(std::ssize(text) + checked_multiply(matches, std::ssize(rewrite)),
+                     checked_multiply(size - std::ssize(text), references));
+}
+
+std::string replaced(std::string text, const RE2& pattern, const std::string& rewrite,
+                     bool is_global) {
+  // Each of many matches can become a long rewrite, so a budget is asked first.
+  const MemoryCharge workspace(
+      BudgetScope::current() ? replaced_size(text, pattern, rewrite, is_global) : 0);
+  if (is_global) {
+    RE2::GlobalReplace(&text, pattern, rewrite);
+  } else {
+    RE2::Replace(&text, pattern, rewrite);
+  }
+  return text;
+}
+
 void lower_replace(Lowering& op) {
-  lower_string_map(op, [pattern = compiled_pattern(op), rewrite = text_argument(op, 2, "rewrite"),
-                        is_global = op.attr("replace_global").as_bool()](std::string text) {
-    if (is_global) {
-      RE2::GlobalReplace(&text, *pattern, rewrite);
-    } else {
-      RE2::Replace(&text, *pattern, rewrite);
-    }
-    return text;
+  lower_to_host_call(op, [pattern = compiled_pattern(op), rewrite = text_argument(op, 2, "rewrite"),
+                          is_global = op.attr("replace_global").as_bool()](
+                             std::span<const Array> operands, std::span<Array> results) {
+    auto result = results[0].mutable_data<std::string>().begin();
+    for (const std::string& text : operands[0].data<std::string>())
+      assign_characters(*result++, replaced(text, *pattern, rewrite, is_global));
   });
 }
 

@@ -1,6 +1,7 @@
 // Ops between strings and numbers, raw bytes or base64.
 #include <algorithm>
 
+#include "core/characters.h"
 #include "core/dispatch.h"
 #include "ops/host_arrays.h"
 #include "ops/text.h"
@@ -56,7 +57,7 @@ void lower_as_string(Lowering& op) {
         dispatch(kBoolType | kRealTypes | kComplexTypes | kStringType, operands[0].dtype(),
                  [&]<class T>() {
                    for (const T& element : operands[0].data<T>())
-                     *text++ = formatted(format, element);
+                     assign_characters(*text++, formatted(format, element));
                  });
       });
 }

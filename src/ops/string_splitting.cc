@@ -1,6 +1,7 @@
 // Ops that cut strings into tokens and fields, and that combine tokens into n-grams.
 #include <algorithm>
 
+#include "core/characters.h"
 #include "core/memory_budget.h"
 #include "ops/host_arrays.h"
 #include "ops/row_splits.h"
@@ -9,7 +10,7 @@
 namespace rillet::ops {
 namespace {
 
-using Tokens = std::vector<std::string_view>;
+using TakeToken = std::function<void(std::string_view)>;
 
 void tokens_shape(Inference& op) {
   op.with_rank(0, 1);
@@ -20,64 +21,64 @@ void tokens_shape(Inference& op) {
 }
 
 /// Gives the tokens of each string as a row of a sparse matrix.
-void split_into_tokens(Execution& op, const std::function<Tokens(std::string_view)>& tokens_of) {
-  Ints indices;
-  std::vector<std::string> values;
-  int64_t rows = 0;
+void split_into_tokens(Execution& op,
+                       const std::function<void(std::string_view, const TakeToken&)>& split) {
+  // A token takes many times the room of a character, so they are counted before they are stored.
+  const std::span<const std::string> texts = op.input(0).data<std::string>();
+  int64_t count = 0;
+  for (const std::string& text : texts) split(text, [&](std::string_view /*token*/) { ++count; });
+  auto index = op.allocate_output(0, {count, 2}).mutable_data<int64_t>().begin();
+  auto value = op.allocate_output(1, {count}).mutable_data<std::string>().begin();
   int64_t columns = 0;
-  for (const std::string& text : op.input(0).data<std::string>()) {
+  for (int64_t row = 0; row < std::ssize(texts); ++row) {
     int64_t column = 0;
-    for (const std::string_view token : tokens_of(text)) {
-      indices.insert(indices.end(), {rows, column++});
-      values.emplace_back(token);
-    }
+    split(texts[row], [&](std::string_view token) {
+      *index++ = row;
+      *index++ = column++;
+      assign_characters(*value++, token);
+    });
     columns = std::max(columns, column);
-    ++rows;
   }
-  op.set_output(0, Array::from_ints(DType::int64, indices, {std::ssize(values), 2}));
-  op.set_output(1, string_vector(std::move(values)));
-  set_int_output(op, 2, {rows, columns});
+  set_int_output(op, 2, {std::ssize(texts), columns});
 }
 
 void run_split_at_characters(Execution& op) {
   const auto& delimiters = op.input(1).item<std::string>();
   const bool skips_empty = op.attr("skip_empty").as_bool();
-  split_into_tokens(op, [&](std::string_view text) {
-    Tokens tokens;
+  split_into_tokens(op, [&](std::string_view text, const TakeToken& take) {
     if (delimiters.empty() || text.empty()) {
-      for (size_t i = 0; i < text.size(); ++i) tokens.push_back(text.substr(i, 1));
-      return tokens;
+      for (size_t i = 0; i < text.size(); ++i) take(text.substr(i, 1));
+      return;
     }
-    tokens = split_at_any(text, delimiters);
-    if (skips_empty) std::erase(tokens, "");
-    return tokens;
+    for (size_t end = 0; end != std::string_view::npos; text.remove_prefix(end + 1)) {
+      end = text.find_first_of(delimiters);
+      const std::string_view token = text.substr(0, end);
+      if (!token.empty() || !skips_empty) take(token);
+    }
   });
 }
 
 /// Python's `str.split`, where an empty separator stands for runs of white space.
-Tokens python_split(std::string_view text, std::string_view separator, int64_t max_splits) {
-  if (max_splits == 0) return {text};
-  Tokens tokens;
-  while (true) {
+void python_split(std::string_view text, std::string_view separator, int64_t max_splits,
+                  const TakeToken& take) {
+  if (max_splits == 0) return take(text);
+  for (int64_t splits = 0;; ++splits) {
     if (separator.empty()) {
       text.remove_prefix(std::min(text.find_first_not_of(kWhiteSpace), text.size()));
     }
-    if (std::ssize(tokens) == max_splits) {
-      tokens.push_back(text);
-      return tokens;
-    }
-    if (separator.empty() && text.empty()) return tokens;
+    if (splits == max_splits) return take(text);
+    if (separator.empty() && text.empty()) return;
     const size_t end = separator.empty() ? text.find_first_of(kWhiteSpace) : text.find(separator);
-    tokens.push_back(text.substr(0, end));
-    if (end == std::string_view::npos && !separator.empty()) return tokens;
-    text.remove_prefix(tokens.back().size() + separator.size());
+    take(text.substr(0, end));
+    if (end == std::string_view::npos && !separator.empty()) return;
+    text.remove_prefix(std::min(end, text.size()) + separator.size());
   }
 }
 
 void run_split_at_separator(Execution& op) {
   const int64_t max_splits = op.attr("maxsplit").as_int();
-  split_into_tokens(op, [&](std::string_view text) {
-    return python_split(text, op.input(1).item<std::string>(), max_splits);
+  split_into_tokens(op, [&](std::string_view text, const TakeToken& take) {
+    python_split(text, op.input(1).item<std::string>(), max_splits, take);
   });
 }
 
@@ -139,8 +140,8 @@ void run_ngrams(Execution& op) {
       for (int64_t first = -grams.padding; first + grams.padding < grams.count(length);
            ++first, ++gram) {
         for (int64_t i = first; i < first + grams.width; ++i) {
-          if (i > first) *gram += separator;
-          *gram += i < 0 ? left : i >= length ? right : words[splits[row - 1] + i];
+          if (i > first) append_characters(*gram, separator);
+          append_characters(*gram, i < 0 ? left : i >= length ? right : words[splits[row - 1] + i]);
         }
       }
     }
@@ -165,6 +166,7 @@ std::vector<std::string> csv_fields(std::string_view rest, char delimiter, bool 
   std::vector<std::string> fields;
   if (rest.empty()) return fields;
   while (true) {
+    require_room(std::ssize(fields), sizeof(std::string));
     if (has_quotes && rest.starts_with('"')) {
       fields.push_back(take_quoted_field(rest, delimiter));
     } else {

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <locale>
 
+#include "core/characters.h"
 #include "ops/host_arrays.h"
 #include "ops/segments.h"
 #include "ops/text.h"
@@ -104,7 +105,8 @@ void lower_join(Lowering& op) {
     for (size_t i = 0; i < joined.size(); ++i) {
       joined[i].clear();
       for (size_t part = 0; part < operands.size(); ++part) {
-        joined[i].append(part > 0 ? separator : "").append(operands[part].data<std::string>()[i]);
+        if (part > 0) append_characters(joined[i], separator);
+        append_characters(joined[i], operands[part].data<std::string>()[i]);
       }
     }
   });
@@ -148,7 +150,8 @@ void lower_reduce_join(Lowering& op) {
     for (std::string& joined : results[0].mutable_data<std::string>()) {
       joined.clear();
       for (int64_t i = 0; i < operands[0].size() / results[0].size(); ++i) {
-        joined.append(i > 0 ? separator : "").append(*next++);
+        if (i > 0) append_characters(joined, separator);
+        append_characters(joined, *next++);
       }
     }
   };
@@ -168,7 +171,8 @@ void lower_segment_join(Lowering& op) {
     for (const int64_t id : operands[1].to_ints()) {
       require(id >= 0 && id < segments, "segment_ids must be in [0, {}), got {}", segments, id);
       for (std::string& text : joined.subspan(id * width, width)) {
-        text.append(text.empty() ? "" : separator).append(*next++);
+        if (!text.empty()) append_characters(text, separator);
+        append_characters(text, *next++);
       }
     }
   });

@@ -1,4 +1,5 @@
 // Ops between strings and their code points.
+#include "core/memory_budget.h"
 #include "ops/host_arrays.h"
 #include "ops/row_splits.h"
 #include "ops/unicode_codec.h"
@@ -57,7 +58,9 @@ void run_unicode_decode(Execution& op) {
   Ints splits = {0};
   Ints codes;
   Ints offsets;
+  MemoryCharge workspace;
   for (const std::string& text : op.input(0).data<std::string>()) {
+    workspace.resize((codes.size() + text.size()) * 2 * sizeof(int64_t));
     for (std::string_view rest = text; !rest.empty();) {
       const int64_t offset = rest.data() - text.data();
       if (const std::optional<int32_t> code = repair(decode_first(rest, encoding))) {

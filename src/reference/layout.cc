@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <array>
 
+#include "core/characters.h"
 #include "reference/primitives.h"
 
 namespace rillet::reference {
@@ -26,6 +27,13 @@ void with_carrier(DType dtype, Body body) {
   // clang-format on
 }
 
+template <class T>
+void put(T& place, const T& element) {
+  place = element;
+}
+
+void put(std::string& place, const std::string& element) { assign_characters(place, element); }
+
 /// `to[target(index)] = from[source(index)]` for every index of `space`.
 void copy(const Shape& space, const Array& from, const Placement& source, Array& to,
           const Placement& target) {
@@ -33,7 +41,7 @@ void copy(const Shape& space, const Array& from, const Placement& source, Array&
     const auto* input = static_cast<const T*>(from.raw());
     auto* output = static_cast<T*>(to.mutable_raw());
     detail::for_each_offset(space, source, target,
-                            [=](int64_t i, int64_t o) { output[o] = input[i]; });
+                            [=](int64_t i, int64_t o) { put(output[o], input[i]); });
   });
 }
 
@@ -97,7 +105,7 @@ void select(const Array& condition, const Array& if_true, const Array& if_false,
     const auto* a = static_cast<const T*>(if_true.raw());
     const auto* b = static_cast<const T*>(if_false.raw());
     auto* output = static_cast<T*>(result.mutable_raw());
-    for (size_t i = 0; i < conditions.size(); ++i) output[i] = conditions[i] ? a[i] : b[i];
+    for (size_t i = 0; i < conditions.size(); ++i) put(output[i], conditions[i] ? a[i] : b[i]);
   });
 }
 
@@ -112,9 +120,12 @@ void gather(const Array& x, const Array& indices, Array& result) {
     auto* output = static_cast<T*>(result.mutable_raw());
     for (int64_t table = 0; table < x.shape()[0] * outer; ++table) {
       for (const int64_t row : std::span(wanted).subspan(table / outer * picks, picks)) {
-        output = row >= 0 && row < rows
-                     ? std::copy_n(input + (((table * rows) + row) * inner), inner, output)
-                     : std::fill_n(output, inner, T{});
+        if (row >= 0 && row < rows) {
+          copy_elements(x.dtype(), input + (((table * rows) + row) * inner), output, inner);
+        } else {
+          std::fill_n(output, inner, T{});
+        }
+        output += inner;
       }
     }
   });

@@ -11,6 +11,7 @@
 #include "rillet/fills.h"
 #include "rillet/image_io.h"
 #include "rillet/numpy.h"
+#include "rillet/text.h"
 
 namespace rillet::cli {
 namespace {
@@ -19,21 +20,37 @@ Tensor one_string(const std::string& text, const TensorSpec& spec) {
   return Tensor::of({text}, with_batch_axes({}, spec));
 }
 
-Tensor from_archive(const std::string& path, const std::string& name) {
-  const NamedTensors arrays = load_npz(path);
-  return arrays.size() == 1 ? arrays.begin()->second : arrays.at(name);
+Tensor from_archive(const NpzArchive& archive, const std::string& name) {
+  const std::vector<std::string> keys = archive.keys();
+  return archive.read(keys.size() == 1 ? keys[0] : name);
 }
 
+/// Whether it is a zip archive whose first member is an array.
+bool is_npz(std::string_view bytes) {
+  constexpr size_t kNameSizeOffset = 26;
+  constexpr size_t kNameOffset = 30;
+  if (!bytes.starts_with("PK\3\4") || bytes.size() < kNameOffset) return false;
+  const size_t name_size = static_cast<uint8_t>(bytes[kNameSizeOffset]) +
+                           size_t{256} * static_cast<uint8_t>(bytes[kNameSizeOffset + 1]);
+  return bytes.substr(kNameOffset, name_size).ends_with(".npy");
+}
+
+/// A file that is not named as NumPy's are, such as a pipe, is told by its contents.
 Tensor from_file(const std::string& path, const std::string& name, const TensorSpec& spec,
                  const Options& options) {
   if (path.ends_with(".npy")) return load_npy(path);
+  if (path.ends_with(".npz")) return from_archive(NpzArchive(path), name);
   const Tensor contents = read_file(path);
   const std::string& bytes = contents.values<std::string>()[0];
-  if (spec.dtype == DType::string) return one_string(bytes, spec);
-  if (path.ends_with(".npz")) return from_archive(path, name);
-  // NumPy's reader also says what to do with a pickle. No image starts as either does.
-  if (bytes.starts_with("\x93NUMPY") || bytes.starts_with('\x80')) return load_npy(path);
-  return picture_for(spec, contents, options.pixel_range);
+  try {
+    if (bytes.starts_with("\x93NUMPY")) return load_npy_from_memory(bytes);
+    if (is_npz(bytes)) return from_archive(NpzArchive::from_memory(bytes), name);
+    if (spec.dtype == DType::string) return one_string(bytes, spec);
+    return picture_for(spec, bytes, options.pixel_range);
+  } catch (const Error& error) {
+    throw Error(error.code(), fmt::format("cannot read {} as an array or a picture for '{}': {}",
+                                          path, name, error.what()));
+  }
 }
 
 /// Plain text counts as a string, unless it looks like the path of a file that is missing.
@@ -54,8 +71,34 @@ Tensor from_text(const std::string& text, const TensorSpec& spec) {
 Tensor read_input(const std::string& source, const std::string& name, const TensorSpec& spec,
                   const Options& options) {
   std::error_code ignored;
-  return std::filesystem::exists(source, ignored) ? from_file(source, name, spec, options)
-                                                  : from_text(source, spec);
+  const std::filesystem::file_status status = std::filesystem::status(source, ignored);
+  // A word such as "models" is meant as text, even beside a folder of that name.
+  const bool is_word = spec.dtype == DType::string && is_directory(status) &&
+                       source.find_first_of("./") == std::string::npos;
+  return exists(status) && !is_word ? from_file(source, name, spec, options)
+                                    : from_text(source, spec);
+}
+
+bool can_feed(const Names& names, const std::string& name) try {
+  names.input(name);
+  return true;
+} catch (const Error&) {
+  return false;
+}
+
+/// Adds the arrays that `inputs` lacks. An archive often also holds notes, as Python objects.
+void add_archive(const std::string& path, const Names& names, NamedTensors& inputs) {
+  const NpzArchive archive(path);
+  for (const std::string& key : archive.keys()) {
+    if (inputs.contains(key)) continue;
+    try {
+      inputs.emplace(key, archive.read(key));
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::invalid_argument || can_feed(names, key)) throw;
+      fmt::print(stderr, "rillet: ignoring '{}' in {}, which is no input and no tensor\n",
+                 printable(key), printable(path));
+    }
+  }
 }
 
 /// An unknown size becomes 1.
@@ -69,7 +112,6 @@ Tensor zeros_for(const TensorSpec& spec) {
 
 NamedTensors read_inputs(const Options& options, const Names& names) {
   NamedTensors inputs;
-  if (!options.inputs_archive.empty()) inputs = load_npz(options.inputs_archive);
   for (const std::string& assignment : options.inputs) {
     const size_t equals = assignment.find('=');
     if (equals == std::string::npos) {
@@ -78,6 +120,7 @@ NamedTensors read_inputs(const Options& options, const Names& names) {
     const std::string name = assignment.substr(0, equals);
     inputs[name] = read_input(assignment.substr(equals + 1), name, names.input(name).spec, options);
   }
+  if (!options.inputs_archive.empty()) add_archive(options.inputs_archive, names, inputs);
   for (auto& [name, value] : inputs) {
     const Tensor stored = value;
     value = converted(stored, names.input(name).spec.dtype, name);

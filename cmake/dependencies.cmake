@@ -13,6 +13,7 @@ find_package(GIF REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(RILLET_ZIP REQUIRED IMPORTED_TARGET libzip)
 pkg_check_modules(RILLET_ISAL REQUIRED IMPORTED_TARGET libisal)
+pkg_check_modules(RILLET_WEBP REQUIRED IMPORTED_TARGET libwebpdemux libwebp)
 find_library(RILLET_RE2_LIBRARY re2 REQUIRED)
 find_library(RILLET_FARMHASH_LIBRARY farmhash REQUIRED)
 find_path(RILLET_RANDOM123_INCLUDE_DIR Random123/philox.h REQUIRED)
@@ -33,6 +34,7 @@ target_link_libraries(rillet_dependencies INTERFACE
   GIF::GIF
   PkgConfig::RILLET_ZIP
   PkgConfig::RILLET_ISAL
+  PkgConfig::RILLET_WEBP
   ${RILLET_RE2_LIBRARY}
   ${RILLET_FARMHASH_LIBRARY}
 )

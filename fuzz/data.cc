@@ -69,7 +69,7 @@ Files npy_seeds() {
 }
 
 void read_npy(std::string_view file, int options) {
-  if (options % 4 == 3) return read_rows(formats::npy_rows(on_disk(file)));
+  if (options % 4 == 3) return read_rows(formats::npy_rows({"input", file}));
   to_string(load_npy_from_memory(file));
 }
 
@@ -80,7 +80,7 @@ Files npz_seeds() {
 
 void read_npz(std::string_view file, int options) {
   if (options % 4 != 3) return static_cast<void>(load_npz_from_memory(file));
-  for (const auto& [name, rows] : formats::npz_rows(on_disk(file))) read_rows(rows);
+  for (const auto& [name, rows] : formats::npz_rows({"input", file}, {})) read_rows(rows);
 }
 
 Files idx_seeds() {
@@ -89,7 +89,7 @@ Files idx_seeds() {
 }
 
 void read_idx(std::string_view file, int options) {
-  if (options % 2 == 1) return read_rows(formats::idx_rows(on_disk(file)));
+  if (options % 2 == 1) return read_rows(formats::idx_rows({"input", file}));
   load_idx(on_disk(file));
 }
 
@@ -184,10 +184,13 @@ Files image_seeds() {
 void read_image(std::string_view file, int options) {
   const int channels = std::array{0, 1, 3, 4}[options % 4];
   const auto has = [options](int bit) { return (options >> bit) % 2 == 1; };
+  const auto reading = has(7) ? formats::Reading::as_shown : formats::Reading::tensorflow;
+  const auto frames = has(2) ? formats::Frames::first : formats::Frames::all;
+  if (has(7)) attempt([&] { formats::decode_picture(file, channels); });
   switch (formats::image_format(file)) {
     case formats::ImageFormat::png:
       formats::decode_png(with_png_checksums(std::string(file)), channels,
-                          has(2) ? DType::uint16 : DType::uint8);
+                          has(2) ? DType::uint16 : DType::uint8, reading);
       break;
     case formats::ImageFormat::jpeg:
       formats::decode_jpeg(file, {.channels = channels,
@@ -198,10 +201,13 @@ void read_image(std::string_view file, int options) {
                                   .window = has(6) ? Ints{1, 2, 3, 2} : Ints()});
       break;
     case formats::ImageFormat::gif:
-      formats::decode_gif(file, has(2));
+      formats::decode_gif(file, channels, frames, reading);
       break;
     case formats::ImageFormat::bmp:
-      formats::decode_bmp(file, channels);
+      formats::decode_bmp(file, reading);
+      break;
+    case formats::ImageFormat::webp:
+      formats::decode_webp(file, frames);
   }
 }
 

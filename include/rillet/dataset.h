@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "rillet/function.h"
 #include "rillet/named_tensors.h"
 
 namespace rillet {
@@ -20,6 +21,8 @@ struct ImageFolderOptions {
   /// If they are not 0, each image is resized to them, bilinearly.
   int64_t height = 0;
   int64_t width = 0;
+  /// uint8, uint16, or float32 for values in [0, 1]. The last two keep all of a 16-bit PNG.
+  DType dtype = DType::uint8;
 };
 
 struct GroupingOptions {
@@ -41,18 +44,22 @@ class RILLET_API Dataset {
 
   static Dataset from_tensors(const NamedTensors& tensors);
   static Dataset from_npy(const Files& files);
-  /// The archive may be compressed.
-  static Dataset from_npz(const std::string& path);
+  /// The arrays with these keys, or else all. The archive may be compressed.
+  static Dataset from_npz(const std::string& path, const std::vector<std::string>& keys = {});
   /// The files may be compressed with gzip.
   static Dataset from_idx(const Files& files);
 
-  /// The PNG, JPEG, GIF and BMP files in the subfolders of `path`, sorted. "image" is uint8
+  /// The pictures in the subfolders of `path`, sorted, as `load_image` reads them. "image" is
   /// [height, width, channels], and "label" is the subfolder's int64 place in
   /// `image_folder_classes`.
   static Dataset from_image_folder(const std::string& path, const ImageFolderOptions& options = {});
   /// The records of each file in turn, as the scalar string "record". A file may be compressed with
-  /// gzip. A record that fails its checksum is an error that names its file and offset.
+  /// gzip or zlib. A record that fails its checksum is an error that names its file and offset.
   static Dataset from_tfrecord(const std::vector<std::string>& paths);
+  /// The named features of each example in an .npz archive, as they are stored, or in a TFRecord
+  /// file of tf.Examples, as `parse_example` gives them. The contents tell which it is.
+  static Dataset from_examples(const std::string& path,
+                               const std::map<std::string, TensorSpec>& features);
 
   /// Applies `transform` to each element. It is not called for elements that a later `shard` or a
   /// resumed reader passes over, and a later `prefetch` calls it on another thread.
@@ -87,8 +94,13 @@ struct DatasetPosition {
   int64_t epoch = 0;
   /// The number of elements taken in the current one.
   int64_t index = 0;
+  /// With the two above, it decides what a `map` draws at random. For 0, a reader picks one.
+  uint64_t seed = 0;
 
-  bool operator==(const DatasetPosition&) const = default;
+  /// Compares the places alone.
+  bool operator==(const DatasetPosition& other) const {
+    return epoch == other.epoch && index == other.index;
+  }
 };
 
 /// Goes through a dataset, epoch after epoch. One that starts at another's position gives the same

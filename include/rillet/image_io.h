@@ -1,14 +1,21 @@
 // Image files. An image is a tensor of [height, width, channels], and a file's contents are a
-// scalar string. Decoded pixels are those that TensorFlow gives.
+// scalar string.
 #pragma once
 
 #include <array>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "rillet/operand.h"
 
 namespace rillet {
+
+/// Reads a PNG, JPEG, BMP, GIF or WebP file now, and gives the picture that a viewer shows: turned
+/// as its Exif data says, and the first frame of an animation. It is uint16 for a 16-bit PNG, and
+/// otherwise uint8. `channels` is as for `decode_image`.
+RILLET_API Tensor load_image(const std::string& path, int channels = 0);
+RILLET_API Tensor load_image_from_memory(std::string_view contents, int channels = 0);
 
 /// The contents of the file whose path is the scalar string `path`.
 RILLET_API Tensor read_file(const Operand& path);
@@ -19,7 +26,9 @@ struct DecodeImageOptions {
   /// uint8, uint16, or float32 for values in [0, 1].
   DType dtype = DType::uint8;
 };
-/// Decodes a PNG, JPEG or BMP image, or the first frame of a GIF.
+/// Decodes a PNG, JPEG, BMP, GIF or WebP image, or the first frame of an animation, with its rows
+/// as they are stored. The pixels are TensorFlow's, but for the few files that it misreads, such as
+/// a BMP with a palette.
 RILLET_API Tensor decode_image(const Operand& contents, const DecodeImageOptions& options = {});
 /// All frames of a GIF, as uint8 [frames, height, width, 3].
 RILLET_API Tensor decode_gif(const Operand& contents);

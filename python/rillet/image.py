@@ -17,7 +17,7 @@ ResizeMethod: TypeAlias = Literal[
 
 
 def decode(contents: TensorLike, *, channels: int = 0, dtype: DTypeLike = DType.uint8) -> Tensor:
-    """Decodes a PNG, JPEG or BMP, or a GIF's first frame. 0 channels means those of the file."""
+    """Decodes a PNG, JPEG, BMP, GIF or WebP, or its first frame. 0 channels means the file's."""
     return routine("image.decode", [contents], channels=channels, dtype=as_dtype(dtype).value)
 
 

@@ -1,6 +1,8 @@
 #include "rillet/image_io.h"
 
 #include "formats/file.h"
+#include "formats/images.h"
+#include "graph/handles.h"
 #include "rillet/array.h"
 #include "rillet/math.h"
 
@@ -23,12 +25,29 @@ Tensor resized(const Tensor& image, const std::array<int64_t, 2>& size) {
 Tensor read_file(const Operand& path) { return call("ReadFile", {path}); }
 
 Tensor decode_image(const Operand& contents, const DecodeImageOptions& options) {
-  return call(
-      "DecodeImage", {contents},
-      {{"channels", options.channels}, {"dtype", options.dtype}, {"expand_animations", false}});
+  return call("DecodeImage", {contents},
+              {{"channels", options.channels},
+               {"dtype", options.dtype},
+               {"expand_animations", false},
+               {"_as_shown", true}});
 }
 
-Tensor decode_gif(const Operand& contents) { return call("DecodeGif", {contents}); }
+Tensor decode_gif(const Operand& contents) {
+  return call("DecodeGif", {contents}, {{"_as_shown", true}});
+}
+
+Tensor load_image(const std::string& path, int channels) {
+  const std::string contents = formats::InputFile::file_or_pipe(path).read_all();
+  try {
+    return load_image_from_memory(contents, channels);
+  } catch (const Error& error) {
+    fail(error.code(), "cannot read the image {}: {}", path, error.what());
+  }
+}
+
+Tensor load_image_from_memory(std::string_view contents, int channels) {
+  return to_tensor(formats::decode_picture(contents, channels));
+}
 
 Tensor encode_png(const Operand& image, const PngOptions& options) {
   const Tensor pixels = as_integers(image);

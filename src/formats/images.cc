@@ -1,22 +1,58 @@
-// What the image formats share, and BMP, which needs no library.
+// What the image formats share.
 #include "formats/images.h"
 
-#include <cstdlib>
+#include <algorithm>
 
 #include "core/memory_budget.h"
-#include "formats/bytes.h"
-#include "formats/file.h"
+#include "formats/file_kinds.h"
 #include "rillet/limits.h"
 
 namespace rillet::formats {
+namespace {
+
+/// With the weights of ITU-R BT.601, in libpng's fixed point.
+uint8_t brightness(const uint8_t* rgb) {
+  return (9797U * rgb[0] + 19234U * rgb[1] + 3737U * rgb[2]) >> 15U;
+}
+
+Array only_frame(const Array& frames) { return frames.reshaped(frames.shape().slice(1, 4)); }
+
+}  // namespace
 
 ImageFormat image_format(std::string_view contents) {
-  if (contents.starts_with("\x89PNG\r\n\x1a\n")) return ImageFormat::png;
-  if (contents.starts_with("\xff\xd8\xff")) return ImageFormat::jpeg;
-  if (contents.starts_with("GIF8")) return ImageFormat::gif;
-  require(contents.starts_with("BM"), "these {} bytes are not a PNG, JPEG, GIF or BMP image",
-          contents.size());
-  return ImageFormat::bmp;
+  if (const std::optional<ImageFormat> format = find_image_format(contents)) return *format;
+  constexpr std::string_view kExpected = "a PNG, JPEG, GIF, BMP or WebP image";
+  InputFile file("the file", contents);
+  refuse_known_kind(file, kExpected);
+  fail("these {} bytes are not {}", contents.size(), kExpected);
+}
+
+std::optional<ImageFormat> find_image_format(std::string_view start) {
+  if (start.starts_with("\x89PNG\r\n\x1a\n")) return ImageFormat::png;
+  if (start.starts_with("\xff\xd8\xff")) return ImageFormat::jpeg;
+  if (start.starts_with("GIF8")) return ImageFormat::gif;
+  if (start.starts_with("RIFF") && start.size() > 8 && start.substr(8).starts_with("WEBP"))
+    return ImageFormat::webp;
+  // Text may start with these letters too.
+  if (start.starts_with("BM") && start.find('\0') < 18) return ImageFormat::bmp;
+  return std::nullopt;
+}
+
+Array decode_picture(std::string_view contents, int channels) {
+  check_channels(channels);
+  const ImageFormat format = image_format(contents);
+  if (format == ImageFormat::png) {
+    return upright(decode_png(contents, channels, std::nullopt, Reading::as_shown),
+                   png_exif(contents));
+  }
+  if (format == ImageFormat::jpeg)
+    return upright(decode_jpeg(contents, {.channels = channels}), jpeg_exif(contents));
+  if (format == ImageFormat::gif)
+    return only_frame(decode_gif(contents, channels, Frames::first, Reading::as_shown));
+  if (format == ImageFormat::bmp)
+    return with_channels(decode_bmp(contents, Reading::as_shown), channels);
+  return upright(with_channels(only_frame(decode_webp(contents, Frames::first)), channels),
+                 webp_exif(contents));
 }
 
 void check_image_size(const Shape& shape) {
@@ -33,38 +69,27 @@ Array allocate_image(DType dtype, Shape shape) {
   return {dtype, std::move(shape)};
 }
 
-Array decode_bmp(std::string_view contents, int channels) {
-  constexpr std::string_view kName = "the BMP image";
-  ByteReader header(contents, kName);
-  header.take(10);
-  const auto pixels_offset = header.fixed<uint32_t>();
-  header.take(4);
-  const int64_t width = header.fixed<int32_t>();
-  const int64_t signed_height = header.fixed<int32_t>();  // Positive if the last row comes first.
-  header.take(2);
-  const int stored = header.fixed<uint16_t>() / 8;
-  require(stored == 1 || stored == 3 || stored == 4,
-          "a BMP image must have 1, 3 or 4 bytes a pixel, not {}", stored);
-  require(channels != 1, "for a BMP image, channels must be 0, 3 or 4");
-  if (channels == 0) channels = stored;
-  require_intact(width > 0, kName, "its width is {}", width);
+void check_channels(int channels) {
+  require(channels == 0 || channels == 1 || channels == 3 || channels == 4,
+          "channels must be 0, 1, 3 or 4, got {}", channels);
+}
 
-  const int64_t height = std::abs(signed_height);
-  const int64_t row_bytes = (width * stored + 3) / 4 * 4;
-  ByteReader body(contents, kName);
-  body.take(pixels_offset);
-  const std::string_view rows = body.take(checked_multiply(row_bytes, height));
-
-  Array image = allocate_image(DType::uint8, {height, width, channels});
-  uint8_t* out = image.mutable_data<uint8_t>().data();
-  for (int64_t y = 0; y < height; ++y) {
-    const char* pixel = &rows[(signed_height > 0 ? height - 1 - y : y) * row_bytes];
-    for (int64_t x = 0; x < width; ++x, pixel += stored) {
-      for (int c = 0; c < std::min(channels, 3); ++c) *out++ = pixel[stored == 1 ? 0 : 2 - c];
-      if (channels == 4) *out++ = stored == 4 ? pixel[3] : UINT8_MAX;
+Array with_channels(const Array& pixels, int channels) {
+  const int64_t stored = pixels.shape().dim(-1);
+  if (channels == 0 || channels == stored) return pixels;
+  Array result =
+      allocate_image(DType::uint8, pixels.shape().slice(0, pixels.rank() - 1).concat({channels}));
+  const uint8_t* from = pixels.data<uint8_t>().data();
+  uint8_t* to = result.mutable_data<uint8_t>().data();
+  for (int64_t left = pixels.size() / stored; left > 0; --left, from += stored) {
+    if (channels == 1) {
+      *to++ = brightness(from);
+    } else {
+      to = stored == 1 ? std::fill_n(to, 3, *from) : std::copy_n(from, 3, to);
     }
+    if (channels == 4) *to++ = UINT8_MAX;
   }
-  return image;
+  return result;
 }
 
 }  // namespace rillet::formats

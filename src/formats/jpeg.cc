@@ -7,6 +7,7 @@
 #include <array>
 
 #include "core/limits.h"
+#include "core/memory_budget.h"
 #include "formats/images.h"
 
 namespace rillet::formats {
@@ -36,8 +37,13 @@ class Jpeg : public State {
 using Decoder = Jpeg<jpeg_decompress_struct>;
 using Encoder = Jpeg<jpeg_compress_struct>;
 
-void read_header(Decoder& decoder, std::string_view contents, bool recover_truncated) {
+/// It holds Exif or XMP data.
+constexpr int kApplicationMarker = JPEG_APP0 + 1;
+
+void read_header(Decoder& decoder, std::string_view contents, bool recover_truncated,
+                 unsigned saved_marker_bytes = 0) {
   jpeg_create_decompress(&decoder);
+  jpeg_save_markers(&decoder, kApplicationMarker, saved_marker_bytes);
   jpeg_mem_src(&decoder, reinterpret_cast<const unsigned char*>(contents.data()), contents.size());
   // At the end of the data, the library's own source makes up an end marker. This one stops.
   if (!recover_truncated) {
@@ -49,6 +55,25 @@ void read_header(Decoder& decoder, std::string_view contents, bool recover_trunc
     };
   }
   require(jpeg_read_header(&decoder, TRUE) == JPEG_HEADER_OK, "the JPEG image ends in its header");
+}
+
+/// Some cameras leave out the end marker. This supplies it, and fails if pixels are missing too.
+void supply_end_marker(Decoder& decoder) {
+  decoder.src->fill_input_buffer = [](j_decompress_ptr state) -> boolean {
+    static constexpr std::array<JOCTET, 2> kEnd = {0xff, JPEG_EOI};
+    state->src->next_input_byte = kEnd.data();
+    state->src->bytes_in_buffer = kEnd.size();
+    state->err->emit_message = [](j_common_ptr /*state*/, int level) {
+      require(level >= 0, "the JPEG image is truncated");  // Warnings are negative.
+    };
+    return TRUE;
+  };
+}
+
+/// libjpeg holds all coefficients of a file that has several scans.
+MemoryCharge charge_coefficients(const Shape& image) {
+  check_image_size(image);
+  return MemoryCharge(image.num_elements() * sizeof(JCOEF));
 }
 
 /// Adobe's files store the inks inverted.
@@ -138,24 +163,30 @@ void configure(Encoder& encoder, const Shape& shape, const JpegEncoding& options
 }  // namespace
 
 Array decode_jpeg(std::string_view contents, const JpegDecoding& options) {
-  require(options.channels != 4, "a JPEG image has no alpha: channels must be 0, 1 or 3");
   Decoder decoder;
   read_header(decoder, contents, options.recover_truncated);
-  const int stored_channels = decoder.num_components == 1 ? 1 : 3;
-  const int channels = options.channels == 0 ? stored_channels : options.channels;
   const bool has_inks =
       decoder.jpeg_color_space == JCS_CMYK || decoder.jpeg_color_space == JCS_YCCK;
+  const bool is_gray =
+      options.channels == 0 ? decoder.num_components == 1 : options.channels == 1 && !has_inks;
+  const int channels = is_gray ? 1 : 3;
   const J_COLOR_SPACE color = has_inks ? JCS_CMYK : JCS_RGB;
-  decoder.out_color_space = channels == 1 ? JCS_GRAYSCALE : color;
+  decoder.out_color_space = is_gray ? JCS_GRAYSCALE : color;
   decoder.do_fancy_upsampling = options.fancy_upscaling ? TRUE : FALSE;
   decoder.scale_denom = options.ratio;
   decoder.dct_method = options.accurate_transform ? JDCT_ISLOW : JDCT_IFAST;
   jpeg_calc_output_dimensions(&decoder);
 
   const Ints window = checked_window(decoder, options.window);
-  // libjpeg holds all of a file that has several scans, however little of it is wanted.
-  if (jpeg_has_multiple_scans(&decoder) != FALSE)
-    check_image_size({decoder.image_height, decoder.image_width, decoder.num_components});
+  MemoryCharge workspace;
+  // Only one scan of Huffman codes shows by itself whether it is whole.
+  if (jpeg_has_multiple_scans(&decoder) != FALSE) {
+    workspace =
+        charge_coefficients({decoder.image_height, decoder.image_width, decoder.num_components});
+  } else if (decoder.arith_code == FALSE && !options.recover_truncated &&
+             options.acceptable_fraction >= 1) {
+    supply_end_marker(decoder);
+  }
   jpeg_progress_mgr progress{.progress_monitor = [](j_common_ptr) { check_stop(); }};
   decoder.progress = &progress;
   Array image = allocate_image(DType::uint8, {window[2], window[3], channels});
@@ -164,7 +195,17 @@ Array decode_jpeg(std::string_view contents, const JpegDecoding& options) {
   require(static_cast<double>(rows) / static_cast<double>(window[2]) >=
               std::min(options.acceptable_fraction, 1.0F),
           "the JPEG image is truncated after {} of its {} rows", rows, window[2]);
-  return image;
+  return with_channels(image, options.channels);
+}
+
+std::string jpeg_exif(std::string_view contents) {
+  Decoder decoder;
+  read_header(decoder, contents, false, UINT16_MAX);
+  for (const auto* marker = decoder.marker_list; marker != nullptr; marker = marker->next) {
+    std::string data(marker->data, marker->data + marker->data_length);
+    if (data.starts_with(kExifPrefix)) return data;
+  }
+  return {};
 }
 
 Shape jpeg_shape(std::string_view contents) {
@@ -182,6 +223,8 @@ std::string encode_jpeg(const Array& image, const JpegEncoding& options) {
   require(options.quality >= 0 && options.quality <= 100, "quality must be in [0, 100], got {}",
           options.quality);
 
+  const MemoryCharge workspace(
+      options.progressive || options.optimize_size ? image.size() * sizeof(JCOEF) : 0);
   Destination destination;
   Encoder encoder;
   jpeg_create_compress(&encoder);
@@ -191,7 +234,7 @@ std::string encode_jpeg(const Array& image, const JpegEncoding& options) {
   if (!options.xmp_metadata.empty()) {
     const std::string marker =
         std::string("http://ns.adobe.com/xap/1.0/") + '\0' + options.xmp_metadata;
-    jpeg_write_marker(&encoder, JPEG_APP0 + 1, reinterpret_cast<const JOCTET*>(marker.data()),
+    jpeg_write_marker(&encoder, kApplicationMarker, reinterpret_cast<const JOCTET*>(marker.data()),
                       marker.size());
   }
   for (int64_t y = 0; y < shape[0]; ++y) {

@@ -220,12 +220,12 @@ EncodedNpy encode_npy(const Array& array) {
   fail("a tensor of dtype {} cannot be saved", array.dtype());
 }
 
-RowReader npy_rows(const std::string& path) { return read_npy_rows(stream_of(InputFile(path))); }
+RowReader npy_rows(InputFile file) { return read_npy_rows(stream_of(std::move(file))); }
 
 }  // namespace formats
 
 Tensor load_npy(const std::string& path) {
-  return formats::read_npy(formats::stream_of(formats::InputFile(path)));
+  return formats::read_npy(formats::stream_of(formats::InputFile::file_or_pipe(path)));
 }
 
 Tensor load_npy_from_memory(std::string_view contents) {

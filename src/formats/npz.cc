@@ -1,9 +1,12 @@
 // NumPy's .npz format: a zip archive of .npy files.
 #include <zip.h>
 
+#include <cerrno>
 #include <deque>
+#include <mutex>
 
 #include "core/limits.h"
+#include "core/names.h"
 #include "formats/bytes.h"
 #include "formats/file_kinds.h"
 #include "formats/npy.h"
@@ -15,6 +18,7 @@ namespace rillet {
 namespace {
 
 using formats::EncodedNpy;
+using formats::InputFile;
 using formats::NpyStream;
 using formats::require_intact;
 
@@ -46,50 +50,132 @@ Archive open_archive(const std::function<zip_source_t*(zip_error_t*)>& make_sour
   return {archive, zip_discard};
 }
 
-Archive open_archive(const std::string& path, int flags) {
+Archive create_archive(const std::string& path, const std::string& name) {
   return open_archive(
-      [&](zip_error_t* error) { return zip_source_file_create(path.c_str(), 0, -1, error); }, flags,
-      path);
+      [&](zip_error_t* error) { return zip_source_file_create(path.c_str(), 0, -1, error); },
+      ZIP_CREATE | ZIP_TRUNCATE, name);
 }
 
-void expect_archive(formats::InputFile file) {
-  require_intact(file.size() > 0, file.name(), "it is empty");
-  if (!starts_with(file, "PK")) formats::refuse_known_kind(file, "a NumPy .npz archive");
-}
+/// Lets libzip read an `InputFile`.
+class ZipInput {
+ public:
+  explicit ZipInput(InputFile file) : file_(std::move(file)) {}
 
-Archive open_to_read(const std::string& path) {
-  expect_archive(formats::InputFile(path));
-  return open_archive(path, ZIP_RDONLY);
-}
-
-/// A member's key, and its contents. The stream keeps the archive open.
-std::pair<std::string, NpyStream> open_member(const std::shared_ptr<zip_t>& archive,
-                                              zip_int64_t index, const std::string& name) {
-  zip_stat_t entry;
-  zip_file_t* file = zip_stat_index(archive.get(), index, 0, &entry) == 0
-                         ? zip_fopen_index(archive.get(), index, 0)
-                         : nullptr;
-  require_intact(file != nullptr, name, "{}", zip_strerror(archive.get()));
-  const std::shared_ptr<zip_file_t> member(file, [archive](zip_file_t* open) { zip_fclose(open); });
-  const std::string source = fmt::format("'{}' in {}", entry.name, name);
-  if (entry.comp_method != ZIP_CM_STORE) check_decompressed(entry.size, source);
-  const auto read = [member, source, size = entry.size](uint64_t offset, uint64_t count, void* to) {
-    char beyond = 0;  // Reading past the end makes libzip verify the checksum.
-    const bool intact = std::cmp_equal(zip_fread(member.get(), to, count), count) &&
-                        (offset + count < size || zip_fread(member.get(), &beyond, 1) >= 0);
-    require_intact(intact, source, "{}", zip_file_strerror(member.get()));
-  };
-  std::string key = entry.name;
-  if (key.ends_with(kExtension)) key.resize(key.size() - kExtension.size());
-  return {key, NpyStream(source, entry.size, read)};
-}
-
-NamedTensors read_npz(const std::shared_ptr<zip_t>& archive, const std::string& name) {
-  NamedTensors tensors;
-  for (zip_int64_t i = 0; i < zip_get_num_entries(archive.get(), 0); ++i) {
-    auto [key, stream] = open_member(archive, i, name);
-    tensors.emplace(key, read_npy(std::move(stream)));
+  zip_source_t* make_source(zip_error_t* error) {
+    const auto callback = [](void* self, void* data, zip_uint64_t size, zip_source_cmd_t command) {
+      return static_cast<ZipInput*>(self)->perform(command, data, size);
+    };
+    return zip_source_function_create(callback, this, error);
   }
+
+ private:
+  zip_int64_t perform(zip_source_cmd_t command, void* data, zip_uint64_t size) {
+    switch (command) {
+      case ZIP_SOURCE_SUPPORTS:
+        return ZIP_SOURCE_SUPPORTS_SEEKABLE;
+      case ZIP_SOURCE_STAT:
+        static_cast<zip_stat_t*>(data)->size = file_.size();
+        static_cast<zip_stat_t*>(data)->valid |= ZIP_STAT_SIZE;
+        return sizeof(zip_stat_t);
+      case ZIP_SOURCE_READ:
+        return read(data, std::min(size, file_.size() - offset_));
+      case ZIP_SOURCE_SEEK:
+        return seek(
+            zip_source_seek_compute_offset(offset_, file_.size(), data, size, &error_.state));
+      case ZIP_SOURCE_OPEN:
+        return seek(0);
+      case ZIP_SOURCE_TELL:
+        return static_cast<zip_int64_t>(offset_);
+      case ZIP_SOURCE_ERROR:
+        return zip_error_to_data(&error_.state, data, size);
+      default:
+        return 0;
+    }
+  }
+
+  zip_int64_t seek(zip_int64_t offset) {
+    if (offset < 0) return -1;
+    offset_ = offset;
+    return 0;
+  }
+
+  zip_int64_t read(void* data, uint64_t count) try {
+    file_.read(offset_, count, data);
+    offset_ += count;
+    return static_cast<zip_int64_t>(count);
+  } catch (const Error&) {
+    zip_error_set(&error_.state, ZIP_ER_READ, EIO);
+    return -1;
+  }
+
+  InputFile file_;
+  uint64_t offset_ = 0;
+  ZipError error_;
+};
+
+/// The members of an open archive.
+class NpzMembers {
+ public:
+  explicit NpzMembers(InputFile file) : name_(file.name()) {
+    require_intact(file.size() > 0, name_, "it is empty");
+    if (!starts_with(file, "PK")) formats::refuse_known_kind(file, kExpected);
+    const auto input = std::make_shared<ZipInput>(file);
+    Archive archive = open_archive([&](zip_error_t* error) { return input->make_source(error); },
+                                   ZIP_RDONLY, name_);
+    archive_ = {archive.release(), [input](zip_t* open) { zip_discard(open); }};
+
+    bool has_arrays = false;
+    for (zip_int64_t i = 0; i < zip_get_num_entries(archive_.get(), 0); ++i) {
+      const char* name = zip_get_name(archive_.get(), i, 0);
+      require_intact(name != nullptr, name_, "{}", zip_strerror(archive_.get()));
+      std::string key = name;
+      has_arrays = has_arrays || key.ends_with(kExtension);
+      if (key.ends_with(kExtension)) key.resize(key.size() - kExtension.size());
+      if (indices_.emplace(key, i).second) keys_.push_back(key);
+    }
+    if (!has_arrays && !keys_.empty()) formats::refuse_known_kind(file, kExpected);
+  }
+
+  const std::vector<std::string>& keys() const { return keys_; }
+
+  /// The stream keeps the archive open.
+  NpyStream open(const std::string& key) const {
+    const auto found = indices_.find(key);
+    if (found == indices_.end()) {
+      fail(ErrorCode::not_found, "{} has no array '{}'; its keys are: {}", name_, key,
+           join(keys_, kNamesInMessage));
+    }
+    zip_stat_t entry;
+    zip_file_t* file = zip_stat_index(archive_.get(), found->second, 0, &entry) == 0
+                           ? zip_fopen_index(archive_.get(), found->second, 0)
+                           : nullptr;
+    require_intact(file != nullptr, name_, "{}", zip_strerror(archive_.get()));
+    const std::shared_ptr<zip_file_t> member(
+        file, [archive = archive_](zip_file_t* open) { zip_fclose(open); });
+    const std::string source = fmt::format("'{}' in {}", entry.name, name_);
+    if (entry.comp_method != ZIP_CM_STORE) check_decompressed(entry.size, source);
+    const auto read = [member, source, size = entry.size](uint64_t offset, uint64_t count,
+                                                          void* to) {
+      char beyond = 0;  // Reading past the end makes libzip verify the checksum.
+      const bool intact = std::cmp_equal(zip_fread(member.get(), to, count), count) &&
+                          (offset + count < size || zip_fread(member.get(), &beyond, 1) >= 0);
+      require_intact(intact, source, "{}", zip_file_strerror(member.get()));
+    };
+    return {source, entry.size, read};
+  }
+
+ private:
+  static constexpr std::string_view kExpected = "a NumPy .npz archive";
+
+  std::string name_;
+  std::shared_ptr<zip_t> archive_;
+  std::vector<std::string> keys_;
+  std::map<std::string, zip_int64_t> indices_;
+};
+
+NamedTensors all_arrays(const NpzArchive& archive) {
+  NamedTensors tensors;
+  for (const std::string& key : archive.keys()) tensors[key] = archive.read(key);
   return tensors;
 }
 
@@ -125,25 +211,39 @@ bool add_member(zip_t* archive, const std::string& name, const EncodedNpy& file)
 
 }  // namespace
 
-formats::RowReaders formats::npz_rows(const std::string& path) {
-  const std::shared_ptr<zip_t> archive = open_to_read(path);
+formats::RowReaders formats::npz_rows(InputFile file, const std::vector<std::string>& keys) {
+  const NpzMembers members(std::move(file));
   RowReaders readers;
-  for (zip_int64_t i = 0; i < zip_get_num_entries(archive.get(), 0); ++i) {
-    auto [key, stream] = open_member(archive, i, path);
-    readers.emplace(key, read_npy_rows(std::move(stream)));
-  }
+  for (const std::string& key : keys.empty() ? members.keys() : keys)
+    readers.emplace(key, read_npy_rows(members.open(key)));
   return readers;
 }
 
-NamedTensors load_npz(const std::string& path) { return read_npz(open_to_read(path), path); }
+struct NpzArchive::Impl {
+  explicit Impl(InputFile file) : members(std::move(file)) {}
+
+  NpzMembers members;
+  mutable std::mutex mutex;  // libzip reads one member at a time.
+};
+
+NpzArchive::NpzArchive(const std::string& path)
+    : impl_(std::make_shared<Impl>(InputFile::file_or_pipe(path))) {}
+
+NpzArchive NpzArchive::from_memory(std::string_view contents) {
+  return NpzArchive(std::make_shared<Impl>(InputFile("the .npz data", contents)));
+}
+
+std::vector<std::string> NpzArchive::keys() const { return impl_->members.keys(); }
+
+Tensor NpzArchive::read(const std::string& key) const {
+  const std::scoped_lock lock(impl_->mutex);
+  return read_npy(impl_->members.open(key));
+}
+
+NamedTensors load_npz(const std::string& path) { return all_arrays(NpzArchive(path)); }
 
 NamedTensors load_npz_from_memory(std::string_view contents) {
-  const std::string name = "the .npz data";
-  expect_archive({name, contents});
-  const auto make_source = [&](zip_error_t* error) {
-    return zip_source_buffer_create(contents.data(), contents.size(), 0, error);
-  };
-  return read_npz(open_archive(make_source, ZIP_RDONLY, name), name);
+  return all_arrays(NpzArchive::from_memory(contents));
 }
 
 void save_npz(const std::string& path, const NamedTensors& tensors) {
@@ -151,18 +251,20 @@ void save_npz(const std::string& path, const NamedTensors& tensors) {
     formats::replace_file(path, {"PK\5\6", std::string(18, '\0')});
     return;
   }
-  std::deque<EncodedNpy> files;
-  Archive archive = open_archive(path, ZIP_CREATE | ZIP_TRUNCATE);
-  bool written = true;
-  for (const auto& [key, tensor] : tensors) {
-    files.push_back(formats::encode_npy(to_array(tensor)));
-    written = written && add_member(archive.get(), member_name(key), files.back());
-  }
-  // libzip writes to a temporary file and renames it.
-  if (!written || zip_close(archive.get()) != 0) {
-    fail(ErrorCode::failed_precondition, "cannot write {}: {}", path, zip_strerror(archive.get()));
-  }
-  std::ignore = archive.release();  // Closing has freed it.
+  formats::replace_file_by(path, [&](const std::string& temporary) {
+    std::deque<EncodedNpy> files;
+    Archive archive = create_archive(temporary, path);
+    bool written = true;
+    for (const auto& [key, tensor] : tensors) {
+      files.push_back(formats::encode_npy(to_array(tensor)));
+      written = written && add_member(archive.get(), member_name(key), files.back());
+    }
+    if (!written || zip_close(archive.get()) != 0) {
+      fail(ErrorCode::failed_precondition, "cannot write {}: {}", path,
+           zip_strerror(archive.get()));
+    }
+    std::ignore = archive.release();  // Closing has freed it.
+  });
 }
 
 }  // namespace rillet

@@ -43,7 +43,7 @@ class Png {
 };
 
 /// Has libpng convert what is stored to the wanted channels, and returns their number.
-int choose_conversions(const Png& png, int channels, DType dtype) {
+int choose_conversions(const Png& png, int channels, std::optional<DType> dtype, Reading reading) {
   const int type = png_get_color_type(png, png.info());
   const int depth = png_get_bit_depth(png, png.info());
   const bool has_alpha = (type & PNG_COLOR_MASK_ALPHA) != 0;
@@ -60,7 +60,9 @@ int choose_conversions(const Png& png, int channels, DType dtype) {
   } else if (!has_alpha && has_transparent_colors) {
     png_set_tRNS_to_alpha(png);
   } else if (!has_alpha) {
-    png_set_add_alpha(png, (1U << depth) - 1, PNG_FILLER_AFTER);  // Below 8 bits, TensorFlow's too.
+    // Below 8 bits, TensorFlow's alpha is nearly transparent.
+    const uint32_t opaque = reading == Reading::tensorflow ? (1U << depth) - 1 : UINT16_MAX;
+    png_set_add_alpha(png, opaque, PNG_FILLER_AFTER);
   }
   if (dtype == DType::uint8) png_set_strip_16(png);
   png_set_swap(png);
@@ -89,16 +91,25 @@ Array widened(const Array& image) {
   return wide;
 }
 
-}  // namespace
-
-Array decode_png(std::string_view contents, int channels, DType dtype) {
-  const Png png(Png::Mode::read);
-  ByteReader source(contents, "the PNG image");
+/// Reads all that comes before the pixels.
+void read_png_header(const Png& png, ByteReader& source) {
   png_set_read_fn(png, &source, [](png_struct* state, png_byte* out, size_t count) {
     std::copy_n(static_cast<ByteReader*>(png_get_io_ptr(state))->take(count).data(), count, out);
   });
+  // libpng would expand and keep any amount of text.
+  png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER,
+                              reinterpret_cast<const png_byte*>("zTXt\0iTXt\0tEXt"), 3);
   png_read_info(png, png.info());
-  channels = choose_conversions(png, channels, dtype);
+}
+
+}  // namespace
+
+Array decode_png(std::string_view contents, int channels, std::optional<DType> dtype,
+                 Reading reading) {
+  const Png png(Png::Mode::read);
+  ByteReader source(contents, "the PNG image");
+  read_png_header(png, source);
+  channels = choose_conversions(png, channels, dtype, reading);
 
   const int64_t height = png_get_image_height(png, png.info());
   const Array image =
@@ -107,8 +118,18 @@ Array decode_png(std::string_view contents, int channels, DType dtype) {
   require(png_get_rowbytes(png, png.info()) * height == image.bytes(),
           "the PNG image cannot be converted to {} channels", channels);
   png_read_image(png, row_pointers(image).data());
-  png_read_end(png, png.info());
-  return image.dtype() == dtype ? image : widened(image);
+  if (!source.rest().empty()) png_read_end(png, png.info());  // The closing chunk may be missing.
+  return !dtype || image.dtype() == dtype ? image : widened(image);
+}
+
+std::string png_exif(std::string_view contents) {
+  const Png png(Png::Mode::read);
+  ByteReader source(contents, "the PNG image");
+  read_png_header(png, source);
+  png_uint_32 size = 0;
+  png_byte* exif = nullptr;
+  png_get_eXIf_1(png, png.info(), &size, &exif);
+  return {exif, exif + size};
 }
 
 std::string encode_png(const Array& image, int compression) {

@@ -1,101 +1,18 @@
 #include "formats/records.h"
 
-#include <zlib.h>
-
 #include <algorithm>
 #include <utility>
 
-#include "core/limits.h"
+#include "formats/byte_window.h"
 #include "formats/bytes.h"
 
 namespace rillet::formats {
 namespace {
 
-constexpr uint64_t kPieceSize = 1 << 16;
-
-/// A window that moves through a file's bytes, decompressed if need be.
-class Window {
- public:
-  Window(InputFile file, std::string_view compression)
-      : file_(std::move(file)), compressed_(!compression.empty()) {
-    require(compression.empty() || compression == "GZIP" || compression == "ZLIB",
-            "the compression must be '', 'GZIP' or 'ZLIB', not '{}'", compression);
-    constexpr int kEitherHeader = 32;
-    if (compressed_ && inflateInit2(&zlib_, MAX_WBITS + kEitherHeader) != Z_OK) {
-      throw std::bad_alloc();
-    }
-  }
-  Window(const Window&) = delete;
-  Window& operator=(const Window&) = delete;
-  ~Window() {
-    if (compressed_) inflateEnd(&zlib_);
-  }
-
-  const std::string& name() const { return file_.name(); }
-  uint64_t offset() const { return offset_; }
-
-  /// The next `count` bytes, or fewer at the end. They are valid until the next call.
-  std::string_view peek(uint64_t count) {
-    if (compressed_) check_decompressed(count, name());
-    while (buffer_.size() - start_ < count && refill()) {
-    }
-    return std::string_view(buffer_).substr(start_, count);
-  }
-  void skip(uint64_t count) {
-    for (uint64_t step = 1; count > 0 && step > 0; count -= step) {
-      step = peek(std::min(count, kPieceSize)).size();
-      start_ += step;
-      offset_ += step;
-    }
-  }
-
- private:
-  std::string next_piece() {
-    std::string piece = file_.read(file_offset_, std::min(kPieceSize, file_.size() - file_offset_));
-    file_offset_ += piece.size();
-    return piece;
-  }
-
-  /// False at the end.
-  bool refill() {
-    buffer_.erase(0, std::exchange(start_, 0));
-    const bool file_ended = file_offset_ == file_.size();
-    if (!compressed_) {
-      buffer_ += next_piece();
-      return !file_ended;
-    }
-    if (zlib_.avail_in == 0) {
-      if (file_ended && between_streams_) return false;
-      input_ = next_piece();
-      zlib_.next_in = reinterpret_cast<Bytef*>(input_.data());
-      zlib_.avail_in = input_.size();
-    }
-    buffer_.resize(buffer_.size() + kPieceSize);
-    zlib_.next_out = reinterpret_cast<Bytef*>(&buffer_[buffer_.size() - kPieceSize]);
-    zlib_.avail_out = kPieceSize;
-    const int status = inflate(&zlib_, Z_NO_FLUSH);
-    buffer_.resize(buffer_.size() - zlib_.avail_out);
-    require_intact(status == Z_OK || status == Z_STREAM_END, name(),
-                   "it cannot be decompressed past offset {}", offset_ + buffer_.size());
-    between_streams_ = status == Z_STREAM_END;
-    if (between_streams_) inflateReset(&zlib_);  // Gzip files may be joined.
-    return true;
-  }
-
-  InputFile file_;
-  uint64_t file_offset_ = 0;
-  std::string buffer_;
-  size_t start_ = 0;
-  uint64_t offset_ = 0;
-
-  bool compressed_;
-  bool between_streams_ = true;
-  std::string input_;
-  z_stream zlib_{};
-};
+constexpr uint64_t kRecordHeaderSize = sizeof(uint64_t) + sizeof(uint32_t);
 
 /// Takes `count` bytes and the checksum that follows them.
-std::string take_checked(Window& window, uint64_t count, uint64_t record_offset) {
+std::string take_checked(ByteWindow& window, uint64_t count, uint64_t record_offset) {
   const std::string_view bytes = window.peek(count + sizeof(uint32_t));
   require_intact(bytes.size() >= sizeof(uint32_t) && bytes.size() - sizeof(uint32_t) == count,
                  window.name(), "it ends within the record at offset {}", record_offset);
@@ -116,19 +33,25 @@ std::string framed_record(std::string_view record) {
   return with_checksum(bytes_of(uint64_t{record.size()})) + with_checksum(record);
 }
 
+bool starts_with_tf_record(std::string_view bytes) {
+  return bytes.size() >= kRecordHeaderSize &&
+         bytes.starts_with(with_checksum(bytes.substr(0, sizeof(uint64_t))));
+}
+
 std::string_view tf_record_compression(InputFile& file) {
-  // A record's length may begin with gzip's magic number too, but then its checksum follows.
-  const std::string start = file.read(0, std::min<uint64_t>(file.size(), 12));
+  // A record's length may begin as a compressed file does, but then its checksum follows.
   const bool is_plain =
-      !start.starts_with("\x1f\x8b") || start == with_checksum(start.substr(0, 8));
-  return is_plain ? "" : "GZIP";
+      starts_with_tf_record(file.read(0, std::min(file.size(), kRecordHeaderSize)));
+  return is_plain ? "" : compression_of(file);
 }
 
 RecordSource tf_records(InputFile file, std::string_view compression) {
-  const auto window = std::make_shared<Window>(std::move(file), compression);
+  const auto window = std::make_shared<ByteWindow>(std::move(file), compression);
   return [window]() -> std::optional<Record> {
     if (window->peek(1).empty()) return std::nullopt;
     const uint64_t offset = window->offset();
+    if (offset == 0 && !starts_with_tf_record(window->peek(kRecordHeaderSize)))
+      window->refuse_known_kind("a TFRecord file");
     const std::string length = take_checked(*window, sizeof(uint64_t), offset);
     return Record{offset, take_checked(*window, ByteReader(length, "").fixed<uint64_t>(), offset)};
   };
@@ -139,7 +62,7 @@ RecordSource fixed_length_records(InputFile file, const FixedLengthLayout& layou
   require(layout.record_bytes > 0 &&
               std::min({layout.header_bytes, layout.footer_bytes, layout.hop_bytes}) >= 0,
           "record_bytes must be positive, and the header, footer and hop cannot be negative");
-  const auto window = std::make_shared<Window>(std::move(file), compression);
+  const auto window = std::make_shared<ByteWindow>(std::move(file), compression);
   window->skip(layout.header_bytes);
   return [window, layout, number = uint64_t{0}]() mutable -> std::optional<Record> {
     const uint64_t needed = checked_add(layout.record_bytes, layout.footer_bytes);
@@ -152,7 +75,7 @@ RecordSource fixed_length_records(InputFile file, const FixedLengthLayout& layou
 }
 
 RecordSource text_lines(InputFile file, int64_t header_lines) {
-  const auto window = std::make_shared<Window>(std::move(file), "");
+  const auto window = std::make_shared<ByteWindow>(std::move(file), "");
   RecordSource next = [window, number = uint64_t{0}]() mutable -> std::optional<Record> {
     uint64_t length = 256;
     std::string_view bytes = window->peek(length);

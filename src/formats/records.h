@@ -26,7 +26,9 @@ using RecordSource = std::function<std::optional<Record>()>;
 /// Verifies each record's checksums.
 RecordSource tf_records(InputFile file, std::string_view compression);
 
-/// "GZIP" if the TFRecord file is compressed that way, and otherwise "".
+/// Whether the bytes start with a length and its checksum.
+bool starts_with_tf_record(std::string_view bytes);
+/// How a TFRecord file is compressed, by its first bytes.
 std::string_view tf_record_compression(InputFile& file);
 /// A record as a TFRecord file holds it, with its length and checksums.
 std::string framed_record(std::string_view record);

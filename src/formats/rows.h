@@ -6,6 +6,7 @@
 #include <string>
 
 #include "core/array.h"
+#include "formats/file.h"
 
 namespace rillet::formats {
 
@@ -26,9 +27,10 @@ inline RowReader array_rows(const Array& array) {
 }
 
 // An array in Fortran order has no rows to read one by one, so it is read whole.
-RowReader npy_rows(const std::string& path);
-RowReaders npz_rows(const std::string& path);
+RowReader npy_rows(InputFile file);
+/// The arrays with these keys, or all of them if there are none.
+RowReaders npz_rows(InputFile file, const std::vector<std::string>& keys);
 
-RowReader idx_rows(const std::string& path);
+RowReader idx_rows(InputFile source);
 
 }  // namespace rillet::formats

@@ -4,7 +4,6 @@
 
 #include <cerrno>
 #include <cstdio>
-#include <random>
 #include <system_error>
 #include <utility>
 
@@ -55,7 +54,7 @@ class TFRecordWriter::Impl {
  public:
   Impl(std::string path, bool gzip)
       : path_(std::move(path)),
-        temporary_(fmt::format("{}.{:08x}.partial", path_, std::random_device()())),
+        temporary_(formats::partial_path(path_)),
         file_(gzopen(temporary_.c_str(), gzip ? "wb" : "wbT")) {
     check(file_ != nullptr);
   }
@@ -73,8 +72,9 @@ class TFRecordWriter::Impl {
 
   void close() {
     if (file_ == nullptr) return;
-    check(gzclose(std::exchange(file_, nullptr)) == Z_OK && !failed_ &&
-          std::rename(temporary_.c_str(), path_.c_str()) == 0);
+    check(gzclose(std::exchange(file_, nullptr)) == Z_OK && !failed_);
+    formats::replace_with_copy(path_, temporary_);
+    std::remove(temporary_.c_str());
   }
 
  private:

@@ -1,4 +1,5 @@
 // Reading files and checkpoints from within a graph.
+#include "core/memory_budget.h"
 #include "formats/checkpoint.h"
 #include "formats/model_files.h"
 #include "formats/tensor_proto.h"
@@ -19,7 +20,11 @@ void scalars_shape(Inference& op) {
 
 void run_read_file(Execution& op) {
   const std::string& path = string_input(op, 0);
-  op.set_output(0, Array::scalar(formats::files_for(op.node(), path).open(path).read_all()));
+  formats::InputFile file = formats::bound_files(op.node()) != nullptr
+                                ? formats::files_for(op.node(), path).open(path)
+                                : formats::InputFile::file_or_pipe(path);
+  const MemoryCharge room(file.size());
+  op.set_output(0, Array::scalar(file.read_all()));
 }
 
 void run_restore(Execution& op) {

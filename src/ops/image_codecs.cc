@@ -8,7 +8,9 @@
 namespace rillet::ops {
 namespace {
 
+using formats::Frames;
 using formats::ImageFormat;
+using formats::Reading;
 
 bool is_op(const OpContext& op, std::string_view name) { return op.node().op == name; }
 
@@ -18,8 +20,7 @@ int small_int(const OpContext& op, std::string_view attr) {
 
 int channels_of(const OpContext& op) {
   const int channels = is_op(op, "DecodeGif") ? 3 : small_int(op, "channels");
-  require(channels == 0 || channels == 1 || channels == 3 || channels == 4,
-          "channels must be 0, 1, 3 or 4, got {}", channels);
+  formats::check_channels(channels);
   return channels;
 }
 
@@ -40,6 +41,15 @@ formats::JpegDecoding jpeg_decoding(const Execution& op) {
           .window = op.num_inputs() > 1 ? op.input(1).to_ints() : Ints()};
 }
 
+/// `decode_image` and `decode_gif` ask for the picture even where TensorFlow would misread it.
+Reading reading_of(const OpContext& op) {
+  return op.node().attrs.find("_as_shown") != nullptr ? Reading::as_shown : Reading::tensorflow;
+}
+
+bool gives_animation(const OpContext& op) {
+  return is_op(op, "DecodeGif") || is_op(op, "DecodeWebP");
+}
+
 bool expands_animations(const OpContext& op) {
   return is_op(op, "DecodeImage") && op.attr("expand_animations").as_bool();
 }
@@ -51,15 +61,18 @@ void decode_shape(Inference& op) {
   if (is_op(op, "DecodeAndCropJpeg")) {
     merge_dims(op.with_rank(1, 1)[0], 4, "the length of crop_window and 4");
   }
-  if (is_op(op, "DecodeGif")) shape = Shape::unknown(1).concat(shape);
+  if (gives_animation(op)) shape = Shape::unknown(1).concat(shape);
   if (!expands_animations(op)) op.set_shape(0, shape);
 }
 
-Array decode_gif(const Execution& op, std::string_view contents) {
-  require(channels_of(op) == 0 || channels_of(op) == 3, "a GIF image has 3 channels, not {}",
-          channels_of(op));
-  if (is_op(op, "DecodeGif") || expands_animations(op)) return formats::decode_gif(contents, false);
-  const Array frames = formats::decode_gif(contents, is_op(op, "DecodeImage"));
+Array decode_frames(const Execution& op, std::string_view contents, ImageFormat format) {
+  const bool wants_all = gives_animation(op) || expands_animations(op);
+  const Frames wanted = is_op(op, "DecodeImage") && !wants_all ? Frames::first : Frames::all;
+  const Array frames =
+      format == ImageFormat::gif
+          ? formats::decode_gif(contents, channels_of(op), wanted, reading_of(op))
+          : formats::with_channels(formats::decode_webp(contents, wanted), channels_of(op));
+  if (wants_all) return frames;
   require(frames.shape()[0] == 1, "the image has {} frames: use DecodeGif or DecodeImage",
           frames.shape()[0]);
   return frames.reshaped(frames.shape().slice(1, 4));
@@ -73,10 +86,11 @@ Array decode_pixels(const Execution& op) {
   require(!is_op(op, "DecodeAndCropJpeg") || format == ImageFormat::jpeg,
           "the image is not a JPEG");
   if (format == ImageFormat::jpeg) return formats::decode_jpeg(contents, jpeg_decoding(op));
-  if (format == ImageFormat::gif) return decode_gif(op, contents);
-  if (format == ImageFormat::bmp) return formats::decode_bmp(contents, channels_of(op));
-  return formats::decode_png(contents, channels_of(op),
-                             op.output_type().dtype == DType::uint8 ? DType::uint8 : DType::uint16);
+  if (format == ImageFormat::bmp)
+    return formats::with_channels(formats::decode_bmp(contents, reading_of(op)), channels_of(op));
+  if (format != ImageFormat::png) return decode_frames(op, contents, format);
+  const DType dtype = op.output_type().dtype == DType::uint8 ? DType::uint8 : DType::uint16;
+  return formats::decode_png(contents, channels_of(op), dtype, reading_of(op));
 }
 
 template <class From, class To>
@@ -97,7 +111,7 @@ Array converted(const Array& image, DType dtype) {
 
 void run_decode(Execution& op) {
   Array image = converted(decode_pixels(op), op.output_type().dtype);
-  if (is_op(op, "DecodeGif") && image.rank() == 3) {
+  if (gives_animation(op) && image.rank() == 3) {
     image = image.reshaped(Shape{1}.concat(image.shape()));
   }
   op.set_output(0, std::move(image));
@@ -168,7 +182,10 @@ void register_decoders(OpRegistry& ops) {
   add("DecodeGif", "The frames of a GIF image.", "contents: string -> image: uint8", {});
   add("DecodeBmp", "The pixels of a BMP image.", "contents: string -> image: uint8",
       {{"channels", 0}});
-  add("DecodeImage", "The pixels of a PNG, JPEG, GIF or BMP image.",
+  add("DecodeWebP", "The frames of a WebP image.",
+      "contents: string -> image: dtype where dtype: uint8",
+      {{"channels", 0}, {"dtype", DType::uint8}});
+  add("DecodeImage", "The pixels of a PNG, JPEG, GIF, BMP or WebP image.",
       "contents: string -> image: dtype where dtype: uint8|uint16|float32",
       {{"channels", 0}, {"dtype", DType::uint8}, {"expand_animations", true}});
   ops.add({.name = "ExtractJpegShape",

@@ -1,20 +1,24 @@
 // The datasets that come from tensors and files.
 #include <algorithm>
-#include <cctype>
 #include <filesystem>
+#include <locale>
+#include <set>
 
+#include "core/names.h"
 #include "formats/records.h"
 #include "formats/rows.h"
 #include "graph/handles.h"
 #include "rillet/image.h"
 #include "rillet/image_io.h"
 #include "rillet/math.h"
+#include "rillet/tfrecord.h"
 #include "train/dataset.h"
 
 namespace rillet {
 namespace {
 
 namespace fs = std::filesystem;
+using formats::InputFile;
 using formats::RowReaders;
 
 int64_t count_rows(const RowReaders& readers) {
@@ -46,13 +50,46 @@ Dataset::Impl from_rows(const std::function<RowReaders()>& open_readers) {
   return {count_rows(open_readers()), open};
 }
 
-Dataset::Impl from_files(const Dataset::Files& files,
-                         formats::RowReader (*open)(const std::string&)) {
-  return from_rows([files, open] {
+using FileOpener = std::function<InputFile()>;
+
+/// Opens a file for each pass. A pipe can be read only once, so its contents are kept.
+FileOpener opener_for(const std::string& path) {
+  InputFile file = InputFile::file_or_pipe(path);  // A missing file is reported now.
+  if (formats::FileSystem().is_file(path)) return [path] { return InputFile(path); };
+  return [file = std::move(file)] { return file; };
+}
+
+Dataset::Impl from_files(const Dataset::Files& files, formats::RowReader (*rows_of)(InputFile)) {
+  std::map<std::string, FileOpener> openers;
+  for (const auto& [name, path] : files) openers[name] = opener_for(path);
+  return from_rows([openers, rows_of] {
     RowReaders readers;
-    for (const auto& [name, path] : files) readers[name] = open(path);
+    for (const auto& [name, open] : openers) readers[name] = rows_of(open());
     return readers;
   });
+}
+
+Dataset::Impl from_archive(const FileOpener& open, const std::vector<std::string>& keys) {
+  return from_rows([open, keys] { return formats::npz_rows(open(), keys); });
+}
+
+Dataset::Impl from_records(const std::vector<FileOpener>& files) {
+  const auto open = [files](const DatasetPosition& start) {
+    return skipping(
+        start.index,
+        [files, records = formats::RecordSource(), opened = size_t{0}]() mutable -> LazyElement {
+          while (true) {
+            if (auto record = records ? records() : std::nullopt) {
+              return ready({{"record", to_tensor(Array::scalar(std::move(record->value)))}});
+            }
+            if (opened == files.size()) return nullptr;
+            InputFile file = files[opened++]();
+            const std::string_view compression = formats::tf_record_compression(file);
+            records = formats::tf_records(std::move(file), compression);
+          }
+        });
+  };
+  return {std::nullopt, open};
 }
 
 /// The sorted names of the entries that `accept` takes, without hidden ones.
@@ -69,20 +106,43 @@ std::vector<std::string> list_folder(const std::string& path, bool (*accept)(con
   return names;
 }
 
-bool is_image(const fs::path& path) {
-  std::string ending = path.extension().string();
-  for (char& letter : ending)
-    letter = static_cast<char>(std::tolower(static_cast<uint8_t>(letter)));
-  return ending == ".png" || ending == ".jpg" || ending == ".jpeg" || ending == ".gif" ||
-         ending == ".bmp";
+bool is_folder_entry(const fs::path& entry) {
+  std::error_code ignored;
+  return fs::is_directory(entry, ignored);
 }
 
-Tensor read_image(const std::string& path, const ImageFolderOptions& options) try {
-  Tensor image = decode_image(read_file(path), {.channels = options.channels});
+/// Throws for a picture that cannot be read, which would otherwise be left out unnoticed.
+bool is_image(const fs::path& path) {
+  static const std::set<std::string> readable = {".png",  ".jpg", ".jpeg", ".jpe",
+                                                 ".jfif", ".gif", ".bmp",  ".webp"};
+  static const std::set<std::string> others = {".tif", ".tiff", ".heic", ".heif", ".avif",
+                                               ".jxl", ".jp2",  ".ppm",  ".pgm"};
+  std::string ending = path.extension().string();
+  for (char& letter : ending) letter = std::tolower(letter, std::locale::classic());
+  require(!others.contains(ending), "the image {} cannot be read: convert it to PNG",
+          path.string());
+  return readable.contains(ending) && !is_folder_entry(path);
+}
+
+/// Those of the folder itself, and then those of its subfolders, unless these are links.
+void add_images(const std::string& folder, std::vector<std::string>& files) {
+  for (const std::string& name : list_folder(folder, is_image))
+    files.push_back(formats::join_paths(folder, name));
+  for (const std::string& name : list_folder(folder, is_folder_entry)) {
+    const std::string inner = formats::join_paths(folder, name);
+    if (std::error_code ignored; !fs::is_symlink(inner, ignored)) add_images(inner, files);
+  }
+}
+
+Tensor read_image(const std::string& path, const ImageFolderOptions& options) {
+  const Tensor stored = load_image(path, options.channels);
+  // White stays white, which a shift would leave short of the largest value.
+  Tensor image = stored.dtype() == DType::uint8 && options.dtype == DType::uint16
+                     ? cast(cast(stored, DType::int32) * (UINT16_MAX / UINT8_MAX), options.dtype)
+                     : convert_image(stored, options.dtype);
   if (options.height == 0) return image;
-  return cast(round(resize_image(image, {options.height, options.width})), DType::uint8);
-} catch (const Error& error) {
-  fail(error.code(), "cannot read the image {}: {}", path, error.what());
+  const Tensor resized = resize_image(image, {options.height, options.width});
+  return cast(is_floating(options.dtype) ? resized : round(resized), options.dtype);
 }
 
 }  // namespace
@@ -104,29 +164,26 @@ Dataset Dataset::from_idx(const Files& files) {
   return Dataset(from_files(files, formats::idx_rows));
 }
 
-Dataset Dataset::from_npz(const std::string& path) {
-  return Dataset(from_rows([path] { return formats::npz_rows(path); }));
+Dataset Dataset::from_npz(const std::string& path, const std::vector<std::string>& keys) {
+  return Dataset(from_archive(opener_for(path), keys));
 }
 
 std::vector<std::string> image_folder_classes(const std::string& path) {
-  return list_folder(path, [](const fs::path& entry) {
-    std::error_code ignored;
-    return fs::is_directory(entry, ignored);
-  });
+  return list_folder(path, is_folder_entry);
 }
 
 Dataset Dataset::from_image_folder(const std::string& path, const ImageFolderOptions& options) {
   require((options.height > 0 && options.width > 0) || (options.height == 0 && options.width == 0),
           "images cannot be resized to {} rows and {} columns", options.height, options.width);
+  require(options.dtype == DType::uint8 || options.dtype == DType::uint16 ||
+              options.dtype == DType::float32,
+          "images must be uint8, uint16 or float32, not {}", options.dtype);
   std::vector<std::string> files;
   std::vector<int64_t> labels;
   const std::vector<std::string> classes = image_folder_classes(path);
   for (int64_t label = 0; label < std::ssize(classes); ++label) {
-    const std::string folder = formats::join_paths(path, classes[label]);
-    for (const std::string& name : list_folder(folder, is_image)) {
-      files.push_back(formats::join_paths(folder, name));
-      labels.push_back(label);
-    }
+    add_images(formats::join_paths(path, classes[label]), files);
+    labels.resize(files.size(), label);
   }
   require(!files.empty(), "{} must have a folder of images for each class, but has none", path);
   return from_tensors({{"file", Tensor::of(files)}, {"label", Tensor::of(labels)}})
@@ -137,26 +194,21 @@ Dataset Dataset::from_image_folder(const std::string& path, const ImageFolderOpt
 }
 
 Dataset Dataset::from_tfrecord(const std::vector<std::string>& paths) {
-  const auto open_file = [](const std::string& path) {
-    formats::InputFile file(path);
-    const std::string_view compression = formats::tf_record_compression(file);
-    return formats::tf_records(std::move(file), compression);
-  };
-  for (const std::string& path : paths) open_file(path);  // A missing file is reported now.
-  const auto open = [=](const DatasetPosition& start) {
-    return skipping(
-        start.index,
-        [=, records = formats::RecordSource(), opened = size_t{0}]() mutable -> LazyElement {
-          while (true) {
-            if (auto record = records ? records() : std::nullopt) {
-              return ready({{"record", to_tensor(Array::scalar(std::move(record->value)))}});
-            }
-            if (opened == paths.size()) return nullptr;
-            records = open_file(paths[opened++]);
-          }
-        });
-  };
-  return Dataset({std::nullopt, open});
+  std::vector<FileOpener> files;
+  std::transform(paths.begin(), paths.end(), std::back_inserter(files), opener_for);
+  return Dataset(from_records(files));
+}
+
+Dataset Dataset::from_examples(const std::string& path,
+                               const std::map<std::string, TensorSpec>& features) {
+  const FileOpener open = opener_for(path);
+  InputFile file = open();
+  const std::string start = file.read(0, std::min<uint64_t>(file.size(), 64));
+  if (!formats::starts_with_tf_record(start) && (start.starts_with("PK") || path.ends_with(".npz")))
+    return Dataset(from_archive(open, keys_of(features)));
+  return Dataset(from_records({open})).map([features](const NamedTensors& element) {
+    return parse_example(element.at("record").item<std::string>(), features);
+  });
 }
 
 }  // namespace rillet

@@ -162,7 +162,8 @@ TEST(HostileModels, ZetaIsQuickFarLeftOfZero) {
 
 TEST(HostileFiles, AGifIsRefusedByItsHeader) {
   const std::string gif = "GIF89a\1\0\1\0\x80\0\0rgbRGB,\0\0\0\0\xff\x7f\xff\x7f\0\2\2D\1\0;"s;
-  EXPECT_FAILS(formats::decode_gif(gif, false), "max_image_values");
+  EXPECT_FAILS(formats::decode_gif(gif, 3, formats::Frames::all, formats::Reading::tensorflow),
+               "max_image_values");
 }
 
 TEST(HostileFiles, ACheckpointMustHoldTheShapeThatItClaims) {

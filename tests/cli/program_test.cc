@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "api/tensor_checks.h"
+#include "formats/input_files.h"
 #include "formats/test_files.h"
 #include "rillet/image_io.h"
 #include "rillet/numpy.h"
@@ -93,9 +94,20 @@ TEST_F(Program, DifferentiatesByFeedsVariablesAndInnerTensors) {
   EXPECT_EQ(graph.at("fourth:0").item<float>(), 81);
   EXPECT_EQ(graph.at("grad/square").item<float>(), 18);
   EXPECT_EQ(graph.at("grad/x:0").item<float>(), 108);
-  EXPECT_EQ(
-      results_of("g.pbtxt --input x=3 --fetch square --wrt fourth").at("grad/fourth").item<float>(),
-      0);
+}
+
+TEST_F(Program, RefusesAGradientWhereNothingConnects) {
+  folder.write("g.pbtxt", folder.read("g.pbtxt") + node("held", "StopGradient", {"x"}) +
+                              node("zero", "Sub", {"x", "x"}));
+  const auto run = [&](const std::string& flags) {
+    return rillet("run g.pbtxt --input x=3 " + flags);
+  };
+  EXPECT_THAT(run("--fetch square --wrt x --wrt fourth"),
+              Pair(1, HasSubstr("no gradient with respect to 'fourth'")));
+  EXPECT_THAT(run("--fetch held --wrt x"), Pair(1, HasSubstr("StopGradient")));
+  EXPECT_THAT(run("--input text=a --fetch text --wrt x"),
+              Pair(1, HasSubstr("none of the results")));
+  EXPECT_EQ(results_of("g.pbtxt --input x=3 --fetch zero --wrt x").at("grad/x").item<float>(), 0);
 }
 
 TEST_F(Program, TakesLiteralsAndFiles) {
@@ -144,6 +156,98 @@ TEST_F(Program, ReadsAndWritesImages) {
   EXPECT_THAT(load_npy(folder.path("out.npy")).to_vector<float>(), ElementsAre(-1, 1));
   rillet(command + "out.png");
   EXPECT_THAT(decode_image(folder.read("out.png")).to_vector<uint8_t>(), ElementsAre(0, 255));
+}
+
+TEST_F(Program, GivesAPictureItsInputsDtypeAndChannels) {
+  const auto feed = [&](const std::string& file, const std::string& dtype, int channels = 1) {
+    const std::string shape =
+        "shape { dim { size: 1 } dim { size: 2 } dim { size: " + std::to_string(channels) + " } }";
+    folder.write("p.pbtxt", node("x", "Placeholder", {},
+                                 attr("dtype", "type: " + dtype) + attr("shape", shape)));
+    return rillet("run p.pbtxt --fetch x --input x=" + file + " --output x.npy");
+  };
+  const auto fed = [&] { return load_npy(folder.path("x.npy")); };
+  save_png(folder.path("scan.png"), Tensor::of<uint16_t>({21, 40'001}, {1, 2, 1}));
+  EXPECT_THAT(feed("scan.png", "DT_UINT16"), Pair(0, ""));
+  EXPECT_THAT(fed().to_vector<uint16_t>(), ElementsAre(21, 40'001));
+  feed("scan.png", "DT_INT32", 2);
+  EXPECT_THAT(fed().to_vector<int32_t>(), ElementsAre(21, 65'535, 40'001, 65'535));
+  feed("scan.png", "DT_DOUBLE");
+  EXPECT_THAT(fed().to_vector<double>(), ElementsAre(::testing::DoubleEq(21 / 65535.0),
+                                                     ::testing::DoubleEq(40'001 / 65535.0)));
+  EXPECT_THAT(feed("scan.png", "DT_UINT8"), Pair(0, HasSubstr("16-bit")));
+  EXPECT_THAT(fed().to_vector<uint8_t>(), ElementsAre(0, 156));
+  EXPECT_THAT(feed("scan.png", "DT_INT16"), Pair(1, HasSubstr("40001, which does not fit int16")));
+
+  folder.write("red.bmp",
+               bmp_file({.width = 2, .bits = 8, .table = {"\0\0\xff\0", 4}}, {"\0\0\0\0", 4}));
+  feed("red.bmp", "DT_UINT8", 3);
+  EXPECT_THAT(fed().to_vector<uint8_t>(), ElementsAre(255, 0, 0, 255, 0, 0));
+  feed("red.bmp", "DT_UINT8");
+  EXPECT_THAT(fed().to_vector<uint8_t>(), ElementsAre(76, 76));
+}
+
+TEST_F(Program, KeepsLargeIntegersInAPicture) {
+  folder.write("p.pbtxt", node("x", "Placeholder", {}, attr("dtype", "type: DT_INT32")));
+  const auto save = [&](const std::string& value) {
+    return rillet("run p.pbtxt --fetch x --output x.png --input x=" + value);
+  };
+  save("[[3,700]]");
+  EXPECT_THAT(load_image(folder.path("x.png")).to_vector<uint16_t>(), ElementsAre(3, 700));
+  save("[[3,255]]");
+  EXPECT_THAT(load_image(folder.path("x.png")).to_vector<uint8_t>(), ElementsAre(3, 255));
+  EXPECT_THAT(save("[[-1,2]]"), Pair(1, HasSubstr("from -1 to 2")));
+  EXPECT_THAT(rillet("run g.pbtxt --fetch x --output x.png --input x=[[0.5,200]]"),
+              Pair(0, HasSubstr("clipping 1 values")));
+}
+
+TEST_F(Program, ReadsArraysForAStringInput) {
+  save_npz(folder.path("words.npz"), {{"text", Tensor::of<std::string>({"a", "bc"})}});
+  folder.write("words", folder.read("words.npz"));
+  for (const std::string file : {"words.npz", "words"}) {
+    EXPECT_THAT(
+        results_of("g.pbtxt --fetch text --input text=" + file).at("text").to_vector<std::string>(),
+        ElementsAre("a", "bc"));
+  }
+  EXPECT_EQ(results_of("g.pbtxt --fetch text --input text=model").at("text").item<std::string>(),
+            "model");
+}
+
+TEST_F(Program, IgnoresObjectsThatAreNoInput) {
+  folder.write("in.npz", npz_with_objects("x", Tensor::of({1.0F, 10.0F}, {1, 2}), "notes"));
+  EXPECT_THAT(rillet("run model --inputs in.npz"),
+              Pair(0, AllOf(HasSubstr("ignoring 'notes'"), HasSubstr("30."))));
+  EXPECT_THAT(results_of("model --input x=in.npz").at("y").to_vector<float>(), ElementsAre(2, 30));
+  folder.write("in.npz", npz_with_objects("step", Tensor::scalar(1), "x"));
+  EXPECT_THAT(rillet("run model --inputs in.npz"), Pair(1, HasSubstr("Python objects")));
+  EXPECT_THAT(results_of("model --inputs in.npz --input x=[1,1]").at("y").to_vector<float>(),
+              ElementsAre(2, 3));
+}
+
+TEST_F(Program, ReadsPipes) {
+  save_npy(folder.path("x.npy"), Tensor::of({1.0F, 10.0F}, {1, 2}));
+  save_png(folder.path("in.png"), Tensor::of<uint8_t>({0, 255}, {1, 2, 1}));
+  const auto piping = [&](const std::string& file, const std::string& arguments) {
+    return rillet(arguments, "cat " + file + " |");
+  };
+  EXPECT_THAT(piping("in.npz", "run model --inputs /dev/stdin"), Pair(0, HasSubstr("30.")));
+  for (const char* file : {"in.npz", "x.npy"})
+    EXPECT_THAT(piping(file, "run model --input x=/dev/stdin"), Pair(0, HasSubstr("30.")));
+  EXPECT_THAT(piping("in.png", "run g.pbtxt --fetch image --input image=/dev/stdin"),
+              Pair(0, HasSubstr("[1.]")));
+  EXPECT_THAT(piping("model/assets/note.txt", "run g.pbtxt --fetch text --input text=/dev/stdin"),
+              Pair(0, HasSubstr("hello")));
+  EXPECT_THAT(piping("g.pbtxt", "run /dev/stdin --input x=3 --fetch fourth"),
+              Pair(0, HasSubstr("81.")));
+  EXPECT_THAT(piping("g.pbtxt", "inspect /dev/stdin"), Pair(0, HasSubstr("fourth:0")));
+}
+
+TEST_F(Program, SaysWhatAFileIs) {
+  folder.write("rows.csv", "a,b\n1,2\n");
+  for (const char* arguments :
+       {"run rows.csv", "run model --inputs rows.csv", "run model --input x=rows.csv",
+        "run g.pbtxt --fetch image --input image=rows.csv"})
+    EXPECT_THAT(rillet(arguments), Pair(1, HasSubstr("but a CSV file"))) << arguments;
 }
 
 TEST_F(Program, ExitsWith1ForAWrongModelOrInput) {

@@ -24,6 +24,7 @@ std::vector<OpSample> codec_samples() {
       {"DecodeJpeg", {jpeg}},
       {"DecodeAndCropJpeg", {jpeg, ints({1, 1, 2, 3})}},
       {"DecodeGif", {jpeg}},
+      {"DecodeWebP", {png}},
       {"DecodeBmp", {bmp}},
       {"DecodeImage", {png}, {{"expand_animations", false}, {"dtype", DType::float32}}},
       {"ExtractJpegShape", {jpeg}},

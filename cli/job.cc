@@ -60,6 +60,15 @@ Tensor standing_in(const Tensor& fed, const Tensor& computed) {
                          [](const Tensor& upstream) { return std::vector<Gradient>{upstream}; });
 }
 
+[[noreturn]] void refuse_unconnected(const std::string& source, bool has_float_results) {
+  throw Error(ErrorCode::invalid_argument,
+              fmt::format("there is no gradient with respect to '{}': {}", source,
+                          has_float_results
+                              ? "the results do not depend on it, or only through integers or ops "
+                                "without a gradient, such as ArgMax and StopGradient"
+                              : "none of the results is floating"));
+}
+
 }  // namespace
 
 Job::Job(Model model, const Options& options)
@@ -166,9 +175,10 @@ std::vector<Tensor> Job::results_and_gradients(std::vector<Tensor> values) const
                [](const Tensor& result) { return is_floating(result.dtype()); });
   Sources sources;
   for (const std::string& name : sources_) sources.push_back(watched.at(name));
-  for (const Gradient& gradient :
-       tape.gradients(targets, sources, {.zeros_if_unconnected = true})) {
-    results.push_back(gradient.dense());
+  const std::vector<Gradient> gradients = tape.gradients(targets, sources);
+  for (size_t i = 0; i < gradients.size(); ++i) {
+    if (!gradients[i].connected()) refuse_unconnected(options_.wrt[i], !targets.empty());
+    results.push_back(gradients[i].dense());
   }
   return results;
 }

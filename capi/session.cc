@@ -104,6 +104,11 @@ bool wants_cuda() {
   return backend == "cuda";
 }
 
+bool is_switched_on(const char* variable) {
+  const char* text = std::getenv(variable);
+  return text != nullptr && std::string_view(text) == "1";
+}
+
 }  // namespace
 
 RuntimeOptions runtime_options(const TF_SessionOptions* options) {
@@ -116,12 +121,12 @@ RuntimeOptions runtime_options(const TF_SessionOptions* options) {
     threads = std::atoi(text);
   }
   RuntimeOptions result{.threads = std::max(threads, 0),
+                        .winograd = is_switched_on("RILLET_WINOGRAD"),
                         .log_placement = options != nullptr && options->logs_placement};
   if (wants_cuda() && (options == nullptr || options->allows_gpu)) {
     result.backend = Backend::cuda;
     if (options != nullptr) result.gpu = options->gpu;
-    const char* tf32 = std::getenv("RILLET_TF32");
-    result.tf32 = tf32 != nullptr && std::string_view(tf32) == "1";
+    result.tf32 = is_switched_on("RILLET_TF32");
   }
   device_for(result);  // Refuses too many threads, or a missing GPU, now.
   return result;

@@ -23,11 +23,4 @@ ir::Module remove_dead_code(ir::Module module);
 /// broadcast scalar, and padding with zeros is part of the convolution that reads it.
 ir::Module simplify(const ir::Module& module);
 
-/// Joins the stable per-channel scales and shifts that follow a convolution or dot into one of
-/// each: `convolution(x, w) * s + b`. Small weights absorb the scale. This is what folds a batch
-/// normalisation, whichever ops spell it.
-ir::Module fold_channel_scales(const ir::Module& module);
-/// A quick look for whether that could do any good.
-bool may_have_channel_scales(const ir::Module& module);
-
 }  // namespace rillet::compiler

@@ -176,9 +176,9 @@ class Simplifier {
         return is_all(x[1], 1) ? Result(x[0]) : Result();
       case ScalarOp::divide:
         return is_all(x[1], 1) ? Result(x[0]) : Result();
-      case ScalarOp::add:  // Keeps the sign of a -0, as TensorFlow's own optimiser does.
-        if (is_all(x[0], 0)) return x[1];
-        return is_all(x[1], 0) ? Result(x[0]) : Result();
+      case ScalarOp::add:  // A floating 0 is not neutral: it turns -0 into 0.
+        if (is_all(x[0], -0.0)) return x[1];
+        return is_all(x[1], -0.0) ? Result(x[0]) : Result();
       case ScalarOp::subtract:
         return is_all(x[1], 0) ? Result(x[0]) : Result();
       case ScalarOp::power:

@@ -282,6 +282,7 @@ class Contraction final : public OperationOf<Contraction> {
     return 2 * problem_.batch * problem_.rows * problem_.depth * problem_.columns;
   }
   int64_t scratch_bytes() const override { return threads_ * scratch_.bytes(); }
+  bool stores_partial_sums() const override { return block_depth_ < problem_.depth; }
 
   int64_t row_length() const { return problem_.columns * (side_by_side_ ? problem_.batch : 1); }
   int64_t depth_bytes() const { return block_depth_ * left_.size; }
@@ -364,11 +365,9 @@ class Contraction final : public OperationOf<Contraction> {
                            .a = a,
                            .c = output(arguments) + corner,
                            .c_row_stride = row_length() * size,
-                           .finish = finish.at((task.channel + n) * size, corner)};
-        // Later blocks of the depth add to what the first one stored, and the last one clamps.
-        if (k != task.depth.begin) block.finish.bias = nullptr;
-        if (k != task.depth.begin) block.finish.addend = block.c;
-        if (depth.end != task.depth.end) block.finish.clamps = false;
+                           .accumulates = k != task.depth.begin};
+        if (depth.end == task.depth.end)
+          block.finish = finish.at((task.channel + n) * size, corner);
         find_right_block(input(arguments, 1), task.batch, columns, depth, scratch, block);
         block.next_b = distance_to_next_block(task, columns, depth);
         functions_.multiply(block);

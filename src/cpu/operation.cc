@@ -1,19 +1,22 @@
 #include "cpu/operation.h"
 
+#include <array>
+
 namespace rillet::cpu {
 
 Finish Epilogue::bind(const KernelArguments& arguments) const {
   size_t last = arguments.inputs.size();
-  Finish finish{.clamps = clamps(), .low = low, .high = high};
+  Finish finish{.ops = ops, .clamps = clamps(), .low = low, .high = high};
   if (has_addend) finish.addend = input(arguments, --last);
-  if (has_bias) finish.bias = input(arguments, --last);
-  if (has_scale) finish.scale = input(arguments, --last);
+  finish.vectors = arguments.inputs.data() + (last - ops.size());
   return finish;
 }
 
 std::string Epilogue::name() const {
-  return fmt::format("{}{}{}{}", has_scale ? "+scale" : "", has_bias ? "+bias" : "",
-                     has_addend ? "+add" : "", clamps() ? "+clamp" : "");
+  constexpr std::array kOpNames = {"+bias", "+subtract", "+scale", "+divide"};
+  std::string text;
+  for (const ChannelOp op : ops) text += kOpNames[static_cast<size_t>(op)];
+  return text + (has_addend ? "+add" : "") + (clamps() ? "+clamp" : "");
 }
 
 std::vector<int> count_reads(const ir::Module& module, const std::vector<compiler::Step>& steps) {
@@ -52,7 +55,9 @@ compiler::Step Operation::step(const ir::Module& module, ir::ValueId id) const {
                       .scratch_bytes = static_cast<size_t>(scratch_bytes()),
                       .name = name() + epilogue_.name(),
                       .custom_flops = static_cast<double>(flops())};
-  if (epilogue_.has_addend) step.reuses = {{0, static_cast<int>(step.inputs.size()) - 1}};
+  if (epilogue_.has_addend && !stores_partial_sums()) {
+    step.reuses = {{0, static_cast<int>(step.inputs.size()) - 1}};
+  }
   return step;
 }
 

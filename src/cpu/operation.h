@@ -22,10 +22,10 @@ inline std::byte* output(const KernelArguments& arguments, size_t index = 0) {
   return static_cast<std::byte*>(arguments.outputs[index]);
 }
 
-/// The `Finish` that an operation applies. The scale, bias and addend are its last operands.
+/// The `Finish` that an operation applies. Its last operands are a vector for each of the `ops`,
+/// and then the addend.
 struct Epilogue {
-  bool has_scale = false;
-  bool has_bias = false;
+  std::vector<ChannelOp> ops;
   bool has_addend = false;
   double low = -std::numeric_limits<double>::infinity();
   double high = std::numeric_limits<double>::infinity();
@@ -94,7 +94,7 @@ class Operation : public ir::Custom, public DivisibleKernel {
   /// What every part reads besides.
   virtual int64_t weight_bytes() const { return 0; }
 
-  /// The length of the bias, or 0 if the operation takes no epilogue.
+  /// The length of a bias, or 0 if the operation takes no epilogue.
   virtual int64_t channels() const { return 0; }
   const Epilogue& epilogue() const { return epilogue_; }
   std::shared_ptr<const Operation> with(const Epilogue& epilogue) const;
@@ -107,6 +107,8 @@ class Operation : public ir::Custom, public DivisibleKernel {
   /// The arithmetic that its definition asks for, without the epilogue, for profiles.
   virtual int64_t flops() const { return 0; }
   virtual int64_t scratch_bytes() const { return 0; }
+  /// Whether unfinished sums wait in the result, which then cannot be the addend's memory.
+  virtual bool stores_partial_sums() const { return false; }
   virtual std::shared_ptr<Operation> clone() const = 0;
 
  private:

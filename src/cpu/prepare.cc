@@ -33,49 +33,69 @@ bool has_few_phases(const ir::Convolution& geometry, const Shape& input) {
 }
 
 // The number that a value repeats, if that is a constant and not NaN.
-std::optional<double> constant_bound(const ir::Module& module, const View& view) {
+std::optional<double> constant_number(const ir::Module& module, const View& view) {
   const ir::Instruction& base = module[view.base];
   if (base.opcode != Opcode::constant || base.as<Array>().size() != 1) return std::nullopt;
-  const double bound = base.as<Array>().to_double();
-  return std::isnan(bound) ? std::nullopt : std::optional(bound);
+  const double number = base.as<Array>().to_double();
+  return std::isnan(number) ? std::nullopt : std::optional(number);
 }
 
-bool is_bias(const View& view, int64_t size, int64_t channels) {
-  return view.offset == 0 && view.map == compiler::IndexMap{{size / channels, 0}, {channels, 1}};
+// The vector whose numbers a value repeats in each row. Undefined if there is none.
+Value channel_vector(ir::Builder& builder, const View& view, int64_t channels) {
+  const compiler::IndexMap in_each_row{{view.map.size() / channels, 0}, {channels, 1}};
+  const Value base(builder, view.base);
+  if (view.offset == 0 && view.map == in_each_row) return base;
+  if (!constant_number(builder.module(), view)) return {};
+  const Array number = base.instruction().as<Array>();
+  Array vector(number.dtype(), {channels});
+  for (int64_t i = 0; i < channels; ++i) copy_elements(number, 0, vector, i, 1);
+  return builder.constant(std::move(vector));
 }
 
-// The operation's epilogue with one more step, and the operand that it needs for that, or -1.
-std::optional<std::pair<Epilogue, ir::ValueId>> extend(const ir::Module& module,
-                                                       const Operation& operation, ScalarOp op,
-                                                       const View& other) {
+// For an instruction that has the sum as the operand on this side.
+std::optional<ChannelOp> channel_op(ScalarOp op, int side) {
+  if (op == ScalarOp::add) return ChannelOp::add;
+  if (op == ScalarOp::multiply) return ChannelOp::multiply;
+  if (op == ScalarOp::subtract && side == 0) return ChannelOp::subtract;
+  if (op == ScalarOp::divide && side == 0) return ChannelOp::divide;
+  return std::nullopt;
+}
+
+// A scale can make a -0, which a clamp at 0 would keep although `maximum` does not.
+bool ends_with_scale(const Epilogue& epilogue) {
+  return !epilogue.has_addend && !epilogue.ops.empty() &&
+         (epilogue.ops.back() == ChannelOp::multiply || epilogue.ops.back() == ChannelOp::divide);
+}
+
+// An epilogue with one more step, and the operand that it needs for that, if any.
+struct Extension {
+  Epilogue epilogue;
+  Value operand;
+};
+
+std::optional<Extension> extend(ir::Builder& builder, const Operation& operation, ScalarOp op,
+                                int side, const View& other) {
+  // Enough for a bias and then a batch normalisation, however that is spelt.
+  constexpr size_t kMostChannelOps = 6;
   Epilogue epilogue = operation.epilogue();
-  if (op == ScalarOp::multiply) {
-    // A long sum is scaled piece by piece, which rounds as scaling the weights would.
-    const bool is_weight = module[other.base].variability != ir::Variability::varying;
-    if (!epilogue.name().empty() || !is_weight ||
-        !is_bias(other, other.map.size(), operation.channels())) {
-      return std::nullopt;
+  if (op == ScalarOp::maximum || op == ScalarOp::minimum) {
+    const std::optional<double> bound = constant_number(builder.module(), other);
+    if (!bound || (*bound == 0 && ends_with_scale(epilogue))) return std::nullopt;
+    for (double* limit : {&epilogue.low, &epilogue.high}) {
+      *limit = op == ScalarOp::maximum ? std::max(*limit, *bound) : std::min(*limit, *bound);
     }
-    epilogue.has_scale = true;
-    return std::pair(epilogue, other.base);
+    return Extension{epilogue, {}};
   }
-  if (op == ScalarOp::add) {
-    if (epilogue.has_addend || epilogue.clamps()) return std::nullopt;
-    if (!epilogue.has_bias && is_bias(other, other.map.size(), operation.channels())) {
-      epilogue.has_bias = true;
-    } else if (other.is_whole(module)) {
-      epilogue.has_addend = true;
-    } else {
-      return std::nullopt;
-    }
-    return std::pair(epilogue, other.base);
+  const std::optional<ChannelOp> step = channel_op(op, side);
+  if (!step || epilogue.has_addend || epilogue.clamps()) return std::nullopt;
+  const Value vector = channel_vector(builder, other, operation.channels());
+  if (vector.defined() && epilogue.ops.size() < kMostChannelOps) {
+    epilogue.ops.push_back(*step);
+    return Extension{epilogue, vector};
   }
-  const std::optional<double> bound = constant_bound(module, other);
-  if (!bound) return std::nullopt;
-  for (double* limit : {&epilogue.low, &epilogue.high}) {
-    *limit = op == ScalarOp::maximum ? std::max(*limit, *bound) : std::min(*limit, *bound);
-  }
-  return std::pair(epilogue, -1);
+  if (op != ScalarOp::add || !other.is_whole(builder.module())) return std::nullopt;
+  epilogue.has_addend = true;
+  return Extension{epilogue, {builder, other.base}};
 }
 
 class Preparation {
@@ -172,10 +192,7 @@ class Preparation {
   Value fold_into_epilogue(ir::Builder& builder, const ir::Instruction& instruction,
                            ir::ValueId id) const {
     const auto op = instruction.as<ScalarOp>();
-    if (op != ScalarOp::add && op != ScalarOp::multiply && op != ScalarOp::maximum &&
-        op != ScalarOp::minimum) {
-      return {};
-    }
+    if (!channel_op(op, 0) && op != ScalarOp::maximum && op != ScalarOp::minimum) return {};
     const ir::Module& module = builder.module();
     // Of two operations, the later one takes the sum, so that neither has to wait.
     const int later = instruction.operands[1] > instruction.operands[0] ? 1 : 0;
@@ -188,13 +205,14 @@ class Preparation {
         continue;
       }
       const View other = compiler::view_of(module, instruction.operands[1 - side]);
-      const auto extended = extend(module, *operation, op, other);
       // What changes less often than the other operand is worth caching as it is.
-      if (!extended || module[other.base].variability > source.variability) continue;
+      if (module[other.base].variability > source.variability) continue;
       std::vector<Value> operands;
       for (const ir::ValueId operand : source.operands) operands.emplace_back(builder, operand);
-      if (extended->second >= 0) operands.emplace_back(builder, extended->second);
-      return Operation::add(operation->with(extended->first), instruction.type, operands);
+      const std::optional<Extension> extension = extend(builder, *operation, op, side, other);
+      if (!extension) continue;
+      if (extension->operand.defined()) operands.push_back(extension->operand);
+      return Operation::add(operation->with(extension->epilogue), instruction.type, operands);
     }
     return {};
   }

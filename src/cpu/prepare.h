@@ -4,8 +4,9 @@
 
 namespace rillet::cpu {
 
-/// Replaces products and pooling by operations, folds the biases, sums and clamps that follow into
-/// their epilogues, and decomposes the forms of pads and reductions that have no kernel.
+/// Replaces products and pooling by operations, folds the scales, shifts, sums and clamps that
+/// follow into their epilogues, and decomposes the forms of pads and reductions that have no
+/// kernel.
 ir::Module prepare(const ir::Module& module, int threads, bool winograd);
 
 }  // namespace rillet::cpu

@@ -89,8 +89,8 @@ Value Products::dot(Value a, Value b, ir::Dot layout, const Shape& shape) const 
   Matrices left = matrices_of(a, !layout.transpose_a);
   Matrices right = matrices_of(b, layout.transpose_b);
   const int64_t depth = left.depth.size();
-  if (depth == 1) {
-    return swap_last_axes(a, layout.transpose_a) * swap_last_axes(b, layout.transpose_b);
+  if (depth == 1) {  // A sum starts from 0, and so is never -0.
+    return swap_last_axes(a, layout.transpose_a) * swap_last_axes(b, layout.transpose_b) + 0;
   }
   // The kernel's vectors lie along the columns, so it needs more than one.
   if (right.lines.size() == 1) {
@@ -123,8 +123,11 @@ Value Products::convolution(Value x, Value filter, const ir::Convolution& geomet
   if (is_depthwise(x, geometry)) {
     return depthwise(with_channels(x, shape.dim(-1)), filter, geometry.window, shape, threads_);
   }
-  if (winograd_ && winograd_pays(x.type(), geometry, shape)) {
-    return winograd_convolution(x, filter, geometry.window, shape, threads_);
+  for (const WinogradTile tile : {WinogradTile::four, WinogradTile::two}) {
+    const bool is_allowed = tile == WinogradTile::two || winograd_;
+    if (is_allowed && winograd_pays(tile, filter, geometry, shape)) {
+      return winograd_convolution(tile, x, filter, geometry.window, shape, threads_);
+    }
   }
   return reshape(contract("convolution", windows_of(x, geometry, shape),
                           groups_of(filter, geometry.groups), BatchOrder::side_by_side, threads_),
@@ -137,6 +140,7 @@ Value Products::filter_gradient(Value x, Value gradient, const ir::Convolution& 
     x = with_channels(x, gradient.dim(-1));
     return reshape(depthwise_filter_gradient(x, gradient, geometry.window, threads_), shape);
   }
+  // With any tile, a tap's gradient would take on errors from pixels that the tap never met.
   if (winograd_ && winograd_pays_for_filter_gradient(x.type(), geometry, gradient.shape())) {
     const Value taps = winograd_filter_gradient(x, gradient, geometry.window, threads_);
     return reshape(taps, shape);

@@ -7,6 +7,7 @@ namespace rillet::cpu {
 
 class Products {
  public:
+  /// `winograd` is `RuntimeOptions::winograd`.
   Products(int threads, bool winograd) : threads_(threads), winograd_(winograd) {}
 
   /// Each gives a result of the given shape.

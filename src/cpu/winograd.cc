@@ -1,334 +1,295 @@
-// A task transforms a block of patches, multiplies them with one matrix for each of the 36 points,
-// and transforms the products back, all within the second cache.
+// A task transforms a block of patches, multiplies them with one matrix for each point, and
+// transforms the products back, all within the second cache. Two kinds of sum are computed
+// directly: those of uneven kernels, whose zero or tiny taps the points would drown, and those that
+// are not finite, since the transforms turn an infinity into NaN and overflow sooner than a plain
+// loop.
 #include "cpu/winograd.h"
 
 #include <algorithm>
-#include <bit>
+#include <array>
+#include <cmath>
 
-#include "cpu/contraction.h"
 #include "cpu/operation.h"
-#include "cpu/sizes.h"
 #include "cpu/vector/gemm.h"
-#include "cpu/vector/winograd.h"
+#include "cpu/winograd_filter.h"
+#include "cpu/winograd_tiling.h"
 
 namespace rillet::cpu {
 namespace {
 
-constexpr int64_t kFloat = sizeof(float);
-constexpr int64_t kTaps = 9;
-// What the points of a block's inputs may take.
-constexpr int64_t kTileBlockBytes = int64_t{192} << 10U;
-
-int64_t patches_along(int64_t outputs) { return divide_up(outputs, kWinogradOutputs); }
-int64_t count_patches(const Shape& output) {
-  return output[0] * patches_along(output[1]) * patches_along(output[2]);
-}
-
-// A power of two between points would put them all in one cache set.
-int64_t point_stride(int64_t patches, int64_t channels) {
-  constexpr int64_t kLine = kBufferAlignment / kFloat;
-  return (divide_up(patches * channels, kLine) | 1) * kLine;
-}
-
-Ints multiples(int64_t count, int64_t stride) {
-  Ints offsets(count);
-  for (int64_t i = 0; i < count; ++i) offsets[i] = i * stride;
-  return offsets;
-}
-
-// Finds the patches of the input and the output.
-class Patches {
+// Asks the memory for the part of a tensor that the next block will need, a little at a time. That
+// hides it behind the products. The transforms alone would mostly wait.
+class Prefetcher {
  public:
-  Patches(Shape input, Shape output, const ir::Window& window)
-      : input_(std::move(input)),
-        output_(std::move(output)),
-        top_(window[0].pad_low),
-        left_(window[1].pad_low) {}
+  Prefetcher() = default;
+  Prefetcher(const std::byte* tensor, int64_t bytes, const Tiling& tiling, Range block) {
+    if (tensor == nullptr) return;
+    const int64_t per_tile = bytes / tiling.count();
+    // Patches reach into the next row of tiles.
+    const int64_t begin = std::min(bytes, (block.end + tiling.across() / 2) * per_tile);
+    next_ = tensor + begin;
+    end_ = tensor + std::min(bytes, begin + block.size() * per_tile);
+    share_ = divide_up(end_ - next_, point_count(tiling.tile()) * kLine);
+  }
 
-  int64_t count() const { return count_patches(output_); }
-  int64_t in_channels() const { return input_[3]; }
-  int64_t out_channels() const { return output_[3]; }
-  Patch of_input(int64_t index) const { return find(input_, index, kWinogradInputs, top_, left_); }
-  Patch of_output(int64_t index) const { return find(output_, index, kWinogradOutputs, 0, 0); }
-
-  int64_t direct_flops() const { return output_.num_elements() * in_channels() * 3 * 3 * 2; }
-  std::string name() const { return fmt::format("{} to {}", input_, output_); }
-  std::string details() const { return fmt::format("{},{}", top_, left_); }
+  void fetch_share() {
+    for (int64_t i = 0; i < share_ && end_ - next_ >= kLine; ++i, next_ += kLine) {
+      __builtin_prefetch(next_, 0, 2);
+    }
+  }
 
  private:
-  Patch find(const Shape& image, int64_t index, int64_t side, int64_t top, int64_t left) const {
-    const int64_t across = patches_along(output_[2]);
-    const int64_t down = patches_along(output_[1]);
-    const int64_t row = index / across % down * kWinogradOutputs - top;
-    const int64_t column = index % across * kWinogradOutputs - left;
-    const auto inside = [&](int64_t bound) {
-      return static_cast<int>(std::clamp<int64_t>(bound, 0, side));
-    };
-    return {.corner = ((index / across / down * image[1] + row) * image[2] + column) * image[3],
-            .row_stride = image[2] * image[3],
-            .pixel_stride = image[3],
-            .channels = image[3],
-            .first_row = inside(-row),
-            .end_row = inside(image[1] - row),
-            .first_column = inside(-column),
-            .end_column = inside(image[2] - column)};
-  }
+  static constexpr int64_t kLine = 64;
 
-  Shape input_;
-  Shape output_;
-  int64_t top_;
-  int64_t left_;
+  const std::byte* next_ = nullptr;
+  const std::byte* end_ = nullptr;
+  int64_t share_ = 0;
 };
 
-const float* floats(const std::byte* data) { return reinterpret_cast<const float*>(data); }
-float* floats(std::byte* data) { return reinterpret_cast<float*>(data); }
-
-class Convolution final : public OperationOf<Convolution> {
+// The operands are x, the filter and its points.
+class WinogradConvolution final : public OperationOf<WinogradConvolution> {
  public:
-  Convolution(Patches patches, int threads)
-      : patches_(std::move(patches)),
+  WinogradConvolution(Tiling tiling, const FilterPoints& filter, int threads)
+      : tiling_(std::move(tiling)),
+        filter_(filter),
+        transforms_(find_winograd_functions(tiling_.tile())),
         threads_(threads),
-        width_(panel_width(DType::float32, patches_.out_channels())),
-        columns_{patches_.out_channels(), width_, 1} {
-    const int64_t channels = patches_.in_channels();
-    // Each block reads the whole filter, so it cannot be too small either.
-    const int64_t tiles = kTileBlockBytes / (kWinogradPoints * channels * kFloat * kTileRows);
-    blocks_ =
-        Pieces::at_most(std::clamp<int64_t>(tiles, 4, 6) * kTileRows, patches_.count(), kTileRows);
-    if (blocks_.count < 4 * threads && blocks_.count % threads != 0) {
-      columns_.count = std::min<int64_t>(threads, columns_.units());
-    }
-    row_offsets_ = multiples(blocks_.longest(), channels * kFloat);
-    depth_offsets_ = multiples(channels, kFloat);
-    input_stride_ = point_stride(blocks_.longest(), channels);
-    product_stride_ = point_stride(blocks_.longest(), kColumns);
-    scratch_.reserve(kWinogradPoints * input_stride_ * kFloat);
-    products_ = scratch_.reserve(kWinogradPoints * product_stride_ * kFloat);
+        block_tiles_(kBlockPoints / points() / kTileRows * kTileRows),
+        input_stride_(plane_stride(block_tiles_ * depth())),
+        product_stride_(plane_stride(block_tiles_ * std::min(kColumns, channels()))),
+        pixel_offsets_(multiples(block_tiles_, depth() * kFloatBytes)),
+        channel_offsets_(multiples(std::max(depth(), kColumns), kFloatBytes)),
+        filter_row_offsets_(multiples(depth(), channels() * kFloatBytes)) {
+    choose_tasks();
+    scratch_.reserve(2 * sizeof(Squares));
+    inputs_ = scratch_.reserve(points() * input_stride_ * kFloatBytes);
+    products_ = scratch_.reserve(points() * product_stride_ * kFloatBytes);
+    packed_taps_ = scratch_.reserve(depth() * kColumns * kFloatBytes);
   }
 
-  int64_t channels() const override { return patches_.out_channels(); }
+  int64_t channels() const override { return tiling_.out_channels(); }
+  int64_t part_unit() const override { return has_fixed_tasks_ ? tiling_.output_row_size() : 0; }
+  int64_t fixed_parts() const override { return has_fixed_tasks_ ? bands_.count : 0; }
 
-  void compute(const KernelArguments& arguments, const Follower* /*follower*/) const override {
-    arguments.pool.run(blocks_.count * columns_.count, [&](int64_t task, int thread) {
-      std::byte* scratch = arguments.scratch + thread * scratch_.bytes();
-      const Range block = blocks_[task % blocks_.count];
-      for (int64_t i = 0; i < block.size(); ++i) {
-        transforms_.transform_input(floats(input(arguments, 0)), patches_.of_input(block.begin + i),
-                                    floats(scratch) + i * patches_.in_channels(), input_stride_);
+  void compute(const KernelArguments& arguments, const Follower* follower) const override {
+    arguments.pool.run(bands_.count * columns_.count, [&](int64_t task, int thread) {
+      const Range rows = bands_[task % bands_.count];
+      const int64_t first = rows.begin * tiling_.across();
+      const Pieces blocks = Pieces::at_most(block_tiles_, rows.size() * tiling_.across());
+      for (int64_t i = 0; i < blocks.count; ++i) {
+        convolve(arguments, {first + blocks[i].begin, first + blocks[i].end},
+                 columns_[task / bands_.count], arguments.scratch + thread * scratch_.bytes());
       }
-      const Range all = columns_[task / blocks_.count];
-      for (int64_t column = all.begin; column < all.end; column += kColumns) {
-        const Range columns{column, std::min(all.end, column + kColumns)};
-        multiply(input(arguments, 1), block.size(), columns, scratch);
-        store(arguments, block, columns, floats(scratch + products_));
-      }
+      if (follower == nullptr) return;
+      follower->follow(
+          task, {tiling_.elements_before(rows.begin), tiling_.elements_before(rows.end)}, thread);
     });
   }
 
  private:
+  // Each block reads the whole filter, and should yet keep its own points in the second cache.
+  static constexpr int64_t kBlockPoints = 1080;
+  static_assert(kBlockPoints / point_count(WinogradTile::two) <= Squares::kMost);
   // The output channels that are finished together: a whole number of the widest panels.
   static constexpr int64_t kColumns = 64;
 
-  std::string name() const override { return "winograd " + patches_.name(); }
-  std::string details() const override { return patches_.details(); }
-  int64_t flops() const override { return patches_.direct_flops(); }
+  // Some output channels of a block of tiles.
+  struct Block {
+    const std::byte* image;
+    const float* taps;
+    const Squares& patches;
+    Range columns;
+    std::byte* scratch;
+
+    int64_t plane_size() const { return patches.count * columns.size(); }
+  };
+
+  std::string name() const override { return "winograd " + tiling_.name(); }
+  std::string details() const override { return tiling_.details(); }
+  int64_t flops() const override { return tiling_.direct_flops(); }
   int64_t scratch_bytes() const override { return threads_ * scratch_.bytes(); }
 
-  void multiply(const std::byte* filter, int64_t rows, Range columns, std::byte* scratch) const {
-    const int64_t panel_bytes = patches_.in_channels() * width_ * kFloat;
-    for (int64_t point = 0; point < kWinogradPoints; ++point) {
-      gemm_.multiply(
-          {.rows = rows,
-           .columns = columns.size(),
-           .depth = patches_.in_channels(),
-           .a = {scratch + point * input_stride_ * kFloat, row_offsets_.data(),
-                 depth_offsets_.data()},
-           .b = filter + (point * columns_.units() + columns.begin / width_) * panel_bytes,
-           .b_row_stride = width_ * kFloat,
-           .b_panel_stride = panel_bytes,
-           .c = scratch + products_ + point * product_stride_ * kFloat,
-           .c_row_stride = columns.size() * kFloat,
-           .next_b = columns_.units() * panel_bytes});
+  int64_t depth() const { return tiling_.in_channels(); }
+  int64_t points() const { return point_count(tiling_.tile()); }
+  int64_t tile_pixels() const { return tile_side(tiling_.tile()) * tile_side(tiling_.tile()); }
+  // The pixel of a patch that a pixel of its tile reads through a tap.
+  int64_t pixel_under(int64_t tap, int64_t pixel) const {
+    const int64_t side = tile_side(tiling_.tile());
+    return (pixel / side + tap / 3) * patch_side(tiling_.tile()) + pixel % side + tap % 3;
+  }
+
+  // A task is a band of whole rows of tiles. If those are few, the threads share the columns.
+  void choose_tasks() {
+    constexpr int64_t kPlentyOfBands = 32;
+    bands_ = Pieces::at_most(std::max<int64_t>(block_tiles_ / tiling_.across(), 1), tiling_.rows());
+    columns_ = {channels(), filter_.width(), 1};
+    has_fixed_tasks_ = bands_.count >= kPlentyOfBands;
+    if (has_fixed_tasks_ || bands_.count % threads_ == 0) return;
+    if (bands_.count > threads_ && round_up(bands_.count, threads_) <= bands_.size) {
+      bands_.count = round_up(bands_.count, threads_);
+    } else {
+      columns_.count = std::min<int64_t>(threads_, columns_.units());
     }
   }
 
-  void store(const KernelArguments& arguments, Range block, Range columns,
-             const float* products) const {
-    const int64_t offset = columns.begin * kFloat;
-    const Finish finish = epilogue().bind(arguments).at(offset, offset);
-    for (int64_t i = 0; i < block.size(); ++i) {
-      Patch patch = patches_.of_output(block.begin + i);
-      patch.channels = columns.size();
-      transforms_.transform_output(products + i * columns.size(), product_stride_, patch, finish,
-                                   floats(output(arguments) + offset));
+  void convolve(const KernelArguments& arguments, Range range, Range all_columns,
+                std::byte* scratch) const {
+    const std::byte* image = input(arguments, 0);
+    const std::byte* filter_points = input(arguments, 2);
+    auto& [patches, tiles] = *reinterpret_cast<std::array<Squares, 2>*>(scratch);
+    tiling_.find_patches(image, range, patches);
+    tiling_.find_tiles_to_write(range, tiles);
+    const Planes inputs{reinterpret_cast<float*>(scratch + inputs_), input_stride_};
+    const Planes sums{reinterpret_cast<float*>(scratch + products_), product_stride_};
+    const auto uneven = filter_.uneven_kernels(filter_points);
+    if (uneven) transforms_.transform_input(image, patches, depth(), inputs);
+    const Finish finish = epilogue().bind(arguments);
+    std::array<Prefetcher, 3> prefetchers;
+    if (has_fixed_tasks_) {  // Smaller tensors are in the caches.
+      prefetchers = {Prefetcher(image, tiling_.input_bytes(), tiling_, range),
+                     Prefetcher(output(arguments), tiling_.output_bytes(), tiling_, range),
+                     Prefetcher(finish.addend, tiling_.output_bytes(), tiling_, range)};
+    }
+
+    for (int64_t column = all_columns.begin; column < all_columns.end; column += kColumns) {
+      const Block block{image,
+                        static_cast<const float*>(arguments.inputs[1]),
+                        patches,
+                        {column, std::min(all_columns.end, column + kColumns)},
+                        scratch};
+      if (uneven) {
+        multiply_points(block, inputs, filter_points, sums, prefetchers);
+        const bool is_finite = transforms_.transform_output(sums, block.plane_size());
+        for (const FilterPoints::Channels kernel : *uneven) add_kernel(block, kernel, sums);
+        if (!is_finite) redo_unless_finite(block, sums);
+      } else {
+        sum_directly(block, sums);
+      }
+      const int64_t offset = column * kFloatBytes;
+      transforms_.store(sums, tiles, block.columns.size(), finish.at(offset, offset),
+                        static_cast<float*>(arguments.outputs[0]) + column);
     }
   }
 
+  // A product of a row for each tile with the panels at `b`.
+  BlockProduct product(const Block& block, IndexedMatrix a, const std::byte* b, float* c) const {
+    return {.rows = block.patches.count,
+            .columns = block.columns.size(),
+            .depth = depth(),
+            .a = a,
+            .b = b,
+            .b_row_stride = filter_.width() * kFloatBytes,
+            .b_panel_stride = filter_.panel_bytes(),
+            .c = reinterpret_cast<std::byte*>(c),
+            .c_row_stride = block.columns.size() * kFloatBytes};
+  }
+
+  void multiply_points(const Block& block, Planes inputs, const std::byte* filter_points,
+                       Planes products, std::span<Prefetcher> prefetchers) const {
+    // A smaller filter is in some cache, from where the processor fetches it well enough.
+    const bool fetches = filter_.bytes() > int64_t{2} << 20U;
+    BlockProduct p = product(block, {nullptr, pixel_offsets_.data(), channel_offsets_.data()},
+                             filter_points, products[0]);
+    for (int64_t point = 0; point < points(); ++point) {
+      const int64_t here = filter_.offset_of(point, block.columns.begin);
+      const int64_t next = point + 1 < points()
+                               ? filter_.offset_of(point + 1, block.columns.begin)
+                               : filter_.offset_of(0, block.columns.end % channels());
+      p.a.data = reinterpret_cast<const std::byte*>(inputs[point]);
+      p.b = filter_points + here;
+      p.c = reinterpret_cast<std::byte*>(products[point]);
+      p.next_b = fetches ? next - here : 0;
+      for (Prefetcher& prefetcher : prefetchers) prefetcher.fetch_share();
+      gemm_.multiply(p);
+    }
+  }
+
+  void add_kernel(const Block& block, FilterPoints::Channels kernel, Planes sums) const {
+    if (kernel.out < block.columns.begin || kernel.out >= block.columns.end) return;
+    const std::byte* channel = block.image + kernel.in * kFloatBytes;
+    for (int64_t pixel = 0; pixel < tile_pixels(); ++pixel) {
+      std::array<float, Squares::kMost> totals{};
+      for (int64_t tap = 0; tap < kWinogradTaps; ++tap) {
+        const float weight = block.taps[(tap * depth() + kernel.in) * channels() + kernel.out];
+        const auto& offsets = block.patches.offsets[pixel_under(tap, pixel)];
+        for (int64_t i = 0; i < block.patches.count; ++i) {
+          totals[i] += weight * *reinterpret_cast<const float*>(channel + offsets[i]);
+        }
+      }
+      float* column = sums[pixel] + (kernel.out - block.columns.begin);
+      for (int64_t i = 0; i < block.patches.count; ++i)
+        column[i * block.columns.size()] += totals[i];
+    }
+  }
+
+  void sum_directly(const Block& block, Planes sums) const {
+    std::byte* packed = block.scratch + packed_taps_;
+    for (int64_t tap = 0; tap < kWinogradTaps; ++tap) {
+      const float* weights = block.taps + tap * depth() * channels() + block.columns.begin;
+      gemm_.pack({.from = {reinterpret_cast<const std::byte*>(weights), channel_offsets_.data(),
+                           filter_row_offsets_.data()},
+                  .lines = block.columns.size(),
+                  .depth = depth(),
+                  .width = filter_.width(),
+                  .to = packed,
+                  .panel_stride = filter_.panel_bytes()});
+      for (int64_t pixel = 0; pixel < tile_pixels(); ++pixel) {
+        const int64_t* rows = block.patches.offsets[pixel_under(tap, pixel)].data();
+        BlockProduct p =
+            product(block, {block.image, rows, channel_offsets_.data()}, packed, sums[pixel]);
+        p.accumulates = tap > 0;
+        gemm_.multiply(p);
+      }
+    }
+  }
+
+  // The finite sums keep their bits, so that they do not depend on what is outside their windows.
+  void redo_unless_finite(const Block& block, Planes sums) const {
+    const Planes direct{sums[tile_pixels()], sums.stride};
+    sum_directly(block, direct);
+    for (int64_t pixel = 0; pixel < tile_pixels(); ++pixel) {
+      std::transform(sums[pixel], sums[pixel] + block.plane_size(), direct[pixel], sums[pixel],
+                     [](float sum, float again) { return std::isfinite(sum) ? sum : again; });
+    }
+  }
+
+  Tiling tiling_;
+  FilterPoints filter_;
   GemmFunctions gemm_ = find_gemm_functions(DType::float32);
-  WinogradFunctions transforms_ = find_winograd_functions();
-  Patches patches_;
+  WinogradFunctions transforms_;
   int threads_;
-  int64_t width_;
-  Pieces columns_;
-  Pieces blocks_;
-  Ints row_offsets_;
-  Ints depth_offsets_;
+  int64_t block_tiles_;
   int64_t input_stride_;
   int64_t product_stride_;
-  ScratchLayout scratch_;  // Of one thread. The points of the inputs come first.
+  Ints pixel_offsets_;
+  Ints channel_offsets_;
+  Ints filter_row_offsets_;
+  Pieces bands_;
+  Pieces columns_;
+  bool has_fixed_tasks_ = false;
+  ScratchLayout scratch_;  // Of one thread. The places of the patches and the tiles come first.
+  int64_t inputs_;
   int64_t products_;
+  int64_t packed_taps_;
 };
-
-// Gives the gradient of the filter's points, [36, in, out], for each part of the patches.
-class TileGradientParts final : public OperationOf<TileGradientParts> {
- public:
-  TileGradientParts(Patches patches, Pieces parts, int threads)
-      : patches_(std::move(patches)),
-        parts_(parts),
-        threads_(threads),
-        row_offsets_(multiples(patches_.in_channels(), kFloat)),
-        depth_offsets_(multiples(kDepth, patches_.in_channels() * kFloat)),
-        input_stride_(point_stride(kDepth, patches_.in_channels())),
-        gradient_stride_(point_stride(kDepth, patches_.out_channels())) {
-    scratch_.reserve(kWinogradPoints * input_stride_ * kFloat);
-    gradients_ = scratch_.reserve(kWinogradPoints * gradient_stride_ * kFloat);
-  }
-
-  void compute(const KernelArguments& arguments, const Follower* /*follower*/) const override {
-    arguments.pool.run(parts_.count, [&](int64_t part, int thread) {
-      std::byte* scratch = arguments.scratch + thread * scratch_.bytes();
-      std::byte* sums = output(arguments) + part * kWinogradPoints * matrix_bytes();
-      const Range all = parts_[part];
-      for (int64_t first = all.begin; first < all.end; first += kDepth) {
-        const Range block{first, std::min(all.end, first + kDepth)};
-        transform(arguments, block, scratch);
-        multiply(scratch, block.size(), sums, first != all.begin);
-      }
-    });
-  }
-
- private:
-  // The patches in a block.
-  static constexpr int64_t kDepth = 32;
-
-  std::string name() const override { return "winograd filter gradient " + patches_.name(); }
-  std::string details() const override { return patches_.details(); }
-  int64_t flops() const override { return patches_.direct_flops(); }
-  int64_t scratch_bytes() const override { return threads_ * scratch_.bytes(); }
-  int64_t matrix_bytes() const { return patches_.in_channels() * patches_.out_channels() * kFloat; }
-
-  void transform(const KernelArguments& arguments, Range block, std::byte* scratch) const {
-    for (int64_t i = 0; i < block.size(); ++i) {
-      transforms_.transform_input(floats(input(arguments, 0)), patches_.of_input(block.begin + i),
-                                  floats(scratch) + i * patches_.in_channels(), input_stride_);
-      transforms_.transform_gradient(
-          floats(input(arguments, 1)), patches_.of_output(block.begin + i),
-          floats(scratch + gradients_) + i * patches_.out_channels(), gradient_stride_);
-    }
-  }
-
-  void multiply(const std::byte* scratch, int64_t depth, std::byte* sums, bool accumulate) const {
-    for (int64_t point = 0; point < kWinogradPoints; ++point, sums += matrix_bytes()) {
-      gemm_.multiply({.rows = patches_.in_channels(),
-                      .columns = patches_.out_channels(),
-                      .depth = depth,
-                      .a = {scratch + point * input_stride_ * kFloat, row_offsets_.data(),
-                            depth_offsets_.data()},
-                      .b = scratch + gradients_ + point * gradient_stride_ * kFloat,
-                      .b_row_stride = patches_.out_channels() * kFloat,
-                      .b_panel_stride = gemm_.panel_width * kFloat,
-                      .c = sums,
-                      .c_row_stride = patches_.out_channels() * kFloat,
-                      .finish = {.addend = accumulate ? sums : nullptr}});
-    }
-  }
-
-  GemmFunctions gemm_ = find_gemm_functions(DType::float32);
-  WinogradFunctions transforms_ = find_winograd_functions();
-  Patches patches_;
-  Pieces parts_;
-  int threads_;
-  Ints row_offsets_;
-  Ints depth_offsets_;
-  int64_t input_stride_;
-  int64_t gradient_stride_;
-  ScratchLayout scratch_;  // Of one thread. The points of the inputs come first.
-  int64_t gradients_;
-};
-
-// The [36, 9] matrix that takes a filter's taps to its points.
-Matrices filter_transform(ir::Builder& builder) {
-  const auto along_axis = winograd_filter_transform();
-  Array matrix(DType::float32, {kWinogradPoints, kTaps});
-  const std::span<float> elements = matrix.mutable_data<float>();
-  for (int64_t point = 0; point < kWinogradPoints; ++point) {
-    for (int64_t tap = 0; tap < kTaps; ++tap) {
-      elements[point * kTaps + tap] =
-          static_cast<float>(along_axis[point / kWinogradInputs][tap / 3] *
-                             along_axis[point % kWinogradInputs][tap % 3]);
-    }
-  }
-  return {builder.constant(std::move(matrix)), 0, {}, {{kWinogradPoints, kTaps}}, {{kTaps, 1}}};
-}
-
-// Multiplies `matrix` with x, taken as a matrix of as many rows as that needs.
-ir::Value apply(const Matrices& matrix, ir::Value x, int threads) {
-  const int64_t rows = matrix.depth.size();
-  const int64_t columns = x.size() / rows;
-  return contract("winograd filter", matrix, {x, 0, {}, {{columns, 1}}, {{rows, columns}}},
-                  BatchOrder::stacked, threads);
-}
 
 }  // namespace
 
-bool winograd_pays(const Type& input, const ir::Convolution& geometry, const Shape& output) {
-  const auto is_plain = [](const ir::WindowDim& dim) {
-    return dim.size == 3 && dim.stride == 1 && dim.dilation == 1;
-  };
-  if (input.dtype != DType::float32 || geometry.groups != 1 || geometry.window.size() != 2 ||
-      !is_plain(geometry.window[0]) || !is_plain(geometry.window[1])) {
-    return false;
-  }
-  // Few channels cannot pay for the transforms, nor few patches for reading a fourfold filter.
-  const int64_t lanes = find_gemm_functions(DType::float32).lanes;
-  const auto is_wide = [&](int64_t channels) { return channels >= 16 && channels % lanes == 0; };
-  const int64_t patches = count_patches(output);
-  return is_wide(input.shape[3]) && is_wide(output[3]) && patches >= 12 &&
-         output[0] * output[1] * output[2] >= 8 * patches;
+bool winograd_pays(WinogradTile tile, ir::Value filter, const ir::Convolution& geometry,
+                   const Shape& output) {
+  // Few tiles cannot pay for reading the larger filter, and still less for making it in each run.
+  const bool varies = filter.instruction().variability == ir::Variability::varying;
+  return Tiling::suits(tile, filter.dtype(), filter.dim(-2), geometry, output) &&
+         Tiling::count_tiles(tile, output) >= (varies ? 32 : 12);
 }
 
-bool winograd_pays_for_filter_gradient(const Type& input, const ir::Convolution& geometry,
-                                       const Shape& output) {
-  // Each block of patches reads and writes all the sums, which must therefore stay in a cache.
-  return winograd_pays(input, geometry, output) && count_patches(output) >= 128 &&
-         input.shape[3] * output[3] <= int64_t{128} * 128;
-}
-
-ir::Value winograd_convolution(ir::Value x, ir::Value filter, const ir::Window& window,
-                               const Shape& shape, int threads) {
-  const int64_t in = x.dim(3);
-  const int64_t out = shape[3];
-  const ir::Value points = apply(filter_transform(x.builder()), filter, threads);
-  const ir::Value packed =
-      pack({points, 0, {{kWinogradPoints, in * out}}, {{out, 1}}, {{in, out}}});
-  return Operation::add(std::make_shared<Convolution>(Patches(x.shape(), shape, window), threads),
-                        {DType::float32, shape}, {x, packed});
-}
-
-ir::Value winograd_filter_gradient(ir::Value x, ir::Value gradient, const ir::Window& window,
-                                   int threads) {
-  Patches patches(x.shape(), gradient.shape(), window);
-  const int64_t matrix = patches.in_channels() * patches.out_channels();
-  // The parts decide the order of the additions, so the number of threads has no say.
-  const auto most = static_cast<uint64_t>(
-      std::min(patches.count() / 64, std::clamp<int64_t>(16384 / matrix, 4, 32)));
-  const Pieces parts{patches.count(), 1, static_cast<int64_t>(std::bit_floor(most))};
-  const ir::Value sums =
-      Operation::add(std::make_shared<TileGradientParts>(std::move(patches), parts, threads),
-                     {DType::float32, {parts.count, kWinogradPoints * matrix}}, {x, gradient});
-  Matrices transposed = filter_transform(x.builder());
-  std::swap(transposed.lines, transposed.depth);
-  return apply(transposed, reduce(ir::ScalarOp::add, sums, {0}), threads);
+ir::Value winograd_convolution(WinogradTile tile, ir::Value x, ir::Value filter,
+                               const ir::Window& window, const Shape& shape, int threads) {
+  const FilterPoints layout(tile, x.dim(3), shape[3]);
+  const auto convolution = std::make_shared<WinogradConvolution>(
+      Tiling(tile, x.shape(), shape, window), layout, threads);
+  return Operation::add(convolution, {DType::float32, shape},
+                        {x, filter, layout.transform(filter)});
 }
 
 }  // namespace rillet::cpu

@@ -60,6 +60,28 @@ std::vector<Array> random_parameters(const ir::Module& module, double scale) {
   return parameters;
 }
 
+std::vector<Array> awkward_parameters(const ir::Module& module) {
+  std::vector<Array> parameters = random_parameters(module, 1);
+  Random random(1);
+  for (Array& parameter : parameters) {
+    if (!is_floating(parameter.dtype()) || parameter.size() == 0) continue;
+    Array numbers = converted(parameter, DType::float64);
+    auto* number = static_cast<double*>(numbers.mutable_raw());
+    for (int64_t i = 0, size = numbers.size(); i < size;) {
+      const int64_t length = std::min(size - i, random.between(1, 1 + size / 8));
+      if (random.chance(2)) std::fill_n(number + i, length, random.chance(3) ? -0.0 : number[i]);
+      i += length;
+    }
+    if (&parameter == parameters.data()) {
+      for (const double infinity : {HUGE_VAL, -HUGE_VAL}) {
+        number[random.between(0, numbers.size() - 1)] = infinity;
+      }
+    }
+    parameter = guarded(converted(numbers, parameter.dtype()));
+  }
+  return parameters;
+}
+
 void expect_close(const Array& actual, const Array& expected, double tolerance) {
   ASSERT_EQ(to_string(actual.type()), to_string(expected.type()));
   if (identical(actual, expected)) return;

@@ -38,6 +38,10 @@ class Random {
 /// crash.
 std::vector<Array> random_parameters(const ir::Module& module, double scale);
 
+/// The same whole numbers, in flat stretches that make ties and cancel exactly. The first parameter
+/// also has a few infinities.
+std::vector<Array> awkward_parameters(const ir::Module& module);
+
 void expect_close(const Array& actual, const Array& expected, double tolerance);
 
 /// Runs the module on small whole numbers, whose sums are exact in any order, and expects the

@@ -22,6 +22,7 @@ std::vector<Value> with_epilogue(Value x, Random& random) {
   ir::Builder& builder = x.builder();
   std::vector<Value> results;
   if (random.chance(6)) results.push_back(x);
+  if (random.chance(4)) x = x - builder.parameter({x.dtype(), {x.dim(-1)}}, random.variability());
   if (random.chance(3)) x = x * builder.parameter({x.dtype(), {x.dim(-1)}}, random.variability());
   if (random.chance(2)) x = x + builder.parameter({x.dtype(), {x.dim(-1)}});
   if (random.chance(3)) x = -builder.parameter(x.type()) + x;
@@ -93,12 +94,14 @@ Image random_image(Random& random, int64_t channels) {
 
 // A convolution and both of its gradients.
 std::vector<Value> convolutions(ir::Builder& builder, Random& random, const Type& input,
-                                const ir::Convolution& geometry, int64_t out) {
+                                const ir::Convolution& geometry, int64_t out,
+                                bool has_zero_taps = true) {
   Shape taps;
   for (const ir::WindowDim& dim : geometry.window) taps.push_back(dim.size);
   const Value x = operand(builder, random, input.dtype, input.shape);
-  const Value filter =
+  Value filter =
       operand(builder, random, input.dtype, taps.concat({x.dim(-1) / geometry.groups, out}));
+  if (!has_zero_taps) filter = filter * 2 + 1;
   const Value y = convolution(x, filter, geometry);
   const Value gradient = operand(builder, random, input.dtype, y.shape());
   std::vector<Value> results = with_epilogue(y, random);
@@ -161,11 +164,11 @@ TEST(Products, WinogradMatchesTheReference) {
       return ir::WindowDim{3, 1, 1, random.between(0, 3), random.between(0, 1)};
     };
     const bool is_large = random.chance(4);
-    const Shape shape = is_large ? Shape{3, 28, 27, 16} : Shape{1, 15, 14, random.size({16, 32})};
+    const Shape shape = is_large ? Shape{8, 26, 25, 16} : Shape{1, 15, 14, random.size({16, 32})};
     return convolutions(builder, random, {DType::float32, shape}, {{dim(), dim()}, 1},
-                        is_large ? 16 : random.size({16, 80}));
+                        is_large ? 16 : random.size({16, 24, 80}), !random.chance(4));
   };
-  expect_random_modules_match(8, build, 5e-3);
+  expect_random_modules_match(8, build);
 }
 
 TEST(Products, PoolingMatchesTheReference) {

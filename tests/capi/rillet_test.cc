@@ -65,6 +65,30 @@ TEST_F(Rillet, TakesItsBackEndFromTheEnvironment) {
   EXPECT_EQ(static_cast<float*>(TF_TensorData(values))[1], 9);
 }
 
+TEST_F(Rillet, UsesLargeWinogradTilesOnlyIfTheEnvironmentAsks) {
+  if (std::getenv("RILLET_BACKEND") != nullptr) GTEST_SKIP() << "cuDNN chooses its own tiles";
+  const auto first_pixel = [&] {
+    start_again();
+    Floats pixels(18 * 18 * 16);
+    pixels[(3 * 18 + 3) * 16] = 1e6F;  // In the first 6 by 6 pixels, but not in the first window.
+    Floats taps(3 * 3 * 16 * 16);
+    for (size_t i = 0; i < taps.size(); ++i) taps[i] = 1 / (1.0F + static_cast<float>(i % 37));
+    const Outputs inputs = {constant(tensor(pixels, {1, 18, 18, 16})),
+                            constant(tensor(taps, {3, 3, 16, 16}))};
+    const Floats y = run(op("Conv2D", inputs, [](auto* description) {
+      TF_SetAttrIntList(description, "strides", Dims(4, 1).data(), 4);
+      TF_SetAttrString(description, "padding", "VALID", 5);
+    }));
+    return y.empty() ? y : Floats(y.begin(), y.begin() + 16);
+  };
+  EXPECT_EQ(first_pixel(), Floats(16));
+  setenv("RILLET_WINOGRAD", "1", 1);
+  const Floats rounded = first_pixel();
+  unsetenv("RILLET_WINOGRAD");
+  EXPECT_NE(rounded, Floats(16));
+  EXPECT_THAT(rounded, testing::Each(testing::FloatNear(0, 1)));
+}
+
 TEST_F(Rillet, LoadsPlugInsThatLinkThisLibrary) {
   EXPECT_EQ(TF_LoadLibrary("no such plug-in", status), nullptr);
   EXPECT_EQ(code(), TF_NOT_FOUND);

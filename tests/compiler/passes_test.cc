@@ -38,12 +38,6 @@ void expect_keeps_results(const Runner& run) {
   }
 }
 
-Runner after(ir::Module (*pass)(const ir::Module&)) {
-  return [pass](const RandomModule& example) {
-    return reference::evaluate(pass(example.module), example.arguments);
-  };
-}
-
 std::vector<Array> run(const Program& program, const std::vector<Array>& arguments, size_t count) {
   std::vector<const Array*> parameters;
   for (const Array& argument : arguments) parameters.push_back(&argument);
@@ -71,9 +65,25 @@ int64_t count(const ir::Module& module, Opcode opcode) {
       [&](const ir::Instruction& instruction) { return instruction.opcode == opcode; });
 }
 
-TEST(Simplify, KeepsResults) { expect_keeps_results(after(compiler::simplify)); }
-TEST(FoldChannelScales, KeepsResults) {
-  expect_keeps_results(after(compiler::fold_channel_scales));
+// The text tells -0 from 0, but not one NaN from another.
+std::string exact_text(double x) { return std::isnan(x) ? "nan" : fmt::format("{}", x); }
+
+TEST(Simplify, KeepsResultsToTheBit) {
+  for (unsigned seed = 0; seed < 800; ++seed) {
+    const RandomModule example = random_module(seed / 2, seed % 2 == 1);
+    const std::vector<Array> expected = reference::evaluate(example.module, example.arguments);
+    const std::vector<Array> actual =
+        reference::evaluate(compiler::simplify(example.module), example.arguments);
+    for (size_t i = 0; i < expected.size(); ++i) {
+      if (identical(actual.at(i), expected[i])) continue;
+      ASSERT_EQ(to_string(actual[i].type()), to_string(expected[i].type()));
+      for (int64_t k = 0; k < expected[i].size(); ++k) {
+        ASSERT_EQ(exact_text(actual[i].data<double>()[k]),
+                  exact_text(expected[i].data<double>()[k]))
+            << "seed " << seed;
+      }
+    }
+  }
 }
 TEST(CompiledProgram, HoistingAndTheArenaKeepResults) {
   expect_keeps_results(compiled_for(Backend::reference));
@@ -99,24 +109,6 @@ TEST(Simplify, MergesRepeatsAndDropsDeadCodeButNotEffects) {
   const ir::Module module = compiler::simplify(builder.finish({exp(x) + exp(x)}));
   EXPECT_EQ(count(module, Opcode::elementwise), 2);
   EXPECT_EQ(count(module, Opcode::host_call), 1);
-}
-
-TEST(FoldChannelScales, LeavesOneBiasOfABatchNorm) {
-  ir::Builder builder;
-  const auto stable = [&](const Shape& shape) {
-    return builder.parameter({DType::float32, shape}, ir::Variability::stable);
-  };
-  const Value product = dot(builder.parameter({DType::float32, {2, 5, 3}}), stable({3, 4}));
-  const Value normal =
-      (product + stable({4}) - stable({4})) * rsqrt(stable({4}) + 1e-3) + stable({4});
-  const ir::Module module =
-      compiler::fold_channel_scales(compiler::simplify(builder.finish({normal})));
-  const auto runs_each_time = [](const ir::Instruction& instruction) {
-    return instruction.opcode == Opcode::elementwise &&
-           instruction.variability == ir::Variability::varying;
-  };
-  EXPECT_EQ(std::count_if(module.instructions.begin(), module.instructions.end(), runs_each_time),
-            1);
 }
 
 TEST(CompiledProgram, RepeatsStableWorkOnlyWhenAStampChanges) {

@@ -1,5 +1,7 @@
 #include "compiler/random_module.h"
 
+#include <cmath>
+
 #include "backends/harness.h"
 
 namespace rillet::testing {
@@ -10,7 +12,7 @@ using ir::Value;
 
 class Generator {
  public:
-  explicit Generator(unsigned seed) : random_(seed) {}
+  Generator(unsigned seed, bool is_awkward) : random_(seed), is_awkward_(is_awkward) {}
 
   RandomModule generate() {
     values_ = {source(random_shape(), 2), source(random_shape(), 2), source(random_shape(), 1)};
@@ -35,8 +37,11 @@ class Generator {
   // A constant for kind 0, a stable parameter for 1, and a varying one for 2.
   Value source(const Shape& shape, int64_t kind) {
     Array value(DType::float64, shape);
-    for (double& element : value.mutable_data<double>())
-      element = static_cast<double>(random_.between(1, 8)) / 4;
+    for (double& element : value.mutable_data<double>()) {
+      element = is_awkward_ && kind == 2 && random_.chance(2)
+                    ? random_.pick<double>({0.0, -0.0, -0.0, 1e17, -1e17, HUGE_VAL, NAN})
+                    : static_cast<double>(random_.between(1, 8)) / 4;
+    }
     if (kind == 0) return builder_.constant(value);
     if (kind == 1) value.restamp();
     arguments_.push_back(value);
@@ -126,6 +131,7 @@ class Generator {
   }
 
   backends::Random random_;
+  bool is_awkward_;
   ir::Builder builder_;
   std::vector<Value> values_;
   std::vector<Array> arguments_;
@@ -133,6 +139,8 @@ class Generator {
 
 }  // namespace
 
-RandomModule random_module(unsigned seed) { return Generator(seed).generate(); }
+RandomModule random_module(unsigned seed, bool is_awkward) {
+  return Generator(seed, is_awkward).generate();
+}
 
 }  // namespace rillet::testing

@@ -13,6 +13,7 @@ struct RandomModule {
 
 /// A float64 module, rich in what the passes look for: constants, fills, stable weights, chains of
 /// layout changes, products with scales behind them, and repeats.
-RandomModule random_module(unsigned seed);
+/// Awkward inputs have zeros of both signs, outliers that cancel, infinities and NaNs.
+RandomModule random_module(unsigned seed, bool is_awkward = false);
 
 }  // namespace rillet::testing

@@ -19,8 +19,8 @@ void for_each_vector_target(const std::function<void()>& body) {
 }
 
 std::vector<Array> run_on_cpu(const ir::Module& module, const std::vector<Array>& parameters,
-                              int threads) {
-  const auto target = make_target({}, threads);
+                              int threads, bool winograd) {
+  const auto target = make_target({.winograd = winograd}, threads);
   return compiler::Plan(target->prepare(module), *target)
       .run(parameters, ThreadPool::shared(threads));
 }
@@ -40,15 +40,20 @@ void rillet::backends::expect_matches_reference(const ir::Module& module, double
   using namespace cpu::testing;
   const std::vector<Array> whole = random_parameters(module, 1);
   const std::vector<Array> fractions = random_parameters(module, 0.37);
+  const std::vector<Array> awkward = awkward_parameters(module);
   const std::vector<Array> expected = reference::evaluate(module, whole);
+  const std::vector<Array> expected_of_awkward = reference::evaluate(module, awkward);
   for_each_vector_target([&] {
     const std::vector<Array> actual = run_on_cpu(module, whole, 2);
+    const std::vector<Array> of_awkward = run_on_cpu(module, awkward, 2);
     const std::vector<Array> alone = run_on_cpu(module, fractions, 1);
     const std::vector<Array> shared = run_on_cpu(module, fractions, 3);
     for (size_t i = 0; i < expected.size(); ++i) {
       SCOPED_TRACE(fmt::format("result {}", i));
       expect_close(actual[i], expected[i], tolerance);
       EXPECT_TRUE(identical(alone[i], shared[i])) << "the number of threads changes the result";
+      SCOPED_TRACE("with flat stretches and infinities");
+      expect_close(of_awkward[i], expected_of_awkward[i], tolerance);
     }
   });
   if (::testing::Test::HasFailure()) ADD_FAILURE() << to_string(module);

@@ -16,8 +16,8 @@ void for_each_vector_target(const std::function<void()>& body);
 
 /// Prepares, plans and runs a module.
 std::vector<Array> run_on_cpu(const ir::Module& module, const std::vector<Array>& parameters,
-                              int threads);
+                              int threads, bool winograd = false);
 /// The names of the steps that the module becomes.
-std::vector<std::string> step_names(const ir::Module& module, bool winograd = true);
+std::vector<std::string> step_names(const ir::Module& module, bool winograd = false);
 
 }  // namespace rillet::cpu::testing

@@ -10,10 +10,7 @@ namespace {
 
 using ir::ScalarOp;
 using ir::Value;
-using ::testing::Contains;
 using ::testing::ElementsAre;
-using ::testing::HasSubstr;
-using ::testing::Not;
 using ::testing::SizeIs;
 
 TEST(CpuLoops, AHugeFillIsStored) {
@@ -107,14 +104,16 @@ TEST(CpuProducts, ADenseLayerIsOneStepAfterPacking) {
               ElementsAre("pack 20x30", "dot 4x20x30+bias+clamp+tanh"));
 }
 
-TEST(CpuProducts, WinogradHasAnOffSwitch) {
+TEST(CpuProducts, ABatchNormalisationIsPartOfItsProduct) {
   ir::Builder builder;
-  const Value y = convolution(builder.parameter({DType::float32, {1, 18, 18, 16}}),
-                              builder.parameter({DType::float32, {3, 3, 16, 16}}),
-                              {{{.size = 3}, {.size = 3}}});
-  const ir::Module module = builder.finish({y});
-  EXPECT_THAT(step_names(module, true), Contains(HasSubstr("winograd")));
-  EXPECT_THAT(step_names(module, false), Not(Contains(HasSubstr("winograd"))));
+  const auto stable = [&](const Shape& shape) {
+    return builder.parameter({DType::float32, shape}, ir::Variability::stable);
+  };
+  const Value product = dot(builder.parameter({DType::float32, {4, 20}}), stable({20, 30}));
+  const Value normal = (product + stable({30}) - stable({30})) * stable({30}) + stable({30});
+  const Value y = maximum(normal + builder.parameter(normal.type()), 0.0);
+  EXPECT_THAT(step_names(builder.finish({y})),
+              ElementsAre("pack 20x30", "dot 4x20x30+bias+subtract+scale+bias+add+clamp"));
 }
 
 }  // namespace

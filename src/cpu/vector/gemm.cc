@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
-#include <limits>
 #include <utility>
 
 #include "cpu/vector/targets.h"
@@ -69,7 +68,6 @@ class Gemm {
   /// on.
   struct Band {
     Finisher<T> finisher;
-    bool has_high = finisher.clamps && finisher.high != std::numeric_limits<T>::infinity();
     int64_t row = 0;
     int64_t run = INT64_MAX;
     int64_t ahead = 0;
@@ -158,7 +156,6 @@ class Gemm {
     std::array<const std::byte*, kRows> a;
     RILLET_UNROLL
     for (int r = 0; r < kRows; ++r) a[r] = p.a.data + p.a.lines[band.row + r];
-    const Finisher<T>& f = band.finisher;
     const int64_t stride = p.c_row_stride / kSize;
     for (int64_t panel = first_panel; panel < end_panel; panel += kPanels) {
       Sums<kRows, kVectors> sums;
@@ -169,30 +166,15 @@ class Gemm {
 
       const int64_t column = panel * kPanelWidth;
       const int64_t corner = band.row * stride + column;
-      if (f.scale != nullptr) {
-        each([&](V& sum, int /*r*/, int64_t i) HWY_ATTR {
-          const V bias = f.bias != nullptr ? hn::LoadU(D(), f.bias + column + i) : hn::Zero(D());
-          sum = hn::MulAdd(sum, hn::LoadU(D(), f.scale + column + i), bias);
-        });
-      } else if (f.bias != nullptr) {
-        each([&](V& sum, int /*r*/, int64_t i)
-                 HWY_ATTR { sum = hn::Add(sum, hn::LoadU(D(), f.bias + column + i)); });
+      T* const c = as<T>(p.c);
+      if (p.accumulates) {
+        each([&](V& sum, int r, int64_t i)
+                 HWY_ATTR { sum = hn::Add(sum, hn::LoadU(D(), c + corner + r * stride + i)); });
       }
-      if (f.addend != nullptr) {
-        each([&](V& sum, int r, int64_t i) HWY_ATTR {
-          sum = hn::Add(sum, hn::LoadU(D(), f.addend + corner + r * stride + i));
-        });
-      }
-      if (f.clamps) {
-        const V low = hn::Set(D(), f.low);
-        each([&](V& sum, int /*r*/, int64_t /*i*/) HWY_ATTR { sum = at_least(sum, low); });
-      }
-      if (band.has_high) {
-        const V high = hn::Set(D(), f.high);
-        each([&](V& sum, int /*r*/, int64_t /*i*/) HWY_ATTR { sum = at_most(sum, high); });
-      }
-      T* const c = as<T>(p.c) + corner;
-      each([&](V& sum, int r, int64_t i) HWY_ATTR { hn::StoreU(sum, D(), c + r * stride + i); });
+      band.finisher.store_each(D(), c, [&](const auto& body) HWY_ATTR {
+        each([&](V& sum, int r, int64_t i)
+                 HWY_ATTR { body(sum, column + i, corner + r * stride + i); });
+      });
     }
   }
 
@@ -208,13 +190,15 @@ class Gemm {
   }
 
   /// The last columns, if they end within a vector, go through a buffer.
-  static void ragged_tile(const BlockProduct& p, int64_t row, int64_t rows, int64_t panel) {
+  static HWY_FLATTEN void ragged_tile(const BlockProduct& p, int64_t row, int64_t rows,
+                                      int64_t panel) {
     std::array<T, kTileRows * kPanelWidth> buffer;
     BlockProduct whole = p;
     whole.a.lines += row;
     whole.b += panel * p.b_panel_stride;
     whole.c = reinterpret_cast<std::byte*>(buffer.data());
     whole.c_row_stride = kPanelWidth * kSize;
+    whole.accumulates = false;
     const int64_t column = panel * kPanelWidth;
     const int64_t columns = p.columns - column;
     find_tiles(rows, columns / kLanes<T> + 1)(whole, {Finisher<T>(Finish())}, 0, 1);
@@ -223,7 +207,8 @@ class Gemm {
     for (int64_t r = 0; r < rows; ++r) {
       const int64_t start = (row + r) * (p.c_row_stride / kSize) + column;
       for_each_vector<T>(0, columns, [&](auto d, int64_t i) HWY_ATTR {
-        const auto sum = hn::LoadU(d, &buffer[r * kPanelWidth + i]);
+        auto sum = hn::LoadU(d, &buffer[r * kPanelWidth + i]);
+        if (p.accumulates) sum = hn::Add(sum, hn::LoadU(d, as<T>(p.c) + start + i));
         finisher.store(d, sum, column + i, as<T>(p.c), start + i);
       });
     }

@@ -32,7 +32,9 @@ struct BlockProduct {
   int64_t b_panel_stride;
   std::byte* c;
   int64_t c_row_stride;
-  Finish finish;
+  /// Whether C holds earlier parts of the sums, which are added before the finish.
+  bool accumulates = false;
+  Finish finish = {};
   /// The bytes from B to the block that comes next, which is fetched meanwhile, or 0.
   int64_t next_b = 0;
 };

@@ -10,6 +10,8 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <limits>
+#include <span>
 
 #include "cpu/vector/finish.h"
 
@@ -98,35 +100,6 @@ HWY_INLINE V at_most(V x, V bound) {
 #endif
 }
 
-/// A `Finish` with its types known.
-template <class T>
-struct Finisher {
-  explicit Finisher(const Finish& finish)
-      : scale(as<T>(finish.scale)),
-        bias(as<T>(finish.bias)),
-        addend(as<T>(finish.addend)),
-        clamps(finish.clamps),
-        low(static_cast<T>(finish.low)),
-        high(static_cast<T>(finish.high)) {}
-
-  /// Finishes `sum`, and stores it as element `index` of `result`.
-  template <class D>
-  HWY_INLINE void store(D d, hn::Vec<D> sum, int64_t channel, T* result, int64_t index) const {
-    if (scale != nullptr) sum = hn::Mul(sum, hn::LoadU(d, scale + channel));
-    if (bias != nullptr) sum = hn::Add(sum, hn::LoadU(d, bias + channel));
-    if (addend != nullptr) sum = hn::Add(sum, hn::LoadU(d, addend + index));
-    if (clamps) sum = at_most(at_least(sum, hn::Set(d, low)), hn::Set(d, high));
-    hn::StoreU(sum, d, result + index);
-  }
-
-  const T* scale;
-  const T* bias;
-  const T* addend;
-  bool clamps;
-  T low;
-  T high;
-};
-
 // Arithmetic as types, to instantiate kernels with.
 
 struct Add {
@@ -147,18 +120,102 @@ struct Multiply {
     return hn::Mul(a, b);
   }
 };
-/// A NaN in either operand wins.
+struct Divide {
+  template <class V>
+  static HWY_INLINE V apply(V a, V b) {
+#if HWY_TARGET == HWY_EMU128
+    // In newer versions of Highway, the emulated vectors give 0 for a zero divisor.
+    for (int64_t lane = 0; lane < kLanesOf<hn::DFromV<V>>; ++lane) a.raw[lane] /= b.raw[lane];
+    return a;
+#else
+    return hn::Div(a, b);
+#endif
+  }
+};
+/// A NaN in either operand wins. Of 0 and -0 the second does, so that relu(-0) is 0.
 struct Maximum {
   template <class V>
   static HWY_INLINE V apply(V a, V b) {
-    return hn::IfThenElse(hn::Eq(b, b), at_least(a, b), b);
+    return hn::IfThenElse(hn::Eq(a, a), at_least(b, a), a);
   }
 };
 struct Minimum {
   template <class V>
   static HWY_INLINE V apply(V a, V b) {
-    return hn::IfThenElse(hn::Eq(b, b), at_most(a, b), b);
+    return hn::IfThenElse(hn::Eq(a, a), at_most(b, a), a);
   }
+};
+
+/// A `Finish` with its types known.
+template <class T>
+class Finisher {
+ public:
+  explicit Finisher(const Finish& finish)
+      : ops_(finish.ops),
+        vectors_(finish.vectors),
+        first_channel_(finish.vector_offset / static_cast<int64_t>(sizeof(T))),
+        addend_(as<T>(finish.addend)),
+        low_(static_cast<T>(finish.low)),
+        high_(static_cast<T>(finish.high)),
+        clamps_(finish.clamps),
+        has_high_(clamps_ && high_ != std::numeric_limits<T>::infinity()) {}
+
+  /// Finishes and stores several sums, deciding on each step once for all. `each(body)` must call
+  /// `body(sum, channel, index in result)` for every one. The caller should be `HWY_FLATTEN`.
+  template <class D, class Each>
+  HWY_INLINE void store_each(D d, T* result, const Each& each) const {
+    using V = hn::Vec<D>;
+    for (size_t step = 0; step < ops_.size(); ++step) {
+      const T* vector = static_cast<const T*>(vectors_[step]) + first_channel_;
+      if (ops_[step] == ChannelOp::add) {
+        with_channels<Add>(d, vector, each);
+      } else if (ops_[step] == ChannelOp::multiply) {
+        with_channels<Multiply>(d, vector, each);
+      } else if (ops_[step] == ChannelOp::subtract) {
+        with_channels<Subtract>(d, vector, each);
+      } else {
+        with_channels<Divide>(d, vector, each);
+      }
+    }
+    if (addend_ != nullptr) {
+      each([&](V& sum, int64_t /*channel*/, int64_t index)
+               HWY_ATTR { sum = hn::Add(sum, hn::LoadU(d, addend_ + index)); });
+    }
+    if (clamps_) {
+      const V low = hn::Set(d, low_);
+      each([&](V& sum, int64_t /*channel*/, int64_t /*index*/)
+               HWY_ATTR { sum = at_least(sum, low); });
+    }
+    if (has_high_) {
+      const V high = hn::Set(d, high_);
+      each([&](V& sum, int64_t /*channel*/, int64_t /*index*/)
+               HWY_ATTR { sum = at_most(sum, high); });
+    }
+    each([&](V& sum, int64_t /*channel*/, int64_t index)
+             HWY_ATTR { hn::StoreU(sum, d, result + index); });
+  }
+
+  /// The same for one sum.
+  template <class D>
+  HWY_INLINE void store(D d, hn::Vec<D> sum, int64_t channel, T* result, int64_t index) const {
+    store_each(d, result, [&](const auto& body) HWY_ATTR { body(sum, channel, index); });
+  }
+
+ private:
+  template <class Op, class D, class Each>
+  static HWY_INLINE void with_channels(D d, const T* vector, const Each& each) {
+    each([&](hn::Vec<D>& sum, int64_t channel, int64_t /*index*/)
+             HWY_ATTR { sum = Op::apply(sum, hn::LoadU(d, vector + channel)); });
+  }
+
+  std::span<const ChannelOp> ops_;
+  const void* const* vectors_;
+  int64_t first_channel_;
+  const T* addend_;
+  T low_;
+  T high_;
+  bool clamps_;
+  bool has_high_;
 };
 
 }  // namespace rillet::cpu::HWY_NAMESPACE

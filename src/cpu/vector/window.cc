@@ -24,8 +24,9 @@ enum class Join : uint8_t { convolve, sum, maximum };
 template <class T, Join kJoin>
 class Windows {
  public:
-  static void forward(const WindowRun& run, const std::byte* image, const std::byte* filter,
-                      const Finish& finish, std::byte* result) {
+  static HWY_FLATTEN void forward(const WindowRun& run, const std::byte* image,
+                                  const std::byte* filter, const Finish& finish,
+                                  std::byte* result) {
     const Windows self{run, as<T>(image), as<T>(filter), Finisher<T>(finish), as<T>(result)};
     int64_t window = 0;
     for (; window + kGroup <= run.windows; window += kGroup) self.all_channels<kGroup, 2>(window);
@@ -74,15 +75,18 @@ class Windows {
         }
       }
     }
-    RILLET_UNROLL
-    for (int i = 0; i < kSums; ++i) {
-      const int64_t first = channel + i % kVectors * kLanesOf<D>;
-      const int64_t index = (window + i / kVectors) * run.channels + first;
-      if constexpr (kJoin == Join::convolve) {
-        finisher.store(d, sums[i], first, result, index);
-      } else {
-        hn::StoreU(sums[i], d, result + index);
+    const auto each = [&](const auto& body) HWY_ATTR {
+      RILLET_UNROLL
+      for (int i = 0; i < kSums; ++i) {
+        const int64_t first = channel + i % kVectors * kLanesOf<D>;
+        body(sums[i], first, (window + i / kVectors) * run.channels + first);
       }
+    };
+    if constexpr (kJoin == Join::convolve) {
+      finisher.store_each(d, result, each);
+    } else {
+      each([&](auto sum, int64_t /*channel*/, int64_t index)
+               HWY_ATTR { hn::StoreU(sum, d, result + index); });
     }
   }
 };
@@ -91,8 +95,8 @@ class Windows {
 template <class D, int kWidth, int kStride>
 class RowConvolution {
  public:
-  static void run(const WindowRun& windows, const std::byte* image, const std::byte* filter,
-                  const Finish& finish, std::byte* result) {
+  static HWY_FLATTEN void run(const WindowRun& windows, const std::byte* image,
+                              const std::byte* filter, const Finish& finish, std::byte* result) {
     const WindowRun run = windows;
     const Finisher<float> finisher(finish);
     std::array<Pixels, kMostWindowRows> rows;
@@ -147,27 +151,17 @@ class RowConvolution {
   static HWY_INLINE void store(const Finisher<float>& f, Sums& sums, const WindowRun& run,
                                int64_t window, int64_t channel, float* result) {
     const int64_t index = window * run.channels + channel;
-    if (window + kWindows > run.windows || f.scale != nullptr || f.addend != nullptr) {
-      RILLET_UNROLL
-      for (int w = 0; w < kWindows; ++w) {
-        if (window + w < run.windows)
-          f.store(D(), sums[w], channel, result, index + w * run.channels);
-      }
-      return;
-    }
-    // The usual case tests each condition once for all windows.
-    if (f.bias != nullptr) {
-      RILLET_UNROLL
-      for (int w = 0; w < kWindows; ++w)
-        sums[w] = hn::Add(sums[w], hn::LoadU(D(), f.bias + channel));
-    }
-    if (f.clamps) {
-      RILLET_UNROLL
-      for (int w = 0; w < kWindows; ++w)
-        sums[w] = at_most(at_least(sums[w], hn::Set(D(), f.low)), hn::Set(D(), f.high));
-    }
-    RILLET_UNROLL
-    for (int w = 0; w < kWindows; ++w) hn::StoreU(sums[w], D(), result + index + w * run.channels);
+    const auto store_first = [&](int64_t count) HWY_ATTR {
+      f.store_each(D(), result, [&](const auto& body) HWY_ATTR {
+        RILLET_UNROLL
+        for (int w = 0; w < kWindows; ++w) {
+          if (w < count) body(sums[w], channel, index + w * run.channels);
+        }
+      });
+    };
+    // A constant count spares the usual case a test for each window.
+    if (window + kWindows <= run.windows) return store_first(kWindows);
+    store_first(run.windows - window);
   }
 };
 

@@ -18,8 +18,9 @@ std::optional<DType> chain_dtype(const ir::Module& module, ir::ValueId id);
 struct LoopNode {
   /// A sum with two operands adds up their products.
   compiler::Loop::Member member;
-  /// Whether it is the GELU of its one operand, and no longer its instruction.
-  bool is_gelu = false;
+  /// `erf` or `erfc`, if it is the GELU of its one operand spelt with that, and no longer its
+  /// instruction.
+  std::optional<ir::ScalarOp> gelu = {};
 
   /// The elements in one row.
   int64_t width = 0;

@@ -83,21 +83,24 @@ class PatternFinder {
     }
   }
 
-  // Whether a value is erfc(-x / sqrt(2)), or 1 + erf(x / sqrt(2)), which is the same.
-  bool is_twice_normal_distribution(const View& view, const View& x) {
+  // Gives the function, if a value is erfc(-x / sqrt(2)) or 1 + erf(x / sqrt(2)).
+  std::optional<ScalarOp> twice_normal_distribution(const View& view, const View& x) {
     Product argument;
+    ScalarOp function = ScalarOp::erfc;
     if (const auto* operand = open(view, ScalarOp::erfc)) {
       argument.number = -1;
       factorise(operand->front(), argument);
     } else if (const auto* terms = open(view, ScalarOp::add)) {
       const int one = number_in(terms->front()) == 1.0 ? 0 : 1;
       const auto* inner = open((*terms)[1 - one], ScalarOp::erf);
-      if (inner == nullptr || number_in((*terms)[one]) != 1.0) return false;
+      if (inner == nullptr || number_in((*terms)[one]) != 1.0) return std::nullopt;
+      function = ScalarOp::erf;
       factorise(inner->front(), argument);
     }
     constexpr double kRounding = 2e-7;
-    return argument.factors == std::vector{x} &&
-           std::abs(argument.number * std::numbers::sqrt2 - 1) < kRounding;
+    const bool matches = argument.factors == std::vector{x} &&
+                         std::abs(argument.number * std::numbers::sqrt2 - 1) < kRounding;
+    return matches ? std::optional(function) : std::nullopt;
   }
 
   bool absorb_gelu(LoopNode& node) {
@@ -111,10 +114,9 @@ class PatternFinder {
     const auto [x, gate] =
         std::minmax(product.factors[0], product.factors[1],
                     [](const View& a, const View& b) { return a.base < b.base; });
-    if (!is_twice_normal_distribution(gate, x)) return false;
-    node.member.operands = {x};
-    node.is_gelu = true;
-    return true;
+    node.gelu = twice_normal_distribution(gate, x);
+    if (node.gelu) node.member.operands = {x};
+    return node.gelu.has_value();
   }
 
   bool absorb_product(LoopNode& node) {

@@ -255,7 +255,7 @@ class Translator {
   bool is_side_product(int node, int k) const {
     const int source = link(node, k);
     return is_pending(source) && source_of(source).is(ir::ScalarOp::multiply) &&
-           !nodes_[source].is_gelu && !is_pending(link(source, 0)) && !is_pending(link(source, 1));
+           !nodes_[source].gelu && !is_pending(link(source, 0)) && !is_pending(link(source, 1));
   }
 
   // Spares the spill of one operand, where both need computing or one is the block already.
@@ -284,9 +284,9 @@ class Translator {
   void evaluate(int node) {
     const ir::Instruction& source = source_of(node);
     const auto op = source.as<ir::ScalarOp>();
-    if (nodes_[node].is_gelu) {
+    if (const std::optional<ir::ScalarOp> spelling = nodes_[node].gelu) {
       into_block(node, 0);
-      add_stage(find_gelu_stage(), {0}, Use::costly);
+      add_stage(find_gelu_stage(*spelling), {0}, Use::costly);
     } else if (op == ir::ScalarOp::select) {
       const Source if_true = in_memory(node, 1);
       const Source if_false = in_memory(node, 2);

@@ -79,9 +79,19 @@ TYPED_TEST(CpuMath, FunctionsOfOneOperandHoldEverywhere) {
     ir::Builder builder;
     const ir::Module module = builder.finish({unary(op, builder.parameter(x.type()))});
     const bool has_roots = op == ScalarOp::sin || op == ScalarOp::cos;
-    // Without a fused multiply-add, the far tail of erfc inherits the rounding of x².
-    const double ulps = op == ScalarOp::erfc ? 8 * sizeof(TypeParam) * sizeof(TypeParam) : 8;
-    expect_within_ulps<TypeParam>(module, {x}, ulps, has_roots ? 0.1 : 0);
+    expect_within_ulps<TypeParam>(module, {x}, 8, has_roots ? 0.1 : 0);
+  }
+}
+
+TYPED_TEST(CpuMath, ZerosKeepTheirSigns) {
+  const Array x = with_both_signs<TypeParam>({0, 0.25});
+  for (auto code = static_cast<int>(ScalarOp::negate); code <= static_cast<int>(ScalarOp::erfc);
+       ++code) {
+    const auto op = static_cast<ScalarOp>(code);
+    SCOPED_TRACE(std::string(to_string(op)));
+    ir::Builder builder;
+    const ir::Module module = builder.finish({1 / unary(op, builder.parameter(x.type()))});
+    expect_within_ulps<TypeParam>(module, {x});
   }
 }
 
@@ -131,8 +141,25 @@ TEST(CpuGelu, EverySpellingHoldsEverywhere) {
                                             (0.5 * x) * (2 + unary(ScalarOp::erf, x / root))};
     // The far tail magnifies the rounding of x / root, and 1 + erf cancels there.
     expect_within_ulps<float>(compiler::simplify(builder.finish({results[spelling]})), inputs,
-                              spelling % 2 == 0 ? 128 : 16, spelling % 2);
+                              spelling == 0 ? 32 : 8, spelling % 2);
   }
+}
+
+TEST(CpuGelu, IsAccurateNearZeroAndKeepsTheZerosOfItsSpelling) {
+  std::vector<float> sizes = {0, 1e-20F};
+  for (int i = 1; i <= 2000; ++i) sizes.push_back(static_cast<float>(i) / 1000);
+  const Array near_zero = with_both_signs(sizes);
+  const Array far = with_both_signs<float>({6, 7, 12, 1e30F});
+  const auto gelu = [](const Array& input, ScalarOp function) {
+    ir::Builder builder;
+    const ir::Value x = builder.parameter(input.type());
+    const ir::Value scaled = x * (1 / std::numbers::sqrt2);
+    const ir::Value gate =
+        function == ScalarOp::erf ? 1 + unary(function, scaled) : unary(function, -scaled);
+    return compiler::simplify(builder.finish({(0.5 * x) * gate}));
+  };
+  expect_within_ulps<float>(gelu(near_zero, ScalarOp::erfc), {near_zero});
+  expect_within_ulps<float>(gelu(far, ScalarOp::erf), {far}, 0);
 }
 
 TEST(CpuHalves, EveryHalfAndEveryTieConvertsAsInTheReference) {

@@ -71,7 +71,7 @@ const ChainFunctions& find_chain_functions(DType dtype);
 
 /// A stage with no operand, or no code. `multiply` squares, and `convert` takes a mask to 0 or 1.
 StageCode find_unary_stage(ir::ScalarOp op, DType dtype);
-/// x erfc(-x / sqrt(2)) / 2, for float32.
-StageCode find_gelu_stage();
+/// x erfc(-x / sqrt(2)) / 2 or x (1 + erf(x / sqrt(2))) / 2, for float32.
+StageCode find_gelu_stage(ir::ScalarOp spelling);
 
 }  // namespace rillet::cpu

@@ -27,13 +27,21 @@ struct VectorFunctions {
   using D = Tag<T>;
   using V = hn::Vec<D>;
 
-  static HWY_INLINE V floor(V x) { return hn::Floor(x); }
-  static HWY_INLINE V ceil(V x) { return hn::Ceil(x); }
+  /// Highway's fallbacks of the roundings lose the sign of a zero.
+  static HWY_INLINE V signed_as(V whole, [[maybe_unused]] V x) {
+    if constexpr (HWY_TARGET == HWY_EMU128 || HWY_TARGET == HWY_SCALAR) {
+      return hn::CopySign(whole, x);
+    }
+    return whole;
+  }
+
+  static HWY_INLINE V floor(V x) { return signed_as(hn::Floor(x), x); }
+  static HWY_INLINE V ceil(V x) { return signed_as(hn::Ceil(x), x); }
 
   // Highway's fallbacks of these two are only estimates.
   static HWY_INLINE V round(V x) {
     if constexpr (kLanes<T> == 1) return hn::Set(D(), std::rint(hn::GetLane(x)));
-    return hn::Round(x);
+    return signed_as(hn::Round(x), x);
   }
   static HWY_INLINE V sqrt(V x) {
     if constexpr (kLanes<T> == 1) return hn::Set(D(), std::sqrt(hn::GetLane(x)));
@@ -46,7 +54,9 @@ struct VectorFunctions {
     constexpr T kLimit = 1000;
     const auto small = hn::Le(hn::Abs(x), hn::Set(D(), kLimit));
     const V angle = hn::IfThenElseZero(small, x);
-    const V fast = kSine ? hn::Sin(D(), angle) : hn::Cos(D(), angle);
+    // Highway's sine also loses the sign of a -0.
+    const V fast = kSine ? hn::IfThenElse(hn::Eq(x, hn::Zero(D())), x, hn::Sin(D(), angle))
+                         : hn::Cos(D(), angle);
     if (hn::AllTrue(D(), small)) return fast;
     std::array<T, kLanes<T>> lanes;
     hn::StoreU(x, D(), lanes.data());
@@ -91,7 +101,7 @@ struct Plain : Action {
 
   template <class P>
   static HWY_INLINE bool accepts(const P& x) {
-    if constexpr (kOp == ScalarOp::erfc) return x.is_below(Fits<T>::kShortErfcLimit);
+    if constexpr (kOp == ScalarOp::erfc) return x.is_below(Fits<T>::kPlainErfcLimit);
     return x.abs().is_below(Fits<T>::kPlainExpLimit);
   }
 
@@ -106,6 +116,13 @@ struct Gelu : Action {
   template <class P>
   static HWY_INLINE P apply(const P& x, Cursor /*at*/) {
     return Math<P>::gelu(x);
+  }
+};
+
+struct GeluByErf : Action {
+  template <class P>
+  static HWY_INLINE P apply(const P& x, Cursor /*at*/) {
+    return Math<P>::gelu_by_erf(x);
   }
 };
 
@@ -146,7 +163,9 @@ StageCode find_unary(ScalarOp op, DType dtype) {
   return dtype == DType::float32 ? find_for<float>(op) : find_for<double>(op);
 }
 
-StageCode find_gelu() { return code_of<float, PlainGelu>(); }
+StageCode find_gelu(ScalarOp spelling) {
+  return spelling == ScalarOp::erf ? code_of<float, GeluByErf>() : code_of<float, PlainGelu>();
+}
 
 }  // namespace rillet::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -158,7 +177,7 @@ StageCode find_unary_stage(ir::ScalarOp op, DType dtype) {
   return RILLET_DISPATCH(find_unary)(op, dtype);
 }
 
-StageCode find_gelu_stage() { return RILLET_DISPATCH(find_gelu)(); }
+StageCode find_gelu_stage(ir::ScalarOp spelling) { return RILLET_DISPATCH(find_gelu)(spelling); }
 
 }  // namespace rillet::cpu
 #endif

@@ -43,29 +43,22 @@ struct Fits<float> {
   static constexpr std::array kErfc = {-0.000467033782, -0.000764925799, 0.00297903018,
                                        0.00644522242,   -0.0214815721,   -0.0364369838,
                                        0.279469184,     -0.687160865,    1.02158275};
-  /// The 16th root of erfc(x), for x from 0 to the limit, where 1 - erfc rounds to 1.
+  /// 2^r, for |r| <= 1/2.
+  static constexpr std::array kExp2 = {0.00132692861, 0.00967130065, 0.055507116,
+                                       0.240222469,   0.693147004,   1.0};
+  /// log2(erfc(x)) / x, for x from 0 to the limit, where 1 - erfc rounds to 1.
   static constexpr double kShortErfcLimit = 4;
-  static constexpr std::array kShortErfc = {-2.48373394e-08,
-                                            5.32765591e-07,
-                                            -5.23174402e-06,
-                                            3.32955964e-05,
-                                            -0.000138936361,
-                                            8.46355294e-05,
-                                            0.0023665347,
-                                            -0.00368567071,
-                                            -0.037300169,
-                                            -0.0705237786,
-                                            1.0};
-  /// The same for erfc(x / sqrt(2)) / 2.
+  static constexpr std::array kShortErfc = {1.39431648e-07,  -3.54049689e-06, 4.00381759e-05,
+                                            -0.000263755675, 0.00108869607,   -0.00257835584,
+                                            0.000304571178,  0.0276404582,    -0.148294821,
+                                            -0.918442726,    -1.6279074};
+  /// Up to this, erfc needs nothing better.
+  static constexpr double kPlainErfcLimit = 2.25;
+  /// The same for erfc(x / sqrt(2)).
   static constexpr double kShortGeluLimit = kShortErfcLimit * std::numbers::sqrt2;
-  static constexpr std::array kShortGelu = [] {
-    std::array coefficients = kShortErfc;
-    double scale = 0.95760328069857365;  // The 16th root of 1/2.
-    for (size_t i = coefficients.size(); i-- > 0; scale /= std::numbers::sqrt2) {
-      coefficients[i] *= scale;
-    }
-    return coefficients;
-  }();
+  static constexpr std::array kShortGelu = {
+      -2.22538592e-08, 6.85009582e-07, -9.05069282e-06, 6.50103102e-05, -0.00023944932,
+      -8.45436225e-05, 0.00705060922,  -0.0525105447,   -0.459199011,   -1.15110648};
   /// tanh(x) / x as a quotient in x², up to the first x for which it rounds to 1.
   static constexpr double kTanhLimit = 8.00422382;
   static constexpr std::array kTanhAbove = {1.34197714e-08, 2.06612264e-05, 0.00349899389,
@@ -130,7 +123,7 @@ class Math {
     // Half of the result, since 2^n itself may be out of range.
     const auto [n, r] = split(x.at_least(-kSaturation).at_most(kOverflow));
     const P half = scaled(0.5, n);
-    return small_expm1(r).times_plus(half, half - 0.5) * 2.0;
+    return small_expm1(r).times_plus(half, half - 0.5) * 2.0 | x.sign_bit();
   }
 
   static HWY_INLINE P tanh(const P& x) {
@@ -181,13 +174,13 @@ class Math {
     }
   }
 
-  /// For floats below `kShortErfcLimit`.
+  /// For floats below `kPlainErfcLimit`.
   static HWY_INLINE P plain_erfc(const P& x) { return reflected(short_erfc(x.abs()), x); }
 
   static HWY_INLINE P erfc(const P& x) {
     const P size = x.abs();
     if constexpr (kIsFloat) {
-      const P is_short = x < Fit::kShortErfcLimit;
+      const P is_short = x < Fit::kPlainErfcLimit;
       return reflected(is_short.selects(short_erfc(size), long_erfc(size)), x);
     } else {
       return reflected(long_erfc(size), x);
@@ -197,13 +190,19 @@ class Math {
   /// For floats above minus `kShortGeluLimit`.
   static HWY_INLINE P plain_gelu(const P& x) {
     const P size = x.abs().at_most(Fit::kShortGeluLimit);
-    return x.at_least(0.0).minus_product(size, sixteenth_power(polynomial<Fit::kShortGelu>(size)));
+    return x.at_least(0.0).minus_product(size, normal_tail(size));
   }
 
-  /// For floats.
+  /// x erfc(-x / sqrt(2)) / 2, for floats.
   static HWY_INLINE P gelu(const P& x) {
     const P tail = long_erfc(x.abs() * (1 / std::numbers::sqrt2)) * (x * 0.5);
     return (-x < Fit::kShortGeluLimit).selects(plain_gelu(x), tail);
+  }
+
+  /// x (1 + erf(x / sqrt(2))) / 2, for floats. Like that sum, it is zero where erf rounds to -1.
+  static HWY_INLINE P gelu_by_erf(const P& x) {
+    const P half_erf = P(0.5) - normal_tail(x.abs().at_most(Fit::kShortGeluLimit));
+    return x * ((half_erf ^ x.sign_bit()) + 0.5);
   }
 
  private:
@@ -280,14 +279,34 @@ class Math {
     return x.sign_selects(P(2.0) - tail, tail);
   }
 
-  static HWY_INLINE P sixteenth_power(const P& x) {
-    return x.squared().squared().squared().squared();
+  /// 2^(a b + kShift), if that is a normal number.
+  template <int kShift>
+  static HWY_INLINE P power_of_two(const P& a, const P& b) {
+    constexpr double kBiased = kShifter + Limits::max_exponent - 1 + kShift;
+    const P n = a.times_plus(b, kBiased);
+    const P r = a.times_plus(b, P(kBiased) - n);
+    return polynomial<Fit::kExp2>(r) * n.template shifted_left<kFractionBits>();
   }
 
-  /// This needs no exp and no division, but the power magnifies the rounding: to 10 epsilons up
-  /// to 1, and to 40 at the limit.
+  /// This needs no division. Its error grows as that of rounding `size` would: from 2 epsilons
+  /// below 1, to 17 at the limit.
   static HWY_INLINE P short_erfc(const P& size) {
-    return sixteenth_power(polynomial<Fit::kShortErfc>(size.at_most(Fit::kShortErfcLimit)));
+    const P x = size.at_most(Fit::kShortErfcLimit);
+    return power_of_two<0>(x, polynomial<Fit::kShortErfc>(x));
+  }
+
+  /// erfc(size / sqrt(2)) / 2 in the same way, up to `kShortGeluLimit`.
+  static HWY_INLINE P normal_tail(const P& size) {
+    return power_of_two<-1>(size, polynomial<Fit::kShortGelu>(size));
+  }
+
+  /// x² less its rounded value.
+  static HWY_INLINE P lost_in_square(const P& x, const P& square) {
+    if constexpr (HWY_NATIVE_FMA) return x.times_plus(x, -square);
+    // Veltkamp's split: the square of the upper half of the digits is exact.
+    const P spread = x * (1.0 + (1 << (Limits::digits + 1) / 2));
+    const P upper = spread - (spread - x);
+    return (upper * upper - square) + (x - upper) * (x + upper);
   }
 
   static HWY_INLINE P long_erfc(const P& size) {
@@ -297,7 +316,7 @@ class Math {
     // exp would magnify the rounding error of x² by x², so that error is taken out again.
     const P square = x * x;
     const auto [n, r] = split(-square);
-    return small_exp(r - x.times_plus(x, -square)) * fitted * scaled(1.0, n);
+    return small_exp(r - lost_in_square(x, square)) * fitted * scaled(1.0, n);
   }
 };
 

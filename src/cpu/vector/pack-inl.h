@@ -48,17 +48,7 @@ class Pack {
     return Pack(hn::Mul(v[kIndex], b.v[kIndex])...);
   }
   HWY_INLINE Pack operator/(const Pack& b) const {
-#if HWY_TARGET == HWY_EMU128
-    // In newer versions of Highway, the emulated vectors give 0 for a zero divisor.
-    Pack quotient = *this;
-    for (size_t i = 0; i < sizeof...(kIndex); ++i) {
-      for (int64_t lane = 0; lane < kLanesOf<D>; ++lane)
-        quotient.v[i].raw[lane] /= b.v[i].raw[lane];
-    }
-    return quotient;
-#else
-    return Pack(hn::Div(v[kIndex], b.v[kIndex])...);
-#endif
+    return Pack(Divide::apply(v[kIndex], b.v[kIndex])...);
   }
   HWY_INLINE Pack operator&(const Pack& b) const {
     return Pack(hn::And(v[kIndex], b.v[kIndex])...);
@@ -92,7 +82,6 @@ class Pack {
   HWY_INLINE Pack minus_product(const Pack& a, const Pack& b) const {
     return Pack(hn::NegMulAdd(a.v[kIndex], b.v[kIndex], v[kIndex])...);
   }
-  HWY_INLINE Pack squared() const { return *this * *this; }
   HWY_INLINE Pack abs() const { return Pack(hn::Abs(v[kIndex])...); }
   HWY_INLINE Pack sign_bit() const { return *this & -0.0; }
   /// These keep a NaN.

@@ -109,9 +109,16 @@ class Reduction {
   /// The vectors of totals that stay in registers.
   static constexpr int64_t kStrip = 8;
 
+  /// Totals start from their first term, but a sum starts from 0, and so is never -0.
+  template <class D>
+  static HWY_INLINE hn::Vec<D> from_identity([[maybe_unused]] D d, hn::Vec<D> total) {
+    if constexpr (std::is_same_v<Op, Add>) return hn::Add(total, hn::Zero(d));
+    return total;
+  }
+
   template <class D>
   static HWY_INLINE void store(D d, hn::Vec<D> total, T* to, bool accumulate) {
-    hn::StoreU(accumulate ? Op::apply(hn::LoadU(d, to), total) : total, d, to);
+    hn::StoreU(accumulate ? Op::apply(hn::LoadU(d, to), total) : from_identity(d, total), d, to);
   }
 
   /// Joins `count` vectors that are `stride` elements apart, in four chains to hide latency.
@@ -137,10 +144,10 @@ class Reduction {
 
   /// Joins the lanes, and on the way takes in the `count` elements at `x`, which are fewer.
   template <class D>
-  static HWY_INLINE T finish(D /*d*/, hn::Vec<D> lanes, [[maybe_unused]] Terms x,
+  static HWY_INLINE T finish([[maybe_unused]] D d, hn::Vec<D> lanes, [[maybe_unused]] Terms x,
                              [[maybe_unused]] int64_t count) {
     if constexpr (kLanesOf<D> == 1) {
-      return hn::GetLane(lanes);
+      return hn::GetLane(from_identity(d, lanes));
     } else {
 #if HWY_TARGET != HWY_SCALAR
       const hn::Half<D> half;

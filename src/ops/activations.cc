@@ -161,22 +161,27 @@ void bias_add_shape(Inference& op) {
 }
 
 void add_bias_ops(OpRegistry& ops) {
-  ops.add({.name = "BiasAdd",
-           .doc = "Adds one number to each channel.",
-           .signature = "value: T, bias: T -> output: T where T: number",
-           .attrs = {{"data_format", "NHWC"}},
-           .shape = bias_add_shape,
-           .lower =
-               [](Lowering& op) {
-                 const Value x = op.input(0);
-                 op.set_output(0, x + along_channels(op.input(1), x, channel_axis(op)));
-               },
-           .gradient =
-               [](Backprop& op) {
-                 op.set(0, op.upstream());
-                 if (op.needs(1)) op.set(1, sum_per_channel(op.upstream(), op.attr("data_format")));
-               }});
-  ops.alias("BiasAddV1", "BiasAdd");
+  const auto add_bias_add = [&](const char* name, const Attrs& defaults) {
+    ops.add({.name = name,
+             .doc = "Adds one number to each channel.",
+             .signature = "value: T, bias: T -> output: T where T: number",
+             .attrs = defaults,
+             .shape = bias_add_shape,
+             .lower =
+                 [](Lowering& op) {
+                   const Value x = op.input(0);
+                   op.set_output(0, x + along_channels(op.input(1), x, channel_axis(op)));
+                 },
+             .gradient =
+                 [has_format = defaults.find("data_format") != nullptr](Backprop& op) {
+                   op.set(0, op.upstream());
+                   if (!op.needs(1)) return;
+                   const Attr format = has_format ? op.attr("data_format") : Attr("NHWC");
+                   op.set(1, sum_per_channel(op.upstream(), format));
+                 }});
+  };
+  add_bias_add("BiasAdd", {{"data_format", "NHWC"}});
+  add_bias_add("BiasAddV1", {});
   ops.add(
       {.name = "BiasAddGrad",
        .doc = "The sum of each channel.",

@@ -27,11 +27,12 @@ void fused_shape(Inference& op) {
 
 ir::Value resized_input(Lowering& op) {
   const auto along = [&](int axis) {
-    return linear_resampling({.input_size = op.shape(0)[axis],
-                              .output_size = op.ints(1)[axis - 1],
-                              .align_corners = op.attr("resize_align_corners").as_bool()});
+    return PixelGrid{.input_size = op.shape(0)[axis],
+                     .output_size = op.ints(1)[axis - 1],
+                     .align_corners = op.attr("resize_align_corners").as_bool()};
   };
-  return convert(resample(convert(op.input(0), DType::float32), along(1), along(2)), op.dtype(0));
+  const ir::Value x = convert(op.input(0), DType::float32);
+  return convert(interpolate_linearly(x, along(1), along(2)), op.dtype(0));
 }
 
 void lower_fused(Lowering& op) {

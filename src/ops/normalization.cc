@@ -27,9 +27,9 @@ class Channels {
   Value spread(Value vector) const { return along_channels(vector, x_, axis_); }
   Value sum(Value maps) const { return sum_per_channel(maps, axis_); }
 
-  /// One product and one sum, which the compiler can fold into a convolution.
+  /// The mean goes first. Folded into the offset, a large one would cancel all the digits.
   Value normalized(Value mean, Value factor, Value offset) const {
-    return x_ * spread(factor) + spread(offset - mean * factor);
+    return (x_ - spread(mean)) * spread(factor) + spread(offset);
   }
 
  private:
@@ -171,10 +171,7 @@ void fused_batch_norm_grad_gradient(Backprop& op) {
 
 /// `statistics` is the type of all that is not an image. Version 3 has one more reserve space.
 void add_fused_batch_norm(OpRegistry& ops, std::string_view version, std::string_view statistics) {
-  const Attrs defaults = {{"epsilon", 1e-4},
-                          {"exponential_avg_factor", 1.0},
-                          {"data_format", "NHWC"},
-                          {"is_training", true}};
+  const Attrs defaults = {{"epsilon", 1e-4}, {"data_format", "NHWC"}, {"is_training", true}};
   const bool third = version == "V3";
   const std::string reserves = fmt::format("reserve_space_1: {0}, reserve_space_2: {0}{1}",
                                            statistics, third ? ", reserve_space_3: U" : "");
@@ -186,7 +183,7 @@ void add_fused_batch_norm(OpRegistry& ops, std::string_view version, std::string
        .signature = fmt::format("x: T, scale: {0}, offset: {0}, mean: {0}, variance: {0} -> "
                                 "y: T, batch_mean: {0}, batch_variance: {0}, {1} where {2}",
                                 statistics, reserves, dtypes),
-       .attrs = defaults,
+       .attrs = Attrs(defaults).set("exponential_avg_factor", 1.0),
        .shape = fused_batch_norm_shape,
        .lower = lower_fused_batch_norm,
        .gradient = [gradient_op](Backprop& op) { fused_batch_norm_gradient(op, gradient_op); }});

@@ -42,8 +42,23 @@ struct Range {
   Value clamp(Value x) const { return ir::maximum(ir::minimum(x, high), low); }
 };
 
+// Which way a tie goes depends on each rounding before it, so all formulas here take TensorFlow's
+// steps in TensorFlow's order.
+
+/// The sum rounds too, which takes the number just below 1/2 to 1.
 Value round_half_up(Value x) { return ir::floor(x + 0.5); }
-Value round_half_away(Value x) { return ir::select(x < 0, -round_half_up(-x), round_half_up(x)); }
+
+Value round_half_away(Value x) {
+  const Value size = ir::abs(x);
+  const Value below = ir::floor(size);
+  const Value nearest = ir::select(size - below >= 0.5, below + 1, below);
+  return ir::select(x < 0, -nearest, nearest);
+}
+
+/// A product rather than a choice, so that a NaN or an infinity in the gradient shows.
+Value passed_where(Value mask, Value gradient) {
+  return gradient * ir::convert(mask, gradient.dtype());
+}
 
 Value round_by_mode(const OpContext& op, Value x) {
   const std::string mode =
@@ -123,7 +138,7 @@ Grid nudged_grid(Lowering& op, int x, RangeSource limits) {
                                                         : range_after(op, x, axis_of(limits));
   const Levels levels = narrowed(op, levels_of(op.attr("num_bits").as_int(), false));
   const Value step = (range.high - range.low) / levels.steps();
-  const Value zero = round_half_up(
+  const Value zero = round_half_away(
       ir::maximum(ir::minimum(levels.low - range.low / step, levels.high), levels.low));
   return {{(levels.low - zero) * step, (levels.high - zero) * step},
           step,
@@ -149,8 +164,10 @@ void fake_quant_shape(Inference& op, int x, RangeSource limits) {
 void lower_fake_quant(Lowering& op, RangeSource limits) {
   const Grid grid = nudged_grid(op, 0, limits);
   const Value zero = round_half_up(-grid.low * grid.inverse_step);
-  const Value level =
-      round_half_up((grid.clamp(op.input(0)) - grid.low) * grid.inverse_step - zero);
+  const Value shifted = grid.clamp(op.input(0)) - grid.low;
+  const Value steps =
+      limits == RangeSource::scalars ? shifted / grid.step : shifted * grid.inverse_step;
+  const Value level = round_half_up(steps - zero);
   op.set_output(0, ir::select(grid.is_unset, 0, level * grid.step));
 }
 
@@ -159,9 +176,10 @@ void lower_fake_quant_gradient(Lowering& op, RangeSource limits) {
   const Grid grid = nudged_grid(op, 1, limits);
   const Value g = op.input(0);
   const Value x = op.input(1);
-  op.set_output(0, ir::select(grid.is_unset | ((x >= grid.low) & (x <= grid.high)), g, 0));
+  op.set_output(0, passed_where(grid.is_unset | ((x >= grid.low) & (x <= grid.high)), g));
   for (int output = 1; output < op.num_outputs(); ++output) {
-    const Value beyond = ir::select(output == 1 ? x < grid.low : x > grid.high, g, 0);
+    const Value beyond =
+        ir::select(grid.is_unset, 0, passed_where(output == 1 ? x < grid.low : x > grid.high, g));
     const Value total = ir::reduce(ScalarOp::add, beyond, axes_except(x.rank(), axis_of(limits)));
     op.set_output(output, ir::reshape(total, op.output_shape(output)));
   }
@@ -219,12 +237,15 @@ void add_fake_quant(OpRegistry& ops, const std::string& name, const char* where_
 
 // Scaling without a shift: QuantizeAndDequantize, and the SCALED mode.
 
-/// The largest factor that keeps both limits within the levels.
+/// The largest factor that keeps a limit within its level.
+Value allowed_scale(double level, Value limit) {
+  const double most = limit.dtype() == DType::float64 ? std::numeric_limits<double>::max()
+                                                      : std::numeric_limits<float>::max();
+  return ir::select(level * limit > 0, level / limit, most);
+}
+
 Value largest_scale(const Range& range, const Levels& levels) {
-  const auto allowed = [](double level, Value limit) {
-    return ir::select(level * limit > 0, level / limit, std::numeric_limits<float>::max());
-  };
-  return ir::minimum(allowed(levels.low, range.low), allowed(levels.high, range.high));
+  return ir::minimum(allowed_scale(levels.low, range.low), allowed_scale(levels.high, range.high));
 }
 
 /// The first version has its limits as attributes, and the third has its bits as an input.
@@ -255,11 +276,16 @@ void lower_simulation(Lowering& op) {
   const bool is_signed = op.attr("signed_input").as_bool();
   const Levels levels = is_signed ? narrowed(op, levels_of(bits, true)) : levels_of(bits, false);
   const Value x = ir::widen(op.input(0));
-  const Value scale = largest_scale(simulated_range(op, x), levels);
-  Value scaled = x * scale;
-  if (op.attr("range_given").as_bool())
-    scaled = ir::maximum(ir::minimum(scaled, levels.high), levels.low);
-  op.set_output(0, ir::convert(round_by_mode(op, scaled) / scale, op.output_dtype()));
+  const Range range = simulated_range(op, x);
+  // The limit that decides the scale stays as it is, and the other moves out to its level.
+  const Value low_decides =
+      allowed_scale(levels.low, range.low) < allowed_scale(levels.high, range.high);
+  const Value step = ir::select(low_decides, range.low / levels.low, range.high / levels.high);
+  const Range used{ir::select(low_decides, range.low, levels.low * step),
+                   ir::select(low_decides, levels.high * step, range.high)};
+  const Value within = op.attr("range_given").as_bool() ? used.clamp(x) : x;
+  const Value level = round_by_mode(op, within * largest_scale(range, levels));
+  op.set_output(0, ir::convert(level * step, op.output_dtype()));
 }
 
 void masked_simulation_gradient(Backprop& op) {
@@ -279,7 +305,7 @@ void mask_shape(Inference& op) {
 void lower_mask(Lowering& op) {
   const Range range = range_after(op, 1, axis_of(op));
   const Value x = ir::widen(op.input(1));
-  op.set_output(0, ir::select((x >= range.low) & (x <= range.high), op.input(0), 0));
+  op.set_output(0, passed_where((x >= range.low) & (x <= range.high), op.input(0)));
   for (const int limit : {1, 2})
     op.set_output(limit, op.builder().fill(op.dtype(0), op.output_shape(limit), 0));
 }
@@ -380,7 +406,8 @@ void lower_dequantize(Lowering& op) {
     const Value step = (range.high - range.low) / levels.steps();
     const Value on_grid =
         ir::select(ir::equal(step, 0), range.low, round_half_away(range.low / step) * step);
-    x = (level - levels.low) * step + (mode == "MIN_FIRST" ? on_grid : range.low);
+    x = mode == "MIN_FIRST" ? (on_grid - levels.low * step) + level * step
+                            : (level - levels.low) * step + range.low;
   }
   op.set_output(0, ir::convert(x, op.output_dtype()));
 }

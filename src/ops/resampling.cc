@@ -111,10 +111,43 @@ ir::Value resample_axis(ir::Value x, int axis, const Resampling& map) {
   return total;
 }
 
+/// The input positions on either side of each output position along an axis.
+class Neighbours {
+ public:
+  Neighbours(ir::Builder& builder, const PixelGrid& grid, int axis) : axis_(axis) {
+    Array below(DType::int64, {grid.output_size});
+    Array above(below.type());
+    Array fractions(DType::float32, below.shape().concat(Ints(3 - axis, 1)));
+    for (int64_t output = 0; output < grid.output_size; ++output) {
+      const auto inside = [&](float position) {
+        return std::clamp<int64_t>(static_cast<int64_t>(position), 0, grid.input_size - 1);
+      };
+      const float source = source_of(grid, output);
+      below.mutable_data<int64_t>()[output] = inside(std::floor(source));
+      above.mutable_data<int64_t>()[output] = inside(std::ceil(source));
+      fractions.mutable_data<float>()[output] = source - std::floor(source);
+    }
+    below_ = builder.constant(below);
+    above_ = builder.constant(above);
+    fractions_ = builder.constant(fractions);
+  }
+
+  ir::Value below(ir::Value x) const { return gather(x, below_, axis_); }
+  ir::Value above(ir::Value x) const { return gather(x, above_, axis_); }
+  ir::Value between(ir::Value a, ir::Value b) const { return a + (b - a) * fractions_; }
+  ir::Value interpolate(ir::Value x) const { return between(below(x), above(x)); }
+
+ private:
+  int axis_;
+  ir::Value below_;
+  ir::Value above_;
+  ir::Value fractions_;
+};
+
 }  // namespace
 
 Resampling Resampling::transposed() const {
-  Resampling result = {output_size, input_size, taps};
+  Resampling result = {output_size, input_size, taps, divisor};
   for (Tap& tap : result.taps) std::swap(tap.input, tap.output);
   return result;
 }
@@ -159,14 +192,17 @@ Resampling cubic_resampling(const PixelGrid& grid) {
 
 Resampling area_resampling(const PixelGrid& grid) {
   const float step = step_of(grid);
-  return for_each_output(grid.input_size, grid.output_size, [&](int64_t output, auto add) {
+  const auto add_taps = [&](int64_t output, auto add) {
     const float begin = static_cast<float>(output) * step;
     const float end = static_cast<float>(output + 1) * step;
     for (auto input = static_cast<int64_t>(begin); static_cast<float>(input) < end; ++input) {
       const auto edge = static_cast<float>(input);
-      add(input, (std::min(edge + 1, end) - std::max(edge, begin)) / step);
+      add(input, std::min(edge + 1, end) - std::max(edge, begin));
     }
-  });
+  };
+  Resampling result = for_each_output(grid.input_size, grid.output_size, add_taps);
+  result.divisor = step;
+  return result;
 }
 
 Filter Filter::named(std::string_view name) {
@@ -210,10 +246,23 @@ Resampling filtered_resampling(int64_t input_size, int64_t output_size, Filter f
 
 ir::Value resample(ir::Value images, const Resampling& rows, const Resampling& columns) {
   // Whole rows are cheap to gather and single pixels are not, so do those on the shorter image.
-  if (rows.output_size < rows.input_size) {
-    return resample_axis(resample_axis(images, 1, rows), 2, columns);
+  const ir::Value sums = rows.output_size < rows.input_size
+                             ? resample_axis(resample_axis(images, 1, rows), 2, columns)
+                             : resample_axis(resample_axis(images, 2, columns), 1, rows);
+  const float divisor = rows.divisor * columns.divisor;
+  return divisor == 1 ? sums : sums * (1 / divisor);
+}
+
+ir::Value interpolate_linearly(ir::Value images, const PixelGrid& rows, const PixelGrid& columns) {
+  if (rows.input_size == rows.output_size && columns.input_size == columns.output_size) {
+    return images;
   }
-  return resample_axis(resample_axis(images, 2, columns), 1, rows);
+  const Neighbours down(images.builder(), rows, 1);
+  const Neighbours across(images.builder(), columns, 2);
+  // Along the rows first, as TensorFlow rounds. Rows that no output needs are left out.
+  if (rows.input_size <= 2 * rows.output_size) return down.interpolate(across.interpolate(images));
+  return down.between(across.interpolate(down.below(images)),
+                      across.interpolate(down.above(images)));
 }
 
 }  // namespace rillet::ops

@@ -20,6 +20,8 @@ struct Resampling {
   int64_t input_size;
   int64_t output_size;
   std::vector<Tap> taps;
+  /// What all the weights are still to be divided by. Until then, sums of whole pixels are exact.
+  float divisor = 1;
 
   /// The map that carries gradients back.
   Resampling transposed() const;
@@ -51,5 +53,9 @@ Resampling filtered_resampling(int64_t input_size, int64_t output_size, Filter f
 
 /// Resamples the rows and the columns of images[batch, height, width, channels].
 ir::Value resample(ir::Value images, const Resampling& rows, const Resampling& columns);
+
+/// `resample` by `linear_resampling`, but as a + (b - a) t. Weights that add up to 1 only roughly
+/// would turn a flat region of 255 into 254.99998.
+ir::Value interpolate_linearly(ir::Value images, const PixelGrid& rows, const PixelGrid& columns);
 
 }  // namespace rillet::ops

@@ -14,13 +14,18 @@ using ir::Value;
 /// The map along axis 1 or 2 from an original image to a resized one.
 using AxisMap = std::function<Resampling(Lowering& op, int axis, int64_t from, int64_t to)>;
 
+PixelGrid pixel_grid(const OpContext& op, int64_t from, int64_t to) {
+  const bool align_corners = op.attr("align_corners").as_bool();
+  const bool half_pixel_centers =
+      op.has_attr("half_pixel_centers") && op.attr("half_pixel_centers").as_bool();
+  require(!align_corners || !half_pixel_centers,
+          "align_corners and half_pixel_centers cannot both be set");
+  return {from, to, align_corners, half_pixel_centers};
+}
+
 AxisMap on_grid(Resampling (*method)(const PixelGrid&)) {
   return [method](Lowering& op, int /*axis*/, int64_t from, int64_t to) {
-    const bool align_corners = op.attr("align_corners").as_bool();
-    const bool half_pixel_centers = op.attr("half_pixel_centers").as_bool();
-    require(!align_corners || !half_pixel_centers,
-            "align_corners and half_pixel_centers cannot both be set");
-    return method({from, to, align_corners, half_pixel_centers});
+    return method(pixel_grid(op, from, to));
   };
 }
 
@@ -68,6 +73,13 @@ LoweringRule lower_resize(AxisMap map) {
   };
 }
 
+void lower_bilinear(Lowering& op) {
+  const auto along = [&](int axis) {
+    return pixel_grid(op, op.shape(0)[axis], op.output_shape()[axis]);
+  };
+  op.set_output(0, interpolate_linearly(operand(op), along(1), along(2)));
+}
+
 LoweringRule lower_backward(AxisMap map) {
   return [map = std::move(map)](Lowering& op) {
     const auto along = [&](int axis) {
@@ -93,7 +105,8 @@ Tensor call_transpose(const Backprop& op, const std::string& name, const Attrs& 
 
 /// A resize op that gives float32, and its `*Grad` op.
 void add_interpolation(OpRegistry& ops, const std::string& name, const char* doc,
-                       const AxisMap& map, const Attrs& defaults, const char* more_inputs = "") {
+                       LoweringRule lower, const AxisMap& map, const Attrs& defaults,
+                       const char* more_inputs = "", const char* grads_type = "float32") {
   const std::string gradient_op = name + "Grad";
   ops.add({.name = name,
            .doc = doc,
@@ -101,7 +114,7 @@ void add_interpolation(OpRegistry& ops, const std::string& name, const char* doc
                "images: T, size: int32{} -> resized_images: float32 where T: real", more_inputs),
            .attrs = defaults,
            .shape = resized_shape,
-           .lower = lower_resize(map),
+           .lower = std::move(lower),
            .gradient =
                [=](Backprop& op) {
                  const Tensor& images = op.input(0);
@@ -114,8 +127,8 @@ void add_interpolation(OpRegistry& ops, const std::string& name, const char* doc
            .resizes = true});
   ops.add({.name = gradient_op,
            .doc = fmt::format("The gradient of {}.", name),
-           .signature = fmt::format(
-               "grads: float32, original_image: T{} -> output: T where T: float", more_inputs),
+           .signature = fmt::format("grads: {}, original_image: T{} -> output: T where T: float",
+                                    grads_type, more_inputs),
            .attrs = defaults,
            .shape = original_shape,
            .lower = lower_backward(map),
@@ -142,16 +155,17 @@ void resize_area_gradient(Backprop& op) {
 void register_resize_ops(OpRegistry& ops) {
   const Attrs grid = {{"align_corners", false}, {"half_pixel_centers", false}};
   add_interpolation(ops, "ResizeBilinear", "Resizes images by linear interpolation.",
-                    on_grid(linear_resampling), grid);
+                    lower_bilinear, on_grid(linear_resampling), grid);
   add_interpolation(ops, "ResizeBicubic", "Resizes images by cubic interpolation.",
-                    on_grid(cubic_resampling), grid);
+                    lower_resize(on_grid(cubic_resampling)), on_grid(cubic_resampling), grid);
   add_interpolation(ops, "ScaleAndTranslate", "Scales and shifts images through a named filter.",
-                    scaled_and_translated, {{"kernel_type", "lanczos3"}, {"antialias", true}},
-                    ", scale: float32, translation: float32");
+                    lower_resize(scaled_and_translated), scaled_and_translated,
+                    {{"kernel_type", "lanczos3"}, {"antialias", true}},
+                    ", scale: float32, translation: float32", "T");
   ops.add({.name = "ResizeArea",
            .doc = "Resizes images by averaging the area that each new pixel covers.",
            .signature = "images: T, size: int32 -> resized_images: float32 where T: real",
-           .attrs = grid,
+           .attrs = {{"align_corners", false}},
            .shape = resized_shape,
            .lower = lower_resize(on_grid(area_resampling)),
            .gradient = resize_area_gradient,

@@ -16,12 +16,14 @@ constexpr std::string_view kInexact = "float|complex";
 constexpr std::string_view kSigned = "float|complex|signed";
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
+Value sign_without_minus_zero(Value x) { return ir::unary(ScalarOp::sign, x) + 0; }
+
 void add_algebraic(OpRegistry& ops) {
   ops.add(unary_op("Neg", "-x.", kSigned, Elementwise(ScalarOp::negate),
                    derivative([](At p) { return -p.g; })));
   ops.add(unary_op("Abs", "|x|.", "float|signed", Elementwise(ScalarOp::abs),
                    derivative([](At p) { return p.g * sign(p.x); })));
-  ops.add(unary_op("Sign", "x / |x|, or 0.", kSigned, Elementwise(ScalarOp::sign),
+  ops.add(unary_op("Sign", "x / |x|, or 0.", kSigned, Elementwise(sign_without_minus_zero),
                    derivative([](At p) { return zeros_like(p.x); })));
   ops.add(unary_op("Square", "x * x.", "number", Elementwise([](Value x) { return x * x; }),
                    derivative([](At p) { return p.g * (2 * p.x); })));

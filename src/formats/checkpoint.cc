@@ -202,6 +202,17 @@ std::string formats::checkpoint_prefix(const FileSystem& files, const std::strin
   return listed_prefix(files, parent_path(list), state.model_checkpoint_path());
 }
 
+void formats::check_checkpoint_list(const FileSystem& files, const std::string& folder) {
+  const std::string list = join_paths(folder, "checkpoint");
+  if (!files.is_file(list)) return;
+  InputFile file = files.open(list);
+  proto::CheckpointState state;
+  const std::optional<std::string> problem = try_parse(file, state);
+  if (!problem && !state.model_checkpoint_path().empty()) return;
+  fail(ErrorCode::data_loss, "{} names no checkpoint ({}): give the prefix of one instead", list,
+       problem.value_or("it has no model_checkpoint_path"));
+}
+
 Checkpoint::Impl::Impl(formats::FileSystem files, const std::string& path)
     : files_(std::move(files)), prefix_(formats::checkpoint_prefix(files_, path)) {
   const std::string index = index_path(prefix_);
@@ -211,6 +222,7 @@ Checkpoint::Impl::Impl(formats::FileSystem files, const std::string& path)
   }
   const std::vector<std::string> v1_files = find_v1_files(files_, prefix_);
   if (v1_files.empty()) {
+    formats::check_checkpoint_list(files_, path);
     fail(ErrorCode::not_found, "there is no checkpoint {}: {} is missing", path, index);
   }
   for (const std::string& file : v1_files) read_v1(files_.open(file));

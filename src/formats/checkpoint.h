@@ -16,6 +16,8 @@ namespace formats {
 /// The prefix of the checkpoint that `path` names by its index, by a data file, or by a folder
 /// whose file "checkpoint" lists it as the latest. Any other path is a prefix already.
 std::string checkpoint_prefix(const FileSystem& files, const std::string& path);
+/// Throws if the folder has a file "checkpoint" that names none, as after a kill.
+void check_checkpoint_list(const FileSystem& files, const std::string& folder);
 
 /// Whether tensors of this dtype can be read from a checkpoint and written to one.
 inline bool is_storable(DType dtype) {

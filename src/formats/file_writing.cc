@@ -76,13 +76,12 @@ void replace_regular_file(const fs::path& target,
   make(temporary.path());
   expect_success(system::flush_to_disk(temporary.path()));
   system::copy_access(like, temporary.path());
-  if (system::is_mount_point(target)) {
-    overwrite(target, temporary.path());
-    expect_success(system::flush_to_disk(target));
-    return;
-  }
-  fs::rename(temporary.path(), target);
-  flush_folder(target.parent_path());
+  std::error_code error;
+  fs::rename(temporary.path(), target, error);
+  if (!error) return flush_folder(target.parent_path());
+  if (error != std::errc::device_or_resource_busy) throw std::system_error(error);
+  overwrite(target, temporary.path());  // It is a mount point.
+  expect_success(system::flush_to_disk(target));
 }
 
 void make_folder_and_parents(const fs::path& path) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "core/limits.h"
 #include "formats/meta_graph.h"
 #include "formats/proto/saved_model.pb.h"
 #include "formats/protobuf.h"
@@ -133,6 +134,7 @@ void run_initializers(const Session& session, const std::vector<std::string>& in
     try {
       step.run();
     } catch (const Error&) {
+      check_stop();
       if (is_needed(graph, changed, signatures)) throw;
     }
   }

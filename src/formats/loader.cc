@@ -82,7 +82,7 @@ class Loader {
     if (prefix_.empty() && folder_ && has_state) prefix_ = own_prefix();
     if (prefix_.empty()) return;
     if (has_saver()) plan_ = trace_restore(graph_.impl(), restore_op());
-    if (!plan_.needs_checkpoint() && (has_saver() || !has_objects())) return;
+    if (has_saver() && !plan_.needs_checkpoint()) return;
 
     checkpoint_.emplace(files_, prefix_);
     const ObjectIds ids = find_objects(meta_.object_graph_def(), *checkpoint_);
@@ -160,7 +160,7 @@ class Loader {
   }
 
   /// Marks each variable as trainable or not. A bare GraphDef does not say, so there all floating
-  /// ones are.
+  /// ones are, but for the moving averages of batch normalisations.
   std::vector<Variable> variables() const {
     const std::set<std::string> listed = trainable_nodes_of(meta_);
     const bool is_bare = !folder_ && meta_.collection_def().empty();
@@ -168,7 +168,8 @@ class Loader {
       if (!is_floating(variable.dtype()) && !is_complex(variable.dtype())) return false;
       const auto object = objects_.find(saved.key);
       if (object != objects_.end()) return object->second.trainable;
-      return is_bare || listed.contains(saved.node->name);
+      const std::string& name = saved.node->name;
+      return is_bare ? name.find("moving_") == std::string::npos : listed.contains(name);
     };
     std::vector<Variable> variables;
     std::set<std::string> seen;

@@ -62,6 +62,13 @@ ModelPath find_model(const FileSystem& files, const std::string& path) {
     return model_of_checkpoint(files, prefix);
   }
   if (is_folder) {
+    check_checkpoint_list(files, path);
+    if (prefix != path) {
+      if (files.is_file(prefix + ".meta")) return {prefix + ".meta", prefix};
+      fail(ErrorCode::not_found,
+           "the latest checkpoint that {} lists is {}, but {}.meta is missing", path, prefix,
+           prefix);
+    }
     fail(ErrorCode::not_found,
          "the folder {} is no SavedModel: it has no saved_model.pb. It holds: {}", path,
          join(files.names_in(path), kNamesInMessage));

@@ -151,13 +151,17 @@ RestorePlan trace_restore(Graph::Impl& graph, Node& restore_op) {
   return plan;
 }
 
-std::vector<SavedVariable> restore_assignments(const Graph::Impl& graph) {
-  std::vector<SavedVariable> variables;
+RestorePlan trace_all_restores(const Graph::Impl& graph) {
+  RestorePlan plan;
   for (const Node& node : graph.nodes) {
-    if (node.inputs.size() != 2) continue;
-    if (auto variable = plain_assignment(node, {})) variables.push_back(std::move(*variable));
+    if (node.inputs.size() == 2) {
+      if (auto variable = plain_assignment(node, {}))
+        plan.variables.push_back(std::move(*variable));
+    } else if (node.inputs.size() == 3) {
+      if (auto table = plain_import(node, {})) plan.tables.push_back(std::move(*table));
+    }
   }
-  return variables;
+  return plan;
 }
 
 Tensor handle_of(const Session& session, const Node& state) {

@@ -46,12 +46,12 @@ bool is_variable(const Node& node);
 /// Follows the restore op, also into the functions that it calls, without running it. This lets
 /// each weight be read straight into its variable, with nothing to compile and no second copy.
 RestorePlan trace_restore(Graph::Impl& graph, Node& restore_op);
-/// What any node of the graph itself assigns to a variable straight from a checkpoint.
-std::vector<SavedVariable> restore_assignments(const Graph::Impl& graph);
+/// The variables and tables that any node of the graph itself fills straight from a checkpoint.
+RestorePlan trace_all_restores(const Graph::Impl& graph);
 /// For a graph that has no saver: each variable node's key is its name.
 RestorePlan restore_by_name(Graph::Impl& graph);
 /// The same, but a name that the checkpoint lacks may be that of a slice, or have another key in
-/// what is left of a saver.
+/// what is left of a saver. Tables that the checkpoint holds are restored too.
 RestorePlan restore_by_name(Graph::Impl& graph, const Checkpoint::Impl& checkpoint);
 
 /// The session's handle to a variable or a table.

@@ -1,7 +1,8 @@
-// Finding the variables of a graph that has no saver in a checkpoint.
+// Finding the variables and tables of a graph that has no saver in a checkpoint.
 #include <charconv>
 #include <map>
 #include <optional>
+#include <set>
 
 #include "formats/restore.h"
 
@@ -51,6 +52,22 @@ void place_parts(const std::string& key, const Shape& whole,
           elements, whole);
 }
 
+/// A table's keys start with its node's name, unless a saver says otherwise.
+std::vector<SavedTable> stored_tables(Graph::Impl& graph, const std::vector<SavedTable>& of_savers,
+                                      const Checkpoint::Impl& checkpoint) {
+  std::vector<SavedTable> tables = of_savers;
+  for (Node& node : graph.nodes) {
+    if (node.def != nullptr && node.attrs.find("key_dtype") != nullptr) {
+      tables.push_back({&node, node.name + "-keys", node.name + "-values"});
+    }
+  }
+  std::set<const Node*> seen;
+  std::erase_if(tables, [&](const SavedTable& table) {
+    return !checkpoint.contains(table.keys) || !seen.insert(table.node).second;
+  });
+  return tables;
+}
+
 }  // namespace
 
 RestorePlan restore_by_name(Graph::Impl& graph) {
@@ -62,8 +79,9 @@ RestorePlan restore_by_name(Graph::Impl& graph) {
 }
 
 RestorePlan restore_by_name(Graph::Impl& graph, const Checkpoint::Impl& checkpoint) {
+  const RestorePlan of_savers = trace_all_restores(graph);
   std::map<const Node*, SavedVariable> by_saver;
-  for (const SavedVariable& saved : restore_assignments(graph)) {
+  for (const SavedVariable& saved : of_savers.variables) {
     if (checkpoint.contains(saved.key)) by_saver.emplace(saved.node, saved);
   }
   RestorePlan plan = restore_by_name(graph);
@@ -78,6 +96,7 @@ RestorePlan restore_by_name(Graph::Impl& graph, const Checkpoint::Impl& checkpoi
   }
   const std::map<std::string, TensorSpec> specs = checkpoint.specs();
   for (const auto& [key, parts] : partitioned) place_parts(key, specs.at(key).shape, parts);
+  plan.tables = stored_tables(graph, of_savers.tables, checkpoint);
   return plan;
 }
 

@@ -131,11 +131,11 @@ void finish_save(const fs::path& folder) {
   }
   remove_parts_not_in(successor, folder);
   for (const fs::path& entry : entries_under(successor)) {
-    if (fs::is_directory(successor / entry)) {
-      if (fs::create_directory(folder / entry))
-        system::copy_access(successor / entry, folder / entry);
-    } else if (entry != graph) {
-      replace_with_copy(folder / entry, successor / entry);
+    if (!fs::is_directory(successor / entry)) {
+      if (entry != graph) replace_with_copy(folder / entry, successor / entry);
+    } else if (!fs::exists(folder / entry)) {
+      make_folders(folder / entry);
+      system::copy_access(successor / entry, folder / entry);
     }
   }
   replace_with_copy(folder / graph, successor / graph);

@@ -125,11 +125,13 @@ TEST(MetaGraph, IsRestoredAsItsSaverSays) {
   const LoadOptions options = {.checkpoint = folder.path("c")};
   const Model model =
       load(folder.write("m.meta", to_binary("MetaGraphDef", meta_graph("Identity"))), options);
-  EXPECT_TENSOR(model.trainable_variables().at(0).read(), "int32[2] [1 2]");
+  EXPECT_TENSOR(model.variables().at(0).read(), "int32[2] [1 2]");
+  EXPECT_TRUE(model.trainable_variables().empty());  // It is listed, but holds integers.
   EXPECT_TENSOR(load(folder.write("neg.meta", meta_graph("Neg")), options).run({"v"})[0],
                 "int32[2] [-1 -2]");
 
-  EXPECT_FAILS(load(folder.write("odd.meta", meta_graph("Odd")), options), "lacks: Odd");
+  const Model odd = load(folder.write("odd.meta", meta_graph("Odd")), options);
+  EXPECT_FAILS(odd.run({"v"}), "lacks: Odd");
 
   write_checkpoint(folder, "c", {{"stored", Tensor::of({1, 2, 3})}});
   EXPECT_FAILS(load(folder.path("m.meta"), options),

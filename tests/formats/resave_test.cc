@@ -1,10 +1,14 @@
 // Writing checkpoints, and saving loaded models again.
+#include <sched.h>
+#include <sys/mount.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
 
 #include <csignal>
 #include <filesystem>
 
 #include "api/tensor_checks.h"
+#include "formats/file.h"
 #include "formats/graph_writer.h"
 #include "formats/test_files.h"
 #include "rillet/fills.h"
@@ -101,9 +105,172 @@ TEST(ModelSave, ReplacesAnotherModelButNoOtherFile) {
   EXPECT_EQ(folder.read("out/logs/events"), "earlier");
   EXPECT_THAT(names_in(folder.path("out/assets")), UnorderedElementsAre("note.txt"));
   EXPECT_THAT(names_in(folder.path("")), UnorderedElementsAre("model", "out"));
+}
 
-  fs::remove_all(folder.path("model"));
-  EXPECT_FAILS(model.save(folder.path("out")), "changed or removed");
+TEST(ModelSave, NeedsNeitherTheFilesNorTheMemoryThatItCameFrom) {
+  const TemporaryFolder folder;
+  const Model from_disk = load(write_saved_model(folder));
+  std::map<std::string, std::string> files;
+  for (const auto& entry : fs::recursive_directory_iterator(folder.path("model"))) {
+    const std::string name = entry.path().lexically_relative(folder.path(""));
+    if (entry.is_regular_file()) files[name] = folder.read(name);
+  }
+  const Model from_memory = load_from_memory({files.begin(), files.end()}, "model");
+  const std::string graph = files.at("model/saved_model.pb");
+  for (auto& [name, contents] : files) folder.write(name, contents.assign(contents.size(), 'x'));
+
+  for (const Model& model : {from_disk, from_memory}) {
+    fs::remove_all(folder.path("out"));
+    model.save(folder.path("out"));
+    EXPECT_EQ(folder.read("out/saved_model.pb"), graph);
+    for (const Model& called : {model, load(folder.path("out"))}) {
+      const NamedTensors results = called({{"x", ones({1, 2})}});
+      EXPECT_EQ(results.at("note").item<std::string>(), "hello");
+      EXPECT_TENSOR(results.at("y"), "float32[1,2] [2. 3.]");
+    }
+  }
+}
+
+TEST(ModelSave, KeepsItsOwnWarmUpRequestsButNotThoseOfTheModelThatItReplaces) {
+  const TemporaryFolder folder;
+  const std::string requests = "/assets.extra/tf_serving_warmup_requests";
+  const Model without = load(write_saved_model(folder));
+  folder.write("model" + requests, "requests");
+  const Model with = load(folder.path("model"));
+  for (const bool has_other_file : {false, true}) {
+    with.save(folder.path("out"));
+    EXPECT_EQ(folder.read("out" + requests), "requests");
+    folder.write("out/saved_model.pb", "another model");
+    if (has_other_file) folder.write("out/notes", "mine");
+    without.save(folder.path("out"));
+    EXPECT_FALSE(fs::exists(folder.path("out" + requests)));
+  }
+}
+
+TEST(ModelSave, KeepsModes) {
+  const TemporaryFolder folder;
+  const Model model = load(write_saved_model(folder));
+  const auto mode_for = [](const fs::path& path) {
+    return fs::is_directory(path) ? fs::perms(0750) : fs::perms(0600);
+  };
+  // The same model, then another, and then another beside a file of the user's.
+  for (const char* changed : {"out/fingerprint.pb", "out/saved_model.pb", "out/notes"}) {
+    model.save(folder.path("out"));
+    folder.write(changed, "earlier");
+    if (fs::exists(folder.path("out/notes"))) folder.write("out/saved_model.pb", "earlier");
+    fs::permissions(folder.path("out"), fs::perms(0750));
+    for (const fs::path& path : fs::recursive_directory_iterator(folder.path("out"))) {
+      fs::permissions(path, mode_for(path));
+    }
+    model.save(folder.path("out"));
+    EXPECT_EQ(fs::status(folder.path("out")).permissions(), fs::perms(0750));
+    for (const fs::path& path : fs::recursive_directory_iterator(folder.path("out"))) {
+      EXPECT_EQ(fs::status(path).permissions(), mode_for(path)) << path << " after " << changed;
+    }
+  }
+}
+
+TEST(ModelSave, WritesThroughLinks) {
+  const TemporaryFolder folder;
+  const Model model = load(write_saved_model(folder));
+  fs::create_symlink("real", folder.path("out"));
+  model.save(folder.path("out"));
+  for (const char* name : {"saved_model.pb", "variables"}) {
+    fs::rename(folder.path("real/") + name, folder.path(name));
+    fs::create_symlink(folder.path(name), folder.path("real/") + name);
+  }
+  folder.write("saved_model.pb", "another model");
+  model.variable("count").assign(77);
+  model.save(folder.path("out"));
+  for (const char* name : {"out", "real/saved_model.pb", "real/variables"}) {
+    EXPECT_TRUE(fs::is_symlink(folder.path(name))) << name;
+  }
+  EXPECT_EQ(folder.read("saved_model.pb"), folder.read("model/saved_model.pb"));
+  EXPECT_TENSOR(Checkpoint(folder.path("variables/variables")).read("count"), "int32[] [77]");
+}
+
+TEST(ModelSave, ReplacesAModelInAMountPoint) {
+  const TemporaryFolder folder;
+  const Model model = load(write_saved_model(folder));
+  const std::string volume = folder.path("volume");
+  const std::string out = folder.path("out");
+  folder.write("volume/saved_model.pb", "another model");
+  fs::create_directory(out);
+  const pid_t child = fork();
+  if (child == 0) {  // The mount is its own, and ends with it.
+    if (unshare(CLONE_NEWNS) != 0 ||
+        mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) != 0 ||
+        mount(volume.c_str(), out.c_str(), nullptr, MS_BIND, nullptr) != 0) {
+      _exit(1);
+    }
+    model.save(out);
+    _exit(0);
+  }
+  int status = 0;
+  waitpid(child, &status, 0);
+  if (WIFEXITED(status) && WEXITSTATUS(status) == 1) GTEST_SKIP() << "this user may not mount";
+  EXPECT_EQ(status, 0);
+  EXPECT_EQ(load(volume).variables().size(), 2U);
+  EXPECT_THAT(names_in(volume), UnorderedElementsAre("saved_model.pb", "variables", "assets"));
+}
+
+TEST(ModelSave, AKillWhileFilesAreReplacedLeavesTheNewModel) {
+  const TemporaryFolder folder;
+  const Model model = load(write_saved_model(folder));
+  model.save(folder.path("out/unfinished_save"));
+  folder.write("out/saved_model.pb", "");
+  folder.write("out/variables/variables.index", "earlier");
+  const Model recovered = load(folder.path("out"));
+  EXPECT_TENSOR(recovered.variable("count"), "int32[] [10]");
+  recovered.variable("count").assign(11);
+  recovered.save(folder.path("out"));
+  EXPECT_THAT(names_in(folder.path("out")),
+              UnorderedElementsAre("saved_model.pb", "variables", "assets"));
+  EXPECT_TENSOR(load(folder.path("out")).variable("count"), "int32[] [11]");
+}
+
+TEST(ModelSave, CanBeCheckedWithoutWriting) {
+  const TemporaryFolder folder;
+  const Model model = load(write_saved_model(folder));
+  model.check_savable(folder.path("new/out"));
+  EXPECT_THAT(names_in(folder.path("")), UnorderedElementsAre("model"));
+  EXPECT_FAILS(model.check_savable(folder.write("file", "") + "/out"), "Not a directory");
+  EXPECT_FAILS(model.check_savable(""), "the path is empty");
+}
+
+TEST(ModelSave, CopiesNoFileThatALinkOutOfTheModelLeadsTo) {
+  const TemporaryFolder folder;
+  const std::string path = write_saved_model(folder);
+  fs::create_symlink(folder.write("private", "text"), path + "/assets/other.txt");
+  EXPECT_FAILS(load(path).save(folder.path("out")), "may not read");
+  load(path, {.readable = {folder.path("private")}}).save(folder.path("out"));
+  EXPECT_EQ(folder.read("out/assets/other.txt"), "text");
+}
+
+TEST(HuggingFaceCache, LoadsWithItsAssetsAndKeepsItsBlobs) {
+  const TemporaryFolder folder;
+  const fs::path plain = write_saved_model(folder);
+  const fs::path snapshot = folder.path("cache/snapshots/abc/export");
+  for (const fs::path& file : fs::recursive_directory_iterator(plain)) {
+    if (fs::is_directory(file)) continue;
+    const fs::path link = snapshot / file.lexically_relative(plain);
+    const fs::path blob = folder.write("cache/blobs/" + file.filename().string(),
+                                       formats::InputFile(file).read_all());
+    fs::create_directories(link.parent_path());
+    fs::create_symlink(blob.lexically_relative(link.parent_path()), link);
+  }
+  const auto note = [&] { return load(snapshot)({{"x", ones({1, 2})}}).at("note"); };
+  EXPECT_EQ(note().item<std::string>(), "hello");
+
+  const Model model = load(snapshot);
+  model.variable("count").assign(11);
+  model.save(snapshot);
+  EXPECT_TENSOR(load(snapshot).variable("count"), "int32[] [11]");
+  EXPECT_TENSOR(Checkpoint(folder.path("cache/blobs/variables")).read("count"), "int32[] [10]");
+
+  fs::remove(folder.path("cache/blobs/note.txt"));
+  fs::create_symlink(folder.write("cache/private", "text"), folder.path("cache/blobs/note.txt"));
+  EXPECT_FAILS(note(), "may not read");
 }
 
 TEST(GraphForViewing, HasANodeForEachVariable) {

@@ -2,10 +2,17 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
+import hashlib
 import inspect
-from collections.abc import Callable, Hashable, Sequence
+from argparse import Namespace
+from collections import deque
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from types import SimpleNamespace
 from typing import Any, Generic, TypeVar, overload
+
+import numpy as np
 
 from . import _core, _nest, _options
 from ._nest import Nest, Structure
@@ -60,15 +67,54 @@ def _is_input(leaf: object) -> bool:
     return is_array(leaf) and not isinstance(leaf, Variable | type)
 
 
-def _key_of_constant(leaf: object) -> Hashable:
-    """The trace holds the object, so no other can take its id."""
-    if isinstance(leaf, Variable):
-        return id(leaf)
+class _Same:
+    """Equal only for one object, which it holds so that no other can take its id."""
+
+    def __init__(self, value: object) -> None:
+        self._value = value
+
+    def __hash__(self) -> int:
+        return id(self._value)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Same) and other._value is self._value
+
+
+def _key_of_constant(value: object, within: tuple[int, ...] = ()) -> Hashable:
+    """Differs whenever the value does, even if it was changed in place. It may refer to itself."""
+    if isinstance(value, float | complex):
+        return type(value), repr(value)  # Tells 0.0 from -0.0.
+    if isinstance(value, np.ndarray) and not value.dtype.hasobject:
+        return value.dtype, value.shape, hashlib.sha256(value.tobytes()).digest()
+    if is_array(value) or id(value) in within:
+        return _Same(value)
+    if (parts := _parts_of(value)) is not None:
+        keys = tuple(_key_of_constant(part, (*within, id(value))) for part in parts)
+        return _key_of_object(value), keys
+    return _key_of_object(value)
+
+
+def _key_of_object(value: object) -> Hashable:
+    if type(value) in (tuple, list, dict, set):
+        return type(value)  # Their parts say all.
     try:
-        hash(leaf)
+        hash(value)
     except TypeError:
-        return id(leaf)
-    return type(leaf), leaf
+        return _Same(value)
+    return type(value), value
+
+
+def _parts_of(value: object) -> Iterable[object] | None:
+    """The contents of a container, or of a record that can change."""
+    if isinstance(value, Mapping):
+        return value.items()
+    if isinstance(value, tuple | list | set | deque | bytearray):
+        return value
+    if isinstance(value, SimpleNamespace | Namespace):
+        return vars(value).items()
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return [getattr(value, field.name, None) for field in dataclasses.fields(value)]
+    return None
 
 
 class Function(Generic[Result]):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Self
 
 from . import _core, _nest, _variable
@@ -246,7 +246,8 @@ def custom_gradient(
     """Decorates a function that returns its result and the rule by which to differentiate it.
 
     Given the result's gradient, the rule returns a gradient or None for each positional argument.
-    Nothing else that `f` uses gets a gradient. The rule is traced at once.
+    Nothing else that `f` uses gets a gradient, so a trainable variable must be one of those
+    arguments. The rule is traced at once.
 
         @rl.custom_gradient
         def round_through(x):
@@ -256,7 +257,15 @@ def custom_gradient(
     @functools.wraps(f)
     def forward(*args: TensorLike, **kwargs: object) -> Tensor:
         inputs = [to_tensor(arg) for arg in args]
-        result, rule = f(*inputs, **kwargs)
+        may_be_differentiated = local.tapes or _core.building_graph()
+        tape = GradientTape()
+        with tape if may_be_differentiated else nullcontext():
+            result, rule = f(*inputs, **kwargs)
+        if missed := [variable.name for variable in tape.watched_variables()]:
+            raise TypeError(
+                f"the custom gradient would leave out the trainable variables {missed}:"
+                " pass them as positional arguments"
+            )
 
         def backward(upstream: _core.Tensor) -> list[_core.Gradient]:
             with contained():

@@ -7,7 +7,7 @@ from typing import Self, TypeVar
 from . import _core
 from ._dtypes import DTypeLike, as_dtype
 from ._operation import Operation
-from ._state import opened
+from ._state import building, opened
 from ._tensor import Tensor, as_shape, from_handle
 
 __all__ = [
@@ -32,7 +32,7 @@ class Graph:
     @contextmanager
     def as_default(self) -> Iterator[Self]:
         """Within the block, this thread's ops become nodes of the graph instead of running."""
-        with opened(lambda: _core.Scope.graph(self._native)):
+        with building(lambda: _core.Scope.graph(self._native), bare_graph=True):
             yield self
 
     def tensor(self, name: str) -> Tensor:

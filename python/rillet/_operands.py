@@ -50,6 +50,8 @@ def firmness_of(value: object) -> int:
 
 
 def _as_array(value: object) -> Array:
+    if isinstance(value, np.ma.MaskedArray) and value.mask.any():
+        raise ValueError("a tensor has no mask: fill the masked elements first")
     if isinstance(value, np.ndarray | np.generic | list | tuple):
         return np.asarray(value)
     try:

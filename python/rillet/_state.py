@@ -17,6 +17,8 @@ class _Local(threading.local):
         self.scopes: list[_core.Scope] = []
         # The library has only the addresses of the tapes that record, so this keeps them alive.
         self.tapes: list[_core.GradientTape] = []
+        # In a `Graph` but outside any trace, a node runs only if a fetch needs it.
+        self.in_bare_graph = False
 
 
 local = _Local()
@@ -34,9 +36,20 @@ def opened(open_scope: Callable[[], _core.Scope]) -> Iterator[None]:
             local.scopes.pop().close()
 
 
+@contextmanager
+def building(open_scope: Callable[[], _core.Scope], *, bare_graph: bool) -> Iterator[None]:
+    """`opened`, for a scope that changes where nodes go."""
+    outer, local.in_bare_graph = local.in_bare_graph, bare_graph
+    try:
+        with opened(open_scope):
+            yield
+    finally:
+        local.in_bare_graph = outer
+
+
 def contained() -> AbstractContextManager[None]:
     """For a callback: no scope that it opens outlives the trace around it."""
-    return opened(lambda: _core.Scope.after_tensors([]))
+    return building(lambda: _core.Scope.after_tensors([]), bare_graph=False)
 
 
 def weakly(method: Callable[P, R]) -> Callable[P, R]:

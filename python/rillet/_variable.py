@@ -11,6 +11,7 @@ from ._dtypes import DType, DTypeLike, from_number
 from ._graph import eager_scope
 from ._operands import to_handle
 from ._operation import Operation
+from ._state import local
 from ._tensor import Shape, Tensor, TensorBase, TensorLike, from_handle
 from .errors import FailedPreconditionError
 
@@ -93,6 +94,8 @@ class Variable(TensorBase):
         return Operation(self._native.assign_sub(to_handle(delta, self.dtype)))
 
     def _become(self, value: Tensor) -> Self:
+        if local.in_bare_graph and _core.building_graph():
+            raise TypeError("in a Graph, this assignment would never run: use `assign` and run it")
         self.assign(value)
         return self
 

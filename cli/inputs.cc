@@ -53,6 +53,14 @@ Tensor from_file(const std::string& path, const std::string& name, const TensorS
   }
 }
 
+/// One word with a dot or a slash, or anything within a folder that exists.
+bool looks_like_path(const std::string& text) {
+  if (text.find(' ') == std::string::npos) return text.find_first_of("./") != std::string::npos;
+  const std::filesystem::path folder = std::filesystem::path(text).parent_path();
+  std::error_code ignored;
+  return folder.has_relative_path() && is_directory(folder, ignored);
+}
+
 /// Plain text counts as a string, unless it looks like the path of a file that is missing.
 Tensor from_text(const std::string& text, const TensorSpec& spec) {
   const bool is_string = spec.dtype == DType::string;
@@ -60,10 +68,7 @@ Tensor from_text(const std::string& text, const TensorSpec& spec) {
     Tensor literal = parse_literal(text, spec);
     if (literal.defined()) return literal;
   }
-  if (is_string &&
-      (text.find(' ') != std::string::npos || text.find_first_of("./") == std::string::npos)) {
-    return one_string(text, spec);
-  }
+  if (is_string && !looks_like_path(text)) return one_string(text, spec);
   throw Error(ErrorCode::not_found,
               fmt::format("there is no file {}, and it is no JSON literal either", text));
 }

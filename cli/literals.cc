@@ -2,10 +2,12 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "rillet/error.h"
 #include "rillet/math.h"
+#include "rillet/reductions.h"
 
 namespace rillet::cli {
 namespace {
@@ -14,6 +16,10 @@ using Json = nlohmann::json;
 
 [[noreturn]] void refuse(const std::string& message) {
   throw Error(ErrorCode::invalid_argument, message);
+}
+
+[[noreturn]] void refuse_overflow(const std::string& text, DType dtype) {
+  refuse(fmt::format("{} does not fit {}", text, to_string(dtype)));
 }
 
 /// Replaces the items by their own for as long as they are lists, and returns the lengths of those.
@@ -54,14 +60,21 @@ Tensor parse_literal(const std::string& text, const TensorSpec& spec) {
   const DType dtype = spec.dtype;
   if (dtype == DType::string) return to_tensor<std::string>(items, shape, dtype, &Json::is_string);
   if (dtype == DType::boolean) return to_tensor<bool>(items, shape, dtype, &Json::is_boolean);
-  if (!is_integer(dtype))
-    return cast(to_tensor<double>(items, shape, dtype, &Json::is_number), dtype);
+  if (!is_integer(dtype)) {
+    Tensor numbers = cast(to_tensor<double>(items, shape, dtype, &Json::is_number), dtype);
+    if (is_floating(dtype) && any(is_inf(numbers)).item<bool>()) refuse_overflow(text, dtype);
+    return numbers;
+  }
+  if (dtype == DType::uint64)
+    return to_tensor<uint64_t>(items, shape, dtype, &Json::is_number_unsigned);
 
   const Tensor wide = to_tensor<int64_t>(items, shape, dtype, &Json::is_number_integer);
   Tensor narrow = cast(wide, dtype);
-  if (cast(narrow, DType::int64).to_vector<int64_t>() != wide.to_vector<int64_t>()) {
-    refuse(fmt::format("{} does not fit {}", text, to_string(dtype)));
-  }
+  const bool wraps = std::any_of(items.begin(), items.end(), [](const Json* item) {
+    return item->is_number_unsigned() && item->get<uint64_t>() > INT64_MAX;
+  });
+  if (wraps || cast(narrow, DType::int64).to_vector<int64_t>() != wide.to_vector<int64_t>())
+    refuse_overflow(text, dtype);
   return narrow;
 }
 

@@ -1,6 +1,10 @@
 // `rillet run`.
 #include <fmt/core.h>
 
+#include <filesystem>
+#include <locale>
+#include <set>
+
 #include "job.h"
 #include "pictures.h"
 #include "rillet/distributed.h"
@@ -15,16 +19,27 @@ void print(const std::string& name, const Tensor& result) {
              to_string(result.shape()), printable_lines(to_string(result)));
 }
 
-bool holds_one_result(const std::string& path) {
-  return path.ends_with(".png") || path.ends_with(".npy");
+enum class OutputFormat : uint8_t { npz, npy, png };
+
+/// Any name gets an archive, but for one that promises a format which is not written.
+OutputFormat output_format(const std::string& path) {
+  static const std::set<std::string> others = {".csv", ".tsv", ".txt",  ".json", ".jpg",  ".jpeg",
+                                               ".gif", ".bmp", ".webp", ".tif",  ".tiff", ".wav"};
+  std::string ending = std::filesystem::path(path).extension().string();
+  for (char& letter : ending) letter = std::tolower(letter, std::locale::classic());
+  if (others.contains(ending))
+    throw UsageError(fmt::format("--output writes .npz, .npy or .png, not {}", ending));
+  if (ending == ".png") return OutputFormat::png;
+  return ending == ".npy" ? OutputFormat::npy : OutputFormat::npz;
 }
 
 }  // namespace
 
 void run(const Options& options) {
+  const OutputFormat format = output_format(options.output);
   const Job job(load(options.model, options.load), options);
   const std::vector<std::string>& names = job.result_names();
-  if (holds_one_result(options.output) && names.size() != 1) {
+  if (format != OutputFormat::npz && names.size() != 1) {
     throw UsageError(fmt::format("{} can hold one result, but there are {}: choose with --fetch",
                                  options.output, names.size()));
   }
@@ -36,9 +51,9 @@ void run(const Options& options) {
 
   if (options.output.empty()) {
     for (size_t i = 0; i < results.size(); ++i) print(names[i], results[i]);
-  } else if (options.output.ends_with(".png")) {
+  } else if (format == OutputFormat::png) {
     save_picture(options.output, results[0], options.pixel_range);
-  } else if (options.output.ends_with(".npy")) {
+  } else if (format == OutputFormat::npy) {
     save_npy(options.output, results[0]);
   } else {
     NamedTensors named;

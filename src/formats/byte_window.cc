@@ -82,7 +82,8 @@ bool ByteWindow::refill() {
   const int status = inflate(&zlib_, Z_NO_FLUSH);
   buffer_.resize(buffer_.size() - zlib_.avail_out);
   require_intact(status == Z_OK || status == Z_STREAM_END, name(),
-                 "it cannot be decompressed past offset {}", offset_ + buffer_.size());
+                 "it cannot be decompressed past offset {}: {}", offset_ + buffer_.size(),
+                 zlib_.msg != nullptr ? zlib_.msg : "unexpected end of file");
   between_streams_ = status == Z_STREAM_END;
   if (between_streams_) inflateReset(&zlib_);  // Gzip files may be joined.
   return true;

@@ -37,10 +37,28 @@ class FileStream : public pb::io::CopyingInputStream {
   uint64_t offset_ = 0;
 };
 
+/// The schemas leave out much that Rillet does not need, so unknown fields are passed over. But a
+/// node and its values are known in full, and a misspelt field there would change the results.
+bool is_misspelt_field(std::string_view warning) {
+  const auto names = [warning](std::string_view prefix, std::initializer_list<const char*> words) {
+    return std::any_of(words.begin(), words.end(), [&](const char* word) {
+      return warning.find(fmt::format("{}{}\"", prefix, word)) != std::string_view::npos;
+    });
+  };
+  return names("\"rillet.proto.", {"NodeDef", "NodeDef.Attr", "AttrValue", "AttrValue.List",
+                                   "Tensor", "TensorShape", "TensorShape.Dim"}) &&
+         !names("field named \"",
+                {"experimental_debug_info", "experimental_type", "placeholder", "version_number",
+                 "resource_handle_val", "variant_val", "float8_val", "name"});
+}
+
 struct FirstError : pb::io::ErrorCollector {
   void AddError(int line, int column, const std::string& text) override {
     if (message.empty())
       message = fmt::format("line {}, column {}: {}", line + 1, column + 1, text);
+  }
+  void AddWarning(int line, int column, const std::string& text) override {
+    if (is_misspelt_field(text)) AddError(line, column, text);
   }
 
   std::string message;
@@ -64,7 +82,7 @@ std::optional<std::string> try_parse_text(pb::io::ZeroCopyInputStream& stream,
   parser.SetFinder(&finder);
   parser.AllowUnknownField(true);
   parser.SetRecursionLimit(limits().max_nesting);
-  if (parser.Parse(&stream, &message)) return std::nullopt;
+  if (parser.Parse(&stream, &message) && error.message.empty()) return std::nullopt;
   return error.message;
 }
 

@@ -122,8 +122,22 @@ TEST_F(Program, TakesLiteralsAndFiles) {
   EXPECT_EQ(text("'Two words.'"), "Two words.");
   EXPECT_THAT(rillet("run g.pbtxt --fetch text --input text=lost.wav"),
               Pair(1, HasSubstr("no file lost.wav")));
+  EXPECT_THAT(rillet("run g.pbtxt --fetch text --input 'text=model/my notes.txt'"),
+              Pair(1, HasSubstr("no file model/my notes.txt")));
   EXPECT_THAT(rillet("run model --signature add --input step=3000000000"),
               Pair(1, HasSubstr("does not fit int32")));
+}
+
+TEST_F(Program, RefusesALiteralThatWouldOverflow) {
+  const auto feed = [&](const std::string& dtype, const std::string& value) {
+    folder.write("p.pbtxt", node("x", "Placeholder", {}, attr("dtype", "type: " + dtype)));
+    return rillet("run p.pbtxt --fetch x --input x=" + value);
+  };
+  const std::string large = "9223372036854775808";
+  EXPECT_THAT(feed("DT_UINT64", large), Pair(0, HasSubstr(large)));
+  EXPECT_THAT(feed("DT_UINT64", "-1"), Pair(1, HasSubstr("-1 is no uint64")));
+  EXPECT_THAT(feed("DT_INT64", large), Pair(1, HasSubstr("does not fit int64")));
+  EXPECT_THAT(feed("DT_HALF", "70000"), Pair(1, HasSubstr("does not fit float16")));
 }
 
 TEST_F(Program, ConvertsNumpysDefaultDtypesWithANote) {
@@ -264,7 +278,8 @@ TEST_F(Program, ExitsWith2ForWrongUsage) {
   for (const char* arguments :
        {"", "run", "run model --fast", "run model --backend tpu", "run model --input x",
         "graph model --output g.jpg", "graph model --input x=1", "bench model --top 3",
-        "run g.pbtxt", "run model --inputs in.npz --output two.npy"}) {
+        "run g.pbtxt", "run model --inputs in.npz --output two.npy",
+        "run model --inputs in.npz --output two.PNG", "run model --inputs in.npz --output y.csv"}) {
     EXPECT_EQ(rillet(arguments).first, 2) << arguments;
   }
 }

@@ -109,6 +109,15 @@ TEST_F(InputFiles, WritingKeepsALinkAndItsTargetsMode) {
   EXPECT_EQ(fs::status(target).permissions(), mode);
 }
 
+TEST_F(InputFiles, AMisspeltFieldOfANodeIsAnError) {
+  const auto constant_with = [&](const std::string& fields) {
+    return load(
+        folder.write("g.pbtxt", node("c", "Const", {}, constant_attrs("DT_INT32", fields))));
+  };
+  EXPECT_EQ(constant_with("int_val: 3 version_number: 0").run({"c"})[0].item<int32_t>(), 3);
+  EXPECT_FAILS(constant_with("int_vall: 3"), "no field named \"int_vall\"");
+}
+
 TEST_F(InputFiles, AWrongKindIsNamed) {
   const std::string tensors = R"({"w":{"dtype":"U8","shape":[1],"data_offsets":[0,1]}})";
   const std::vector<std::pair<std::string, std::string>> files = {

@@ -96,7 +96,7 @@ def _key_of_constant(value: object, within: tuple[int, ...] = ()) -> Hashable:
 
 def _key_of_object(value: object) -> Hashable:
     if type(value) in (tuple, list, dict, set):
-        return type(value)  # Their parts say all.
+        return type(value).__name__  # Their parts say all.
     try:
         hash(value)
     except TypeError:

@@ -21,7 +21,7 @@ def test_an_argument_that_was_changed_in_place_is_traced_again(kind: type) -> No
     @rl.function
     def scaled(x: rl.Tensor, settings: Settings) -> rl.Tensor:
         traces.append(settings)
-        return x * settings.scale
+        return rl.multiply(x, settings.scale)
 
     x, settings = rl.constant(2.0), kind(scale=3.0)
     assert [scaled(x, settings).item() for _ in range(2)] == [6, 6]
@@ -64,6 +64,8 @@ def test_an_assignment_that_no_run_could_reach_is_refused() -> None:
 
 
 def test_masked_elements_are_refused() -> None:
-    assert rl.sum(np.ma.array([1.0, 2.0])).item() == 3
+    readings = np.array([1.0, 999.0]).view(np.ma.MaskedArray)
+    assert rl.sum(readings).item() == 1000
+    readings.mask = [False, True]
     with pytest.raises(ValueError, match="mask"):
-        rl.sum(np.ma.array([1.0, 999.0], mask=[False, True]))
+        rl.sum(readings)

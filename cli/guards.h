@@ -9,7 +9,7 @@
 
 namespace rillet::cli {
 
-/// The library stops between kernels, and counts tensors. A program can also give up altogether, so
+/// The library stops between kernels, and counts memory. A program can also give up altogether, so
 /// while this lives the process has hard bounds behind those.
 class Guards {
  public:

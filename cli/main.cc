@@ -42,7 +42,8 @@ void add_model_flags(CLI::App& command, Options& options) {
   command.add_option("--timeout", options.timeout, "Gives up after so long")
       ->type_name("SECONDS")
       ->check(CLI::Range(0.0, 1e9).description(""));
-  command.add_option("--max-memory", options.load.max_memory, "Bytes for its tensors, such as 2GB")
+  command
+      .add_option("--max-memory", options.load.max_memory, "Bytes that it may hold, such as 2GB")
       ->transform(CLI::AsSizeValue(false).description(""))
       ->type_name("SIZE");
 }

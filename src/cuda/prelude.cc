@@ -129,8 +129,8 @@ template <class T> T power(T base, T exponent) {
   return result;
 }
 
-template <class T> T maximum(T a, T b) { return a >= b || is_nan(a) ? a : b; }
-template <class T> T minimum(T a, T b) { return a <= b || is_nan(a) ? a : b; }
+template <class T> T maximum(T a, T b) { return a > b || is_nan(a) ? a : b; }
+template <class T> T minimum(T a, T b) { return a < b || is_nan(a) ? a : b; }
 template <class T> T bit_and(T a, T b) { return T(a & b); }
 template <class T> T bit_or(T a, T b) { return T(a | b); }
 template <class T> T bit_xor(T a, T b) { return T(a ^ b); }

@@ -109,8 +109,8 @@ void with_binary_function(ir::ScalarOp op, Use use) {
   if constexpr (!kIsComplex<W>) {
     switch (op) {
       case remainder:  return use([](W a, W b) { return remainder_of(a, b); });
-      case maximum:    return use([](W a, W b) { return a >= b || is_nan(a) ? a : b; });
-      case minimum:    return use([](W a, W b) { return a <= b || is_nan(a) ? a : b; });
+      case maximum:    return use([](W a, W b) { return a > b || is_nan(a) ? a : b; });
+      case minimum:    return use([](W a, W b) { return a < b || is_nan(a) ? a : b; });
       case less:       return use([](W a, W b) { return W(a < b); });
       case less_equal: return use([](W a, W b) { return W(a <= b); });
       default:         break;

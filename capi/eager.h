@@ -3,6 +3,7 @@
 #include <shared_mutex>
 
 #include "formats/tensor_proto.h"
+#include "runtime/eager.h"
 #include "session.h"
 #include "tensorflow/c/eager/c_api_experimental.h"
 
@@ -11,6 +12,8 @@ struct TFE_Context {
   /// A running function holds it shared, since it reads the bodies of those that it calls.
   std::shared_mutex mutex = {};
   rillet::capi::Functions functions = {};
+  /// Its own, so that equal shared names in two contexts are two resources.
+  std::shared_ptr<rillet::EagerCache> cache = rillet::make_eager_cache();
 };
 
 struct TFE_TensorHandle {

@@ -72,6 +72,7 @@ std::vector<Array> execute(TFE_Op& op) {
     inputs.push_back(to_tensor(input.value()));
   op.next_argument = 0;
   const std::shared_lock lock(op.context->mutex);
+  const EagerCacheScope scope(*op.context->cache);
   // The context has chosen its one GPU, so only a wish for the CPU changes anything.
   std::optional<DeviceScope> on_cpu;
   if (op.node.device().find("CPU") != std::string::npos) on_cpu.emplace("cpu:0");

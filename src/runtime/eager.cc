@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <unordered_map>
+#include <utility>
 
 #include "core/hash.h"
 #include "graph/handles.h"
@@ -15,11 +16,11 @@ namespace {
 
 struct CachedOp {
   CachedOp(const OpDef& def, std::span<const Tensor> inputs, const Attrs& attrs,
-           const compiler::Device& device)
+           const std::shared_ptr<ResourceStore>& resources, const compiler::Device& device)
       : def(&def),
         attrs(attrs),
         device(&device),
-        executable(single_op(def.name, inputs, attrs, ""), resources(), device) {
+        executable(single_op(def.name, inputs, attrs, ""), resources, device) {
     for (const Tensor& input : inputs) dtypes.push_back(input.dtype());
   }
 
@@ -35,13 +36,9 @@ struct CachedOp {
   const compiler::Device* device;
   std::vector<DType> dtypes;
   Executable executable;
-
- private:
-  static const std::shared_ptr<ResourceStore>& resources() {
-    static const auto kStore = std::make_shared<ResourceStore>();
-    return kStore;
-  }
 };
+
+}  // namespace
 
 class EagerCache {
  public:
@@ -59,7 +56,8 @@ class EagerCache {
     }
     if (entries_.size() >= kCapacity) entries_.clear();
     return entries_
-        .emplace(hasher.value(), std::make_shared<const CachedOp>(def, inputs, attrs, device))
+        .emplace(hasher.value(),
+                 std::make_shared<const CachedOp>(def, inputs, attrs, resources_, device))
         ->second;
   }
 
@@ -68,7 +66,12 @@ class EagerCache {
 
   std::mutex mutex_;
   std::unordered_multimap<uint64_t, std::shared_ptr<const CachedOp>> entries_;
+  std::shared_ptr<ResourceStore> resources_ = std::make_shared<ResourceStore>();
 };
+
+namespace {
+
+thread_local EagerCache* scoped_cache = nullptr;
 
 Tensor to_tensor_unless_dead(Array value) {
   return value.defined() ? to_tensor(std::move(value)) : Tensor();
@@ -83,6 +86,11 @@ bool makes_own_resource(const OpDef& def, const Attrs& attrs) {
 
 }  // namespace
 
+std::shared_ptr<EagerCache> make_eager_cache() { return std::make_shared<EagerCache>(); }
+
+EagerCacheScope::EagerCacheScope(EagerCache& cache) : outer_(std::exchange(scoped_cache, &cache)) {}
+EagerCacheScope::~EagerCacheScope() { scoped_cache = outer_; }
+
 Tensor run_eagerly(const OpDef& def, std::span<const Tensor> inputs, const Attrs& attrs,
                    std::vector<Tensor>* outputs) {
   if (makes_own_resource(def, attrs)) {
@@ -91,7 +99,8 @@ Tensor run_eagerly(const OpDef& def, std::span<const Tensor> inputs, const Attrs
     if (outputs != nullptr) outputs->push_back(handle);
     return handle;
   }
-  static auto* const cache = new EagerCache;
+  static auto* const process_cache = new EagerCache;
+  EagerCache* const cache = scoped_cache != nullptr ? scoped_cache : process_cache;
   Frame frame;
   for (Slot slot = 0; slot < std::ssize(inputs); ++slot) frame.set(slot, to_argument(inputs[slot]));
   std::shared_ptr<const CachedOp> entry;

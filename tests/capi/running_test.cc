@@ -159,6 +159,37 @@ TEST_F(Eager, RunsOpsAndFunctions) {
   EXPECT_EQ(floats(execute(call("square"), {tensor({3})})), Floats{9});
 }
 
+TEST_F(Eager, KeepsTheNamedVariablesOfEachContextApart) {
+  const auto on_variable = [&](const char* name) {
+    TFE_Op* find = call("VarHandleOp");
+    TFE_OpSetAttrType(find, "dtype", TF_FLOAT);
+    TFE_OpSetAttrShape(find, "shape", nullptr, 0, status);
+    TFE_OpSetAttrString(find, "shared_name", "v", 1);
+    TFE_TensorHandle* variable = nullptr;
+    int count = 1;
+    TFE_Execute(find, &variable, &count, status);
+    TFE_Op* op = call(name);
+    TFE_OpSetAttrType(op, "dtype", TF_FLOAT);
+    TFE_OpAddInput(op, keep(variable, TFE_DeleteTensorHandle), status);
+    return op;
+  };
+  const auto assign = [&](float value) {
+    TFE_Op* op = on_variable("AssignVariableOp");
+    TFE_OpAddInput(op, handle(tensor({value})), status);
+    int count = 0;
+    TFE_Execute(op, nullptr, &count, status);
+    ok();
+  };
+  assign(1);
+  TFE_Context* const first = std::exchange(
+      context, keep(TFE_NewContext(keep(TFE_NewContextOptions(), TFE_DeleteContextOptions), status),
+                    TFE_DeleteContext));
+  assign(2);
+  EXPECT_EQ(floats(execute(on_variable("ReadVariableOp"), {})), Floats{2});
+  context = first;
+  EXPECT_EQ(floats(execute(on_variable("ReadVariableOp"), {})), Floats{1});
+}
+
 TEST_F(Eager, GivesResultsThatMayBeOverwritten) {
   for (int turn = 0; turn < 2; ++turn) {
     TF_Tensor* size = execute(call("Size"), {tensor({1, 2}, {2})});

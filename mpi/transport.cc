@@ -1,9 +1,10 @@
-// The transport over MPI. It is a module of its own, so that only a program under mpirun loads MPI.
+// The transport over MPI. It is a module of its own, so that only a rank of a job loads MPI.
 #include "train/transport.h"
 
 #include <mpi.h>
 
 #include <chrono>
+#include <cstdio>
 #include <cstdlib>
 #include <thread>
 
@@ -37,18 +38,43 @@ void wait_politely(MPI_Request& request) {
   }
 }
 
-/// Finalising waits for the other ranks, so one that has failed just leaves. Then mpirun ends them.
+/// Finalising waits for the other ranks, so one that has failed ends them. Open MPI's mpirun would
+/// see to that, but srun lets them wait for ever.
 void leave_job(int exit_status, void* /*unused*/) {
-  if (exit_status == 0) MPI_Finalize();
+  int finalized = 0;
+  MPI_Finalized(&finalized);
+  if (finalized != 0) return;
+  if (exit_status == 0) {
+    MPI_Finalize();
+  } else if (std::getenv("OMPI_COMM_WORLD_SIZE") == nullptr) {
+    std::fflush(nullptr);
+    MPI_Abort(MPI_COMM_WORLD, exit_status);
+  }
+}
+
+/// An MPI that is started under the wrong launcher may end the process.
+void check_launcher(const Launch& launch) {
+#ifdef OPEN_MPI
+  constexpr bool kIsOpenMpi = true;
+#else
+  constexpr bool kIsOpenMpi = false;
+#endif
+  if (kIsOpenMpi && !launch.serves_open_mpi) {
+    throw Error(ErrorCode::failed_precondition, "librillet_mpi.so was built with Open MPI");
+  }
+  if (!kIsOpenMpi && launch.launcher == "Open MPI") {
+    throw Error(ErrorCode::failed_precondition, "librillet_mpi.so was built with another MPI");
+  }
 }
 
 class MpiTransport : public Transport {
  public:
-  MpiTransport() {
+  explicit MpiTransport(const Launch& launch) {
     int started = 0;
     int threading = MPI_THREAD_SINGLE;
     MPI_Initialized(&started);
     if (started == 0) {
+      check_launcher(launch);
       MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &threading);
       on_exit(leave_job, nullptr);
     }
@@ -89,6 +115,6 @@ class MpiTransport : public Transport {
 }  // namespace
 }  // namespace rillet::distributed
 
-rillet::distributed::Transport* rillet_open_transport() {
-  return new rillet::distributed::MpiTransport;
+rillet::distributed::Transport* rillet_open_transport(const rillet::Launch& launch) {
+  return new rillet::distributed::MpiTransport(launch);
 }

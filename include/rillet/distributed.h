@@ -1,7 +1,8 @@
 // Data parallelism: copies of one program, called ranks, each train on a share of the data.
 //
-// Start the program with Open MPI's `mpirun`. Without it there is one rank, and MPI is not even
-// loaded. Every rank must make the same calls in the same order, from one thread at a time.
+// Start the program with `mpirun` or `srun`. Without a launcher there is one rank, and MPI is not
+// even loaded. Under one through which the ranks cannot find each other, these functions throw.
+// Every rank must make the same calls in the same order, from one thread at a time.
 #pragma once
 
 #include <cstdint>
@@ -23,9 +24,10 @@ RILLET_API Tensor shard_rows(const Tensor& batch);
 /// The ranks' values, joined along the first axis. It undoes `shard_rows`.
 RILLET_API Tensor gather_rows(const Tensor& rows);
 /// Calls `function` on this rank's rows of `inputs`, and gives each rank the results for all rows.
+/// Each input and result must have one row for each example.
 RILLET_API std::vector<Tensor> predict(const Function& function, const std::vector<Tensor>& inputs);
 
-/// Gives the variables that hold numbers the values that they have on rank 0.
+/// Gives the variables that hold numbers or strings the values that they have on rank 0.
 RILLET_API void broadcast(const std::vector<Variable>& variables);
 
 /// The sum of `x` over the ranks. It takes float32, float64, bfloat16, int32 and int64, may be

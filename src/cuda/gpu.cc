@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <map>
 
+#include "core/launch.h"
 #include "core/memory_budget.h"
 #include "core/system.h"
 
@@ -56,12 +57,9 @@ std::vector<GpuDescription> Gpu::list() {
 
 int Gpu::choose(std::optional<int> number) {
   const auto count = static_cast<int>(platform().gpus().size());
-  const char* rank = std::getenv("OMPI_COMM_WORLD_LOCAL_RANK");
-  const int chosen = number.value_or(rank != nullptr ? std::atoi(rank) : 0);
-  if (chosen < 0 || chosen >= count) {
-    fail(ErrorCode::failed_precondition, "there is no gpu:{}: this machine has {}{}", chosen, count,
-         number || rank == nullptr ? "" : ", and each rank needs one of its own");
-  }
+  const int chosen = number ? *number : default_gpu(count);
+  if (chosen < 0 || chosen >= count)
+    fail(ErrorCode::failed_precondition, "there is no gpu:{}: this machine has {}", chosen, count);
   return chosen;
 }
 

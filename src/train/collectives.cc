@@ -1,7 +1,6 @@
 #include "train/collectives.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <future>
 #include <mutex>
 #include <utility>
@@ -28,12 +27,29 @@ struct Job {
   std::shared_future<void> last_exchange;
 };
 
-Transport* open_transport() {
-  const char* ranks = std::getenv("OMPI_COMM_WORLD_SIZE");
-  if (ranks == nullptr || std::string_view(ranks) == "1") return nullptr;
+Transport* join_ranks(const Launch& launch) {
+  require(launch.serves_mpi, "it offers MPI no way to find the others");
   void* const open =
       system::load_symbol(system::beside_library("librillet_mpi.so"), "rillet_open_transport");
-  return reinterpret_cast<decltype(&rillet_open_transport)>(open)();
+  Transport* transport = reinterpret_cast<decltype(&rillet_open_transport)>(open)(launch);
+  // Under a launcher that it does not know, MPI makes each process a job of its own.
+  const int found = transport->num_ranks();
+  require(found == launch.num_ranks.value_or(found) && found > launch.rank, "MPI found {} {}",
+          found, found == 1 ? "rank" : "ranks");
+  return found > 1 ? transport : nullptr;
+}
+
+Transport* open_transport() {
+  const std::optional<Launch> launch = Launch::detect();
+  try {
+    return launch ? join_ranks(*launch) : nullptr;
+  } catch (const Error& error) {
+    fail(ErrorCode::failed_precondition,
+         "this process was started as one of several by {} ({}), but cannot join them: {}. Start "
+         "it with the mpirun of the MPI that Rillet was built with, or with srun --mpi=pmix. If "
+         "each process is a job of its own, set RILLET_ALONE=1",
+         launch->launcher, launch->evidence, error.what());
+  }
 }
 
 Job& job() {

@@ -29,6 +29,35 @@ Shape with_rows(Shape shape, int64_t rows) {
   return shape;
 }
 
+/// The array of rank `root`, whose sizes may differ from those of `own`.
+Array broadcast_numbers(const Array& own, int root = 0) {
+  Array dims = Array::from_ints(DType::int64, own.shape().to_vector());
+  broadcast_array(root, dims);
+  Array value = root == rank() ? own.clone() : Array(own.dtype(), dims.to_ints());
+  broadcast_array(root, value);
+  return value;
+}
+
+/// Rank 0's strings, which travel as their lengths and their bytes.
+Array broadcast_strings(const Array& own) {
+  Ints lengths;
+  std::vector<uint8_t> bytes;
+  for (const std::string& text : own.data<std::string>()) {
+    lengths.push_back(std::ssize(text));
+    bytes.insert(bytes.end(), text.begin(), text.end());
+  }
+  const Array sizes = broadcast_numbers(Array::from_ints(DType::int64, lengths, own.shape()));
+  const Array all = broadcast_numbers(to_array(Tensor::of(bytes)));
+  Array result(DType::string, sizes.shape());
+  auto next = all.data<uint8_t>().begin();
+  for (int64_t i = 0; i < result.size(); ++i) {
+    const int64_t length = sizes.data<int64_t>()[i];
+    result.mutable_data<std::string>()[i].assign(next, next + length);
+    next += length;
+  }
+  return result;
+}
+
 /// Collects gradients as the backward pass finishes them, and sends them in buckets.
 class Exchange {
  public:
@@ -113,11 +142,7 @@ Tensor gather_rows(const Tensor& rows) {
   const EagerScope now;
   std::vector<Tensor> parts;
   for (int root = 0; root < num_ranks(); ++root) {
-    Array dims = Array::from_ints(DType::int64, own.shape().to_vector());
-    broadcast_array(root, dims);
-    Array part = root == rank() ? own.clone() : Array(own.dtype(), dims.to_ints());
-    broadcast_array(root, part);
-    parts.push_back(to_tensor(std::move(part)));
+    parts.push_back(to_tensor(broadcast_numbers(own, root)));
   }
   return concat(parts, 0);
 }
@@ -125,8 +150,19 @@ Tensor gather_rows(const Tensor& rows) {
 std::vector<Tensor> predict(const Function& function, const std::vector<Tensor>& inputs) {
   std::vector<Tensor> shares;
   for (const Tensor& input : inputs) shares.push_back(shard_rows(input));
+  // Anything else would be cut up, or repeated for each rank.
+  const auto check_rows = [&](const Tensor& value, const char* role) {
+    require(num_ranks() == 1 || (!inputs.empty() && value.shape()[0] == inputs[0].shape()[0]),
+            "ranks can share a call only if each input and result has one row for each example, "
+            "but {} is {}",
+            role, value.shape());
+  };
+  for (const Tensor& input : inputs) check_rows(input, "an input");
   std::vector<Tensor> results = function(shares);
-  for (Tensor& result : results) result = gather_rows(result);
+  for (Tensor& result : results) {
+    result = gather_rows(result);
+    check_rows(result, "a joined result");
+  }
   return results;
 }
 
@@ -134,10 +170,10 @@ void broadcast(const std::vector<Variable>& variables) {
   if (num_ranks() == 1) return;
   const EagerScope now;
   for (const Variable& variable : variables) {
-    if (holds_objects(variable.dtype())) continue;
-    Array value = to_array(variable.read()).clone();
-    broadcast_array(0, value);
-    variable.assign(to_tensor(std::move(value)));
+    const bool is_string = variable.dtype() == DType::string;
+    if (holds_objects(variable.dtype()) && !is_string) continue;
+    const Array own = to_array(variable.read());
+    variable.assign(to_tensor(is_string ? broadcast_strings(own) : broadcast_numbers(own)));
   }
 }
 

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 
+#include "core/launch.h"
 #include "rillet/dtype.h"
 
 namespace rillet::distributed {
@@ -23,4 +24,5 @@ class Transport {
 }  // namespace rillet::distributed
 
 /// Joins the job. The transport lasts as long as the process.
-extern "C" RILLET_API rillet::distributed::Transport* rillet_open_transport();
+extern "C" RILLET_API rillet::distributed::Transport* rillet_open_transport(
+    const rillet::Launch& launch);

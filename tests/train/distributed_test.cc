@@ -85,6 +85,9 @@ TEST_F(Distributed, BroadcastsFromTheFirstRank) {
   const Variable variable(counting({3}) + rank());
   distributed::broadcast({variable});
   EXPECT_TENSOR(variable.read(), "int32[3] [0 1 2]");
+  const Variable words(Tensor::of<std::string>({std::string(2 + rank(), 'a'), "b"}));
+  distributed::broadcast({words});
+  EXPECT_THAT(words.read().to_vector<std::string>(), ::testing::ElementsAre("aa", "b"));
 }
 
 TEST_F(Distributed, ShardsDatasetsEvenly) {
@@ -98,6 +101,9 @@ TEST_F(Distributed, PredictsAllRowsEvenIfARankHasNone) {
   EXPECT_TENSOR(distributed::predict(doubled.untyped(), {counting({3, 2})})[0],
                 "int32[3,2] [ 0  2  4  6  8 10]");
   EXPECT_FAILS(distributed::shard_rows(counting({})), "no rows");
+  if (num_ranks() == 1) return;
+  const auto anchors = function([](const Tensor& /*x*/) { return counting({5}); });
+  EXPECT_FAILS(distributed::predict(anchors.untyped(), {counting({3, 2})}), "one row for each");
 }
 
 }  // namespace

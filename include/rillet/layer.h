@@ -90,6 +90,8 @@ class RILLET_API Layer::Definition {
 
   /// The size of a batch of inputs along `axis`. Throws if that is unknown.
   int64_t known_size(const Shape& input, int64_t axis) const;
+  /// Whether `set_trainable(false)` was the last word on this layer, or on one around it.
+  bool was_frozen() const { return was_frozen_; }
 
  private:
   friend class Layer;
@@ -98,7 +100,10 @@ class RILLET_API Layer::Definition {
                const Initializer& initializer, bool trainable);
   bool is_state(const Variable& variable) const;
 
+  void note_frozen(bool frozen);
+
   std::string name_;
+  bool was_frozen_ = false;
   std::vector<Variable> variables_;
   std::vector<Variable> state_;
   std::vector<Layer> layers_;

@@ -34,7 +34,7 @@ class RILLET_API Optimizer {
   /// What a kind of optimiser does. Derive from it to write your own.
   class RILLET_API Definition {
    public:
-    /// State that is kept for each variable, with that variable's dtype and shape.
+    /// State that is kept for each variable, with the dtype and shape of `Update::variable`.
     struct Slot {
       std::string name;
       double initial_value = 0;
@@ -50,6 +50,9 @@ class RILLET_API Optimizer {
       Tensor step;
       /// In the variable's dtype.
       Tensor learning_rate;
+      /// The model's own variable. If that has 16 bits, `variable` is a float32 copy, which the
+      /// optimiser rounds into it after the step.
+      Variable original;
     };
 
     virtual ~Definition();
@@ -78,6 +81,10 @@ class RILLET_API Optimizer {
   /// The names are distinct. Variables that share a name get "_1", "_2" and so on after it, in the
   /// order in which the optimiser met them, so give `build` the same list in every run.
   std::vector<Variable> variables() const;
+  /// One variable's state, which this makes if need be, even for a frozen one.
+  std::vector<Variable> slots(const Variable& variable) const;
+  /// Whether the variable has any yet.
+  bool has_slots(const Variable& variable) const;
 
   /// The int64 number of steps taken.
   const Variable& step() const;

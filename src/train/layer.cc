@@ -94,6 +94,11 @@ bool Layer::Definition::is_state(const Variable& variable) const {
                      [&](const Layer& layer) { return layer.definition().is_state(variable); });
 }
 
+void Layer::Definition::note_frozen(bool frozen) {
+  was_frozen_ = frozen;
+  for (const Layer& layer : layers_) layer.definition().note_frozen(frozen);
+}
+
 struct Layer::State {
   std::shared_ptr<Definition> definition;
   std::mutex mutex;
@@ -164,6 +169,7 @@ void Layer::set_trainable(bool trainable) const {
   for (const Variable& variable : all) {
     if (!definition().is_state(variable)) variable.set_trainable(trainable);
   }
+  definition().note_frozen(!trainable);
 }
 
 }  // namespace rillet

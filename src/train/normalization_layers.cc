@@ -64,7 +64,8 @@ class Normalization : public Layer::Definition {
   }
 
   bool is_frozen() const {
-    return (gamma_ || beta_) && !(gamma_ && gamma_->trainable()) && !(beta_ && beta_->trainable());
+    if (!gamma_ && !beta_) return was_frozen();
+    return !(gamma_ && gamma_->trainable()) && !(beta_ && beta_->trainable());
   }
 
  private:

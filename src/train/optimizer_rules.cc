@@ -77,7 +77,8 @@ class AdamRule : public Optimizer::Definition {
   Operation apply(const Update& update) const override {
     const Variable& variable = update.variable;
     const auto& is_excluded = options_.exclude_from_decay;
-    if (options_.weight_decay == 0 || (is_excluded && is_excluded(variable))) return adapt(update);
+    if (options_.weight_decay == 0 || (is_excluded && is_excluded(update.original)))
+      return adapt(update);
     const ControlDependencies after_decay(
         std::vector{variable.assign_sub(variable * options_.weight_decay * update.learning_rate)});
     return adapt(update);

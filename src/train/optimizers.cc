@@ -4,8 +4,9 @@
 #include <mutex>
 #include <unordered_map>
 
-#include "core/check.h"
+#include "core/array.h"
 #include "core/unique_names.h"
+#include "rillet/array.h"
 #include "rillet/fills.h"
 #include "rillet/graph.h"
 #include "rillet/math.h"
@@ -22,6 +23,34 @@ Variable step_counter(const std::optional<Variable>& given) {
   require(given->dtype() == DType::int64 && given->shape().rank() == 0,
           "a step must be an int64 scalar, got {}{}", given->dtype(), given->shape());
   return *given;
+}
+
+bool is_differentiable(const Variable& variable) {
+  return is_floating(variable.dtype()) || is_complex(variable.dtype());
+}
+
+/// In 16 bits a small step rounds to nothing, and so does one less Adam's 0.999.
+DType step_dtype(const Variable& variable) {
+  return is_half(variable.dtype()) ? DType::float32 : variable.dtype();
+}
+
+Gradient with_values(const Gradient& gradient, const Tensor& values) {
+  return gradient.is_sparse() ? Gradient::sparse(gradient.indices(), values, gradient.dense_shape())
+                              : Gradient(values);
+}
+
+/// Steps the float32 copy in the last slot, which holds the bits that the variable has no room for.
+Operation apply_to_master_copy(const Optimizer::Definition& rule,
+                               Optimizer::Definition::Update update) {
+  const Variable& variable = update.original;
+  const Variable master = update.variable = update.slots.back();
+  update.slots.pop_back();
+  // Somebody else may have assigned the variable.
+  const Tensor is_current = cast(master, variable.dtype()) == variable.read();
+  const ControlDependencies refreshed(
+      std::vector{master.assign(where(is_current, master, cast(variable, master.dtype())))});
+  const ControlDependencies stepped(std::vector{rule.apply(update)});
+  return variable.assign(cast(master, variable.dtype()));
 }
 
 void check_fits(const Gradient& gradient, const Variable& variable) {
@@ -44,12 +73,8 @@ void clip_gradients(std::vector<Gradient>& gradients, const OptimizerOptions& op
     clipped.push_back(values);
   }
   if (options.global_clip_norm) clipped = clip_by_global_norm(clipped, *options.global_clip_norm);
-  for (size_t i = 0; i < gradients.size(); ++i) {
-    Gradient& gradient = gradients[i];
-    gradient = gradient.is_sparse()
-                   ? Gradient::sparse(gradient.indices(), clipped[i], gradient.dense_shape())
-                   : Gradient(clipped[i]);
-  }
+  for (size_t i = 0; i < gradients.size(); ++i)
+    gradients[i] = with_values(gradients[i], clipped[i]);
 }
 
 }  // namespace
@@ -66,8 +91,10 @@ struct Optimizer::State {
     const std::string prefix = prefixes.claim(variable.name());
     const EagerScope eager;
     std::vector<Variable> made;
-    for (const auto& [name, value] : definition->slots()) {
-      made.push_back(Variable(alphas(variable.shape(), value, variable.dtype()),
+    std::vector<Definition::Slot> wanted = definition->slots();
+    if (is_half(variable.dtype())) wanted.push_back({kMasterCopySlot});
+    for (const auto& [name, value] : wanted) {
+      made.push_back(Variable(alphas(variable.shape(), value, step_dtype(variable)),
                               {.name = fmt::format("{}/{}", prefix, name), .trainable = false}));
     }
     // Nothing may throw between listing the place and filling it.
@@ -101,7 +128,11 @@ Operation Optimizer::minimize(const GradientTape& tape, const Tensor& loss) cons
 
 Operation Optimizer::minimize(const GradientTape& tape, const Tensor& loss,
                               const std::vector<Variable>& variables) const {
-  return apply_gradients(tape.gradients({loss}, variables), variables);
+  VariableSet distinct;  // Two models' lists may share a layer, which takes only one step.
+  for (const Variable& variable : variables) {
+    if (is_differentiable(variable)) distinct.insert(variable);
+  }
+  return apply_gradients(tape.gradients({loss}, distinct.in_order()), distinct.in_order());
 }
 
 Operation Optimizer::apply_gradients(const std::vector<Gradient>& gradients,
@@ -115,7 +146,8 @@ Operation Optimizer::apply_gradients(const std::vector<Gradient>& gradients,
     if (!gradients[i].connected() || !variables[i].trainable()) continue;
     check_fits(gradients[i], variables[i]);
     moving.push_back(variables[i]);
-    slopes.push_back(gradients[i]);
+    slopes.push_back(
+        with_values(gradients[i], cast(gradients[i].values(), step_dtype(variables[i]))));
   }
   require(!moving.empty(), "none of the {} variables is trainable and has a gradient",
           variables.size());
@@ -125,8 +157,12 @@ Operation Optimizer::apply_gradients(const std::vector<Gradient>& gradients,
   const Tensor rate = state_->learning_rate(step);
   std::vector<Operation> updates;
   for (size_t i = 0; i < moving.size(); ++i) {
-    updates.push_back(state_->definition->apply(
-        {moving[i], slopes[i], state_->slots_of(moving[i]), step, cast(rate, moving[i].dtype())}));
+    const Definition::Update update = {
+        moving[i], slopes[i], state_->slots_of(moving[i]), step, cast(rate, step_dtype(moving[i])),
+        moving[i]};
+    const Definition& rule = *state_->definition;
+    updates.push_back(is_half(moving[i].dtype()) ? apply_to_master_copy(rule, update)
+                                                 : rule.apply(update));
   }
   updates.push_back(state_->step.assign_add(1));
   return group(updates);
@@ -134,8 +170,18 @@ Operation Optimizer::apply_gradients(const std::vector<Gradient>& gradients,
 
 void Optimizer::build(const std::vector<Variable>& variables) const {
   for (const Variable& variable : variables) {
-    if (variable.trainable()) state_->slots_of(variable);
+    if (variable.trainable() && is_differentiable(variable)) state_->slots_of(variable);
   }
+}
+
+std::vector<Variable> Optimizer::slots(const Variable& variable) const {
+  return state_->slots_of(variable);
+}
+
+bool Optimizer::has_slots(const Variable& variable) const {
+  const std::lock_guard lock(state_->mutex);
+  const auto place = state_->places.find(identity_of(variable));
+  return place != state_->places.end() && !state_->slots[place->second].second.empty();
 }
 
 std::vector<Variable> Optimizer::variables() const {

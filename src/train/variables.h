@@ -7,6 +7,9 @@
 
 namespace rillet {
 
+/// The name of the slot in which an optimiser keeps a 16-bit variable as float32.
+inline constexpr const char* kMasterCopySlot = "float32";
+
 /// A variable that is in no store. Its value is computed now, even while a graph is being built.
 Variable make_variable(const std::string& name, const Shape& shape,
                        const GetVariableOptions& options);

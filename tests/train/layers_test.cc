@@ -124,6 +124,14 @@ TEST(Layers, FrozenBatchNormalizationKeepsItsStatistics) {
   EXPECT_EQ(model.trainable_variables().size(), 2);
 }
 
+TEST(Layers, BatchNormalizationWithoutWeightsCanBeFrozen) {
+  const Sequential model({BatchNormalization({.scale = false, .center = false})});
+  model.build(DType::float32, {kUnknownDim, 1});
+  model.set_trainable(false);
+  model(Tensor::of<float>({1, 7}, {2, 1}), {.training = true});
+  EXPECT_NUMBERS(model.variables()[0], {0});
+}
+
 TEST(Layers, DropoutResumesFromItsVariable) {
   const Dropout layer(0.25, {.shared_axes = {1}, .seed = 3});
   const auto train = function([&](const Tensor& x) { return layer(x, {.training = true}); });

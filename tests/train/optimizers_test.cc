@@ -1,6 +1,7 @@
 #include "rillet/optimizers.h"
 
 #include "api/numeric_checks.h"
+#include "api/tensor_checks.h"
 #include "rillet/control_flow.h"
 #include "rillet/named_tensors.h"
 #include "rillet/nn.h"
@@ -207,6 +208,32 @@ TEST(Schedules, RefuseBadArguments) {
   EXPECT_FAILS(schedules::cosine_decay(1, 0), "positive number of steps");
   EXPECT_FAILS(schedules::piecewise_constant({1}, {1}), "need 2 rates");
   EXPECT_FAILS(schedules::piecewise_constant({2, 1}, {1, 1, 1}), "ascending");
+}
+
+TEST(Optimizer, SixteenBitVariablesFollowFloat32Ones) {
+  for (const DType dtype : {DType::float16, DType::bfloat16}) {
+    for (const Optimizer& optimizer :
+         std::vector<Optimizer>{Adam(), SGD({.learning_rate = 0.1}), RMSProp()}) {
+      const std::vector<Variable> weights = {Variable(cast(1.0, dtype)), Variable(1.0F)};
+      const auto step = function([&] {
+        const Tensor slope = Tensor::scalar(1.0F / 1024);
+        optimizer.apply_gradients({Gradient(cast(slope, dtype)), Gradient(slope)}, weights);
+      });
+      for (int i = 0; i < 100; ++i) step();
+      EXPECT_LT(weights[1].read().item<float>(), 0.995);
+      EXPECT_EQ(describe(weights[0]), describe(cast(weights[1], dtype)));
+      weights[0].assign(4);
+      step();
+      EXPECT_NEAR(cast(weights[0], DType::float32).item<float>(), 4, 0.01);
+    }
+  }
+}
+
+TEST(Optimizer, AVariableThatIsListedTwiceTakesOneStep) {
+  const Variable shared(1.0F);
+  const GradientTape tape;
+  SGD({.learning_rate = 0.25}).minimize(tape, shared * 2, {shared, shared});
+  EXPECT_EQ(shared.read().item<float>(), 0.5);
 }
 
 }  // namespace

@@ -78,7 +78,7 @@ class RILLET_API Model {
   std::vector<Tensor> run(const std::vector<std::string>& fetches, const NamedTensors& feeds = {},
                           const std::vector<std::string>& targets = {}) const;
 
-  /// A GraphDef has none.
+  /// A GraphDef has none. A SavedModel that has none but a `__call__` gets "serving_default".
   const Signatures& signatures() const;
   /// An empty key means the default: "serving_default", or else the only signature.
   const Signature& signature(std::string_view key = {}) const;
@@ -109,8 +109,16 @@ class RILLET_API Model {
 
   /// A `tf.function` of a TensorFlow 2 SavedModel, by its attribute path from the saved object,
   /// such as "__call__" or "encoder/embed". Arguments and results are flattened as `tf.nest` does
-  /// it.
+  /// it. Tensor arguments that have defaults may be left out.
   Function function(std::string_view path, const SavedFunctionOptions& options = {}) const;
+
+  /// A model of one signature, with the same variables, in which each saved function that the
+  /// signature is made of runs as it was traced with `training=True`: dropout is on, and batch
+  /// normalisation moves its averages. There is none if the file has no such trace, or if it would
+  /// make no difference.
+  std::optional<Model> in_training_mode(const TrainingModeOptions& options = {}) const;
+  /// The variables that a call of a signature may assign.
+  std::vector<Variable> assigned_variables(std::string_view signature_key = {}) const;
 
   /// Writes a SavedModel with the present contents of the variables and tables. A model that was
   /// loaded from one keeps its graph and its assets, and does not need their files. Any other is

@@ -4,6 +4,7 @@
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/set.h>
 #include <nanobind/stl/string_view.h>
+#include <nanobind/stl/variant.h>
 
 #include "binding.h"
 #include "rillet/model.h"
@@ -61,8 +62,18 @@ void bind_model(nb::module_& module) {
           kWithoutGil)
       .def(
           "function",
-          [](const Model& model, std::string_view path, bool training) {
-            return model.function(path, {.training = training});
+          [](const Model& model, std::string_view path, bool training,
+             const std::map<std::string, std::variant<bool, int64_t, double, std::string>>& given) {
+            SavedFunctionOptions options = {.training = training};
+            for (const auto& [name, value] : given)
+              options.arguments.set(name, std::visit([](auto one) { return Attr(one); }, value));
+            return model.function(path, options);
+          },
+          kWithoutGil)
+      .def(
+          "in_training_mode",
+          [](const Model& model, const std::string& key, const std::vector<Variable>& frozen) {
+            return model.in_training_mode({key, frozen});
           },
           kWithoutGil)
       .def("signatures", &Model::signatures)

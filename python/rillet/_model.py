@@ -121,19 +121,33 @@ class Model:
         feeds = feeds or {}
         return self.session.callable(fetches, list(feeds))(*feeds.values())
 
-    def function(self, path: str, *, training: bool = False) -> Callable[..., list[Tensor]]:
+    def function(
+        self, path: str, *, training: bool = False, **values: bool | int | float | str
+    ) -> Callable[..., list[Tensor]]:
         """A `tf.function` of a TensorFlow 2 SavedModel, such as "__call__" or "encoder/embed".
 
         Its arguments and results are flat, in the order of `tf.nest.flatten`, and the arguments'
-        own dtypes choose among its traces. A Keras 3 export has none for `training`.
+        own dtypes choose among its traces. A Keras 3 export has none for `training`. Other
+        keywords give its Python arguments, which otherwise have their defaults.
         """
-        native = self._native.function(path, training)
+        native = self._native.function(path, training, values)
 
         def run(*arguments: TensorLike) -> list[Tensor]:
             loans = new_loans()
             return results_of(native([to_handle(one, None, loans) for one in arguments]), loans)
 
         return run
+
+    def in_training_mode(
+        self, signature: str = "", *, frozen: Sequence[Variable] = ()
+    ) -> Model | None:
+        """A model of one signature, with the same variables, that uses the file's training traces.
+
+        Dropout is on, and a batch normalisation moves its averages unless they are in `frozen`.
+        It is None if the file has no such trace, or if it would make no difference.
+        """
+        native = self._native.in_training_mode(signature, _variable.to_natives(frozen))
+        return None if native is None else Model(native)
 
     @property
     def graph(self) -> Graph:

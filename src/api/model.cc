@@ -10,6 +10,7 @@
 #include "formats/loader.h"
 #include "formats/new_saved_model.h"
 #include "formats/resave.h"
+#include "formats/training_mode.h"
 #include "graph/rewrite.h"
 
 namespace rillet {
@@ -183,6 +184,17 @@ Model Model::constants_to_variables() const {
 
 Function Model::function(std::string_view path, const SavedFunctionOptions& options) const {
   return formats::find_saved_function(impl_->loaded().objects, session(), path, options);
+}
+
+std::optional<Model> Model::in_training_mode(const TrainingModeOptions& options) const {
+  std::optional<formats::LoadedModel> training =
+      formats::in_training_mode(impl_->loaded(), signature(options.signature), options.frozen);
+  if (!training) return std::nullopt;
+  return Model(std::make_shared<Impl>(std::move(*training)));
+}
+
+std::vector<Variable> Model::assigned_variables(std::string_view signature_key) const {
+  return formats::assigned_variables(session(), signature(signature_key));
 }
 
 void Model::save(const std::string& folder) const {

@@ -45,7 +45,8 @@ class Loader {
     confine();
     if (folder_ && may_be_saved) own_files_->keep_companions(files_, *folder_);
     plan_init();
-    const Signatures signatures = signatures_of(meta_, graph_);
+    Signatures signatures = signatures_of(meta_, graph_);
+    if (signatures.empty()) signatures = add_call_signatures(saved_objects(), graph_);
     if (options_.initialize) {
       if (checkpoint_) restore();
       if (init_) init_->run();
@@ -221,6 +222,7 @@ class Loader {
   SavedObjects saved_objects() const {
     if (!has_objects()) return {};
     SavedObjects saved{{found_.definition, &meta_.object_graph_def()}, functions_};
+    for (const Feed& asset : assets_) saved.asset_tensors.push_back(asset.tensor.name());
     for (const SavedVariable& variable : plan_.variables) {
       const auto object = objects_.find(variable.key);
       if (object != objects_.end()) saved.variables[object->second.id] = variable.node;

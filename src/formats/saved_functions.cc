@@ -3,15 +3,9 @@
 #include <algorithm>
 #include <mutex>
 #include <set>
-#include <sstream>
 
-#include "core/names.h"
-#include "formats/proto/object_functions.pb.h"
-#include "formats/proto/saved_model.pb.h"
-#include "formats/protobuf.h"
-#include "formats/tensor_proto.h"
-#include "graph/handles.h"
-#include "graph/op_def.h"
+#include "formats/derived_model.h"
+#include "formats/saved_traces.h"
 #include "runtime/devices.h"
 #include "runtime/function_impl.h"
 #include "runtime/session_impl.h"
@@ -19,29 +13,36 @@
 namespace rillet::formats {
 namespace {
 
-using Objects = proto::ObjectFunctions;
-using Value = proto::StructuredValue;
-
-/// One trace of a function, for one combination of arguments.
-struct Overload {
-  FunctionRef function;
-  std::vector<Type> parameters = {};
-  bool training = false;
-  /// The other Python values that it was traced with, serialised.
-  std::string python_values = {};
-  /// The function's last arguments. One that Rillet cannot provide is undefined.
-  std::vector<Tensor> captures = {};
-  std::shared_ptr<const ConcreteFunction> compiled = {};
-
-  bool accepts(const std::vector<Tensor>& arguments) const {
-    return std::equal(parameters.begin(), parameters.end(), arguments.begin(), arguments.end(),
-                      [](const Type& type, const Tensor& x) {
-                        return type.dtype == x.dtype() && type.shape.is_compatible_with(x.shape());
-                      });
+/// How many of the trace's optional parameters are among `arguments`, if it takes them.
+std::optional<size_t> optional_among(const SavedTrace& trace,
+                                     const std::vector<Tensor>& arguments) {
+  const size_t required = trace.required_types().size();
+  if (arguments.size() < required || arguments.size() > trace.parameters.size())
+    return std::nullopt;
+  size_t optional = arguments.size() - required;
+  auto argument = arguments.begin();
+  for (const auto& [key, type, fallback] : trace.parameters) {
+    if (fallback.defined() && optional == 0) continue;
+    if (fallback.defined()) --optional;
+    if (type.dtype != argument->dtype() || !type.shape.is_compatible_with(argument->shape()))
+      return std::nullopt;
+    ++argument;
   }
-};
+  return arguments.size() - required;
+}
 
-std::string describe(const std::vector<Type>& types) {
+/// The first Python argument on which two equally good traces differ.
+std::optional<std::string> open_choice(const SavedTrace& a, const SavedTrace& b) {
+  if (a.departures != b.departures) return std::nullopt;
+  for (const auto& [name, value] : a.python_values) {
+    const auto other = b.python_values.find(name);
+    if (other != b.python_values.end() && other->second != value)
+      return fmt::format("{}={} and {}={}", name, value, name, other->second);
+  }
+  return std::nullopt;
+}
+
+std::string describe_types(const std::vector<Type>& types) {
   std::vector<std::string> parts;
   parts.reserve(types.size());
   for (const Type& type : types) parts.push_back(to_string(type));
@@ -50,206 +51,72 @@ std::string describe(const std::vector<Type>& types) {
 
 class SavedFunction final : public Function::Impl {
  public:
-  SavedFunction(std::string_view path, std::vector<Overload> overloads, Session session)
-      : path_(path), overloads_(std::move(overloads)), session_(std::move(session)) {}
+  SavedFunction(std::string_view path, std::vector<SavedTrace> traces, Session session)
+      : path_(path), traces_(std::move(traces)), session_(std::move(session)) {}
 
   std::shared_ptr<const ConcreteFunction> for_arguments(
       const std::vector<Tensor>& arguments) override {
-    Overload* chosen = nullptr;
-    for (Overload& overload : overloads_) {
-      if (!overload.accepts(arguments)) continue;
-      if (chosen == nullptr) chosen = &overload;
-      require(overload.python_values == chosen->python_values,
-              "'{}' was saved for several Python values, which tensors cannot choose among", path_);
-    }
-    if (chosen == nullptr) fail_mismatch(arguments);
+    const Choice choice = choose(arguments);
     const std::scoped_lock lock(mutex_);
-    if (chosen->compiled == nullptr) {
+    std::shared_ptr<const ConcreteFunction>& compiled = compiled_[choice];
+    if (compiled == nullptr) {
       const Session::Impl& session = session_.impl();
-      chosen->compiled = std::make_shared<ConcreteFunction>(call_of(*chosen), session.resources,
-                                                            device_for(session.options));
+      compiled = std::make_shared<ConcreteFunction>(
+          add_call(std::make_shared<Graph::Impl>(), *choice.first, path_, choice.second),
+          session.resources, device_for(session.options));
     }
-    return chosen->compiled;
+    return compiled;
   }
 
  private:
+  /// A trace, and how many of its optional arguments are given.
+  using Choice = std::pair<const SavedTrace*, size_t>;
+
+  Choice choose(const std::vector<Tensor>& arguments) const {
+    std::optional<Choice> chosen;
+    for (const SavedTrace& trace : traces_) {
+      const std::optional<size_t> optional = optional_among(trace, arguments);
+      if (!optional) continue;
+      if (!chosen) chosen.emplace(&trace, *optional);
+      if (const auto values = open_choice(*chosen->first, trace)) {
+        fail("'{}' was saved for several Python values, such as {}: choose with `arguments`", path_,
+             *values);
+      }
+    }
+    if (!chosen) fail_mismatch(arguments);
+    return *chosen;
+  }
+
   [[noreturn]] void fail_mismatch(const std::vector<Tensor>& arguments) const {
     std::vector<Type> given;
     given.reserve(arguments.size());
     for (const Tensor& argument : arguments) given.push_back({argument.dtype(), argument.shape()});
     std::set<std::string> valid;
-    for (const Overload& overload : overloads_) valid.insert(describe(overload.parameters));
-    fail("'{}' was not saved for {}, but for {}", path_, describe(given),
+    for (const SavedTrace& trace : traces_) valid.insert(describe_types(trace.required_types()));
+    fail("'{}' was not saved for {}, but for {}", path_, describe_types(given),
          join({valid.begin(), valid.end()}));
   }
 
-  Subgraph call_of(const Overload& overload) const {
-    Subgraph call{std::make_shared<Graph::Impl>()};
-    const auto add = [&](const char* op, const Attrs& attrs) {
-      return call.graph->add({.name = "argument", .op = op, .attrs = attrs}).output();
-    };
-    for (const Type& type : overload.parameters) {
-      call.inputs.push_back(add("Placeholder", {{"dtype", type.dtype}, {"shape", type.shape}}));
-    }
-    std::vector<Output> inputs = call.inputs;
-    for (const Tensor& value : overload.captures) {
-      if (!value.defined()) {
-        fail(ErrorCode::unimplemented,
-             "'{}' captures an object other than a variable, a constant or a table in use", path_);
-      }
-      inputs.push_back(add("Const", {{"dtype", value.dtype()}, {"value", value}}));
-    }
-    std::vector<DType> results;
-    for (const Output& output : overload.function->body().outputs) {
-      results.push_back(output.info().type.dtype);
-    }
-    Node& node = call.graph->add({.name = path_,
-                                  .op = "StatefulPartitionedCall",
-                                  .inputs = inputs,
-                                  .attrs = {{"f", overload.function}, {"Tout", results}}});
-    for (int i = 0; i < std::ssize(results); ++i) call.outputs.push_back(node.output(i));
-    call.targets = {&node};
-    return call;
-  }
-
   std::string path_;
-  std::vector<Overload> overloads_;
+  std::vector<SavedTrace> traces_;
   Session session_;
   std::mutex mutex_;
+  std::map<Choice, std::shared_ptr<const ConcreteFunction>> compiled_;
 };
 
-std::map<std::string, const Value*> sorted_fields(const Value& dict) {
-  std::map<std::string, const Value*> fields;
-  for (const Value::Field& field : dict.dict_value().fields()) fields[field.key()] = &field.value();
-  return fields;
+Signature add_call_signature(const Graph& graph, const SavedTrace& trace, const std::string& name) {
+  const Subgraph call = add_call(graph.impl().shared_from_this(), trace, name);
+  Signature signature;
+  auto input = call.inputs.begin();
+  for (const auto& [key, type, fallback] : trace.parameters) {
+    if (!fallback.defined()) signature.inputs[key] = {input++->name(), {type.dtype, type.shape}};
+  }
+  for (size_t i = 0; i < std::min(call.outputs.size(), trace.results.size()); ++i) {
+    const auto& [key, type, fallback] = trace.results[i];
+    signature.outputs[key] = {call.outputs[i].name(), {type.dtype, type.shape}};
+  }
+  return signature;
 }
-
-/// Adds the leaves of an argument, in the order of `tf.nest.flatten`.
-void add_leaves(const Value& value, Overload& overload) {
-  const auto& items = (value.has_list_value() ? value.list_value() : value.tuple_value()).values();
-  for (const Value& item : items) add_leaves(item, overload);
-  for (const auto& [key, field] : sorted_fields(value)) add_leaves(*field, overload);
-  for (const auto& field : value.named_tuple_value().values()) add_leaves(field.value(), overload);
-  if (value.has_tensor_spec_value()) {
-    const Value::Spec& spec = value.tensor_spec_value();
-    overload.parameters.push_back({to_dtype(spec.dtype()), to_shape(spec.shape())});
-  } else if (value.has_bool_value() || value.has_string_value() ||
-             value.kind_case() == Value::KIND_NOT_SET) {
-    overload.python_values += value.SerializeAsString();
-  }
-}
-
-/// The names of the positional parameters.
-std::vector<std::string> parameter_names(const Objects::Parameters& parameters) {
-  std::vector<std::string> names;
-  for (const Value::Field& field : parameters.fullargspec().named_tuple_value().values()) {
-    if (field.key() != "args") continue;
-    for (const Value& name : field.value().list_value().values()) {
-      names.push_back(name.string_value());
-    }
-  }
-  if (parameters.is_method() && !names.empty()) names.erase(names.begin());
-  return names;
-}
-
-void add_arguments(const Value& signature, const std::vector<std::string>& names,
-                   Overload& overload) {
-  const auto add = [&](std::string_view name, const Value& value) {
-    if (name == "training" && !value.has_tensor_spec_value()) {
-      overload.training = value.bool_value();
-    } else {
-      add_leaves(value, overload);
-    }
-  };
-  const auto& parts = signature.tuple_value().values();
-  if (parts.size() != 2) return;
-  const auto& positional = parts[0].tuple_value().values();
-  for (int i = 0; i < positional.size(); ++i) {
-    add(i < std::ssize(names) ? names[i] : "", positional[i]);
-  }
-  for (const auto& [name, value] : sorted_fields(parts[1])) add(name, *value);
-}
-
-class ObjectReader {
- public:
-  ObjectReader(const SavedObjects& saved, const Session& session)
-      : saved_(saved), session_(session), resources_(saved.variables) {
-    parse(saved.graph->SerializeAsString(), "the object graph", objects_);
-    for (const auto& entry : objects_.concrete_functions()) traces_[entry.key()] = &entry.value();
-    for (const Node& node : session.graph().impl().nodes) note_resources(node);
-  }
-
-  std::vector<Overload> overloads(std::string_view path) const {
-    const Objects::Object& found = follow(path);
-    std::vector<std::string> names(found.function().concrete_functions().begin(),
-                                   found.function().concrete_functions().end());
-    if (found.has_bare_concrete_function()) {
-      names = {found.bare_concrete_function().concrete_function_name()};
-    }
-    require(!names.empty(), "'{}' is no function, or was saved without being traced", path);
-    std::vector<Overload> result;
-    for (const std::string& name : names) {
-      const Objects::Trace& trace = *find_named(traces_, name, "concrete function");
-      Overload& overload = result.emplace_back(Overload{saved_.functions(name)});
-      add_arguments(trace.canonicalized_input_signature(),
-                    parameter_names(found.function().function_spec()), overload);
-      for (const int id : trace.bound_inputs()) overload.captures.push_back(value_of(id));
-    }
-    return result;
-  }
-
- private:
-  const Objects::Object& object(int id) const {
-    require_intact(id >= 0 && id < objects_.nodes_size(), "the object graph",
-                   "there is no object {}", id);
-    return objects_.nodes(id);
-  }
-
-  const Objects::Object& follow(std::string_view path) const {
-    int id = 0;
-    std::istringstream names{std::string(path)};
-    for (std::string name; std::getline(names, name, '/');) {
-      std::map<std::string, int, std::less<>> children;
-      for (const auto& child : object(id).children()) {
-        children[child.local_name()] = child.node_id();
-      }
-      id = find_named(children, name, "saved attribute");
-    }
-    return object(id);
-  }
-
-  /// Nothing names a table's node, but the graph's own calls pass it in its object's place.
-  void note_resources(const Node& call) {
-    if (!call.op.ends_with("PartitionedCall")) return;
-    const auto trace = traces_.find(call.attr("f").as_function()->name());
-    if (trace == traces_.end()) return;
-    const auto& ids = trace->second->bound_inputs();
-    auto input = call.inputs.rbegin();
-    for (auto id = ids.rbegin(); id != ids.rend() && input != call.inputs.rend(); ++id, ++input) {
-      const OpDef* def = input->node->def;
-      if (def != nullptr && def->resource) resources_.emplace(*id, input->node);
-    }
-  }
-
-  Tensor value_of(int id) const {
-    if (const auto node = resources_.find(id); node != resources_.end()) {
-      return to_tensor(
-          Array::holding(DType::resource, session_.impl().resources->named_by(*node->second)));
-    }
-    if (!object(id).has_constant()) return {};
-    return session_.graph()
-        .impl()
-        .node(object(id).constant().operation())
-        .attr("value")
-        .as_tensor();
-  }
-
-  const SavedObjects& saved_;
-  const Session& session_;
-  Objects objects_;
-  std::map<std::string, const Objects::Trace*, std::less<>> traces_;
-  std::map<int, const Node*> resources_;
-};
 
 }  // namespace
 
@@ -259,13 +126,37 @@ Function find_saved_function(const SavedObjects& objects, const Session& session
     fail(ErrorCode::not_found,
          "there is no function '{}': only a SavedModel from TensorFlow 2 lists functions", path);
   }
-  std::vector<Overload> overloads = ObjectReader(objects, session).overloads(path);
-  std::erase_if(overloads, [&](const Overload& x) { return x.training != options.training; });
-  if (overloads.empty()) {
-    fail(ErrorCode::not_found, "'{}' was not saved with training={}{}", path, options.training,
-         options.training ? "; a Keras 3 export holds only its inference mode" : "");
+  const SavedTraces saved(objects, session.graph());
+  const int object = saved.find(path);
+  require(saved.is_traced_function(object),
+          "'{}' is no function, or was saved without being traced", path);
+  std::vector<SavedTrace> traces = saved.traces(object, options);
+  if (traces.empty()) {
+    std::vector<std::string> asked = {fmt::format("training={}", options.training)};
+    for (const auto& [name, value] : options.arguments)
+      asked.push_back(fmt::format("{}={}", name, to_string(value)));
+    const bool lacks_training = options.training && asked.size() == 1;
+    fail(ErrorCode::not_found, "'{}' was not saved with {}{}", path, join(asked),
+         lacks_training ? "; a Keras 3 export holds only its inference mode" : "");
   }
-  return Function(std::make_shared<SavedFunction>(path, std::move(overloads), session));
+  return Function(std::make_shared<SavedFunction>(path, std::move(traces), session));
+}
+
+Signatures add_call_signatures(const SavedObjects& objects, const Graph& graph) {
+  constexpr const char* kCall = "__call__";
+  if (objects.graph == nullptr) return {};
+  const SavedTraces saved(objects, graph);
+  if (!saved.root_has(kCall)) return {};
+  Signatures signatures;
+  std::set<std::string> seen;
+  for (const SavedTrace& trace : saved.traces(saved.find(kCall), {})) {
+    const bool is_callable = std::ranges::count(trace.captures, nullptr) == 0;
+    if (!is_callable || !seen.insert(describe_types(trace.required_types())).second) continue;
+    const std::string key = signatures.empty() ? std::string(kDefaultSignature)
+                                               : fmt::format("call_{}", signatures.size());
+    signatures[key] = add_call_signature(graph, trace, key);
+  }
+  return signatures;
 }
 
 }  // namespace rillet::formats

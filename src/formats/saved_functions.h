@@ -21,10 +21,16 @@ struct SavedObjects {
   FunctionFinder functions = {};
   /// The node of each variable, by its place among the objects.
   std::map<int, const Node*> variables = {};
+  /// The tensor that is fed each asset's path.
+  std::vector<std::string> asset_tensors = {};
 };
 
 /// See `Model::function`.
 Function find_saved_function(const SavedObjects& objects, const Session& session,
                              std::string_view path, const SavedFunctionOptions& options);
+
+/// For a model that has none: adds a call of its `__call__` to `graph` for each set of argument
+/// types that it was saved for. The first is "serving_default", and the others "call_1" and so on.
+Signatures add_call_signatures(const SavedObjects& objects, const Graph& graph);
 
 }  // namespace rillet::formats

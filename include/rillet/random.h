@@ -14,7 +14,8 @@
 namespace rillet {
 
 /// Sets or removes the global seed, and starts the sequences of eager calls afresh. Nodes and
-/// traced functions keep the seeds with which they were made.
+/// traced functions keep the seeds with which they were made. Those that have none, such as a
+/// loaded model's dropout, follow the global one.
 RILLET_API void set_random_seed(std::optional<int64_t> seed);
 
 struct RandomOptions {

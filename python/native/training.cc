@@ -1,10 +1,13 @@
 // Variables, gradients, optimisers and their schedules.
 #include <nanobind/stl/function.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/pair.h>
 
 #include "binding.h"
 #include "rillet/detail/resumable_tape.h"
 #include "rillet/nn.h"
 #include "rillet/optimizers.h"
+#include "rillet/training_checkpoint.h"
 
 namespace rillet::python {
 namespace {
@@ -134,6 +137,30 @@ void bind_optimizers(nb::module_& module) {
       .def("learning_rate", &Optimizer::learning_rate, kWithoutGil);
 }
 
+void bind_checkpoints(nb::module_& module) {
+  using Place = std::pair<int64_t, int64_t>;
+  nb::class_<TrainingCheckpoint>(module, "TrainingCheckpoint")
+      .def(nb::new_([](const std::string& prefix, const std::vector<Variable>& variables,
+                       const Optimizer& optimizer, const TrainingCheckpoint::Settings& settings) {
+        const ReleasedGil released;
+        return TrainingCheckpoint(prefix, variables, optimizer, settings);
+      }))
+      .def(
+          "save",
+          [](const TrainingCheckpoint& checkpoint, int64_t epoch, int64_t index) {
+            checkpoint.save({epoch, index});
+          },
+          kWithoutGil)
+      .def(
+          "restore",
+          [](const TrainingCheckpoint& checkpoint) -> std::optional<Place> {
+            const std::optional<DatasetPosition> position = checkpoint.restore();
+            if (!position) return std::nullopt;
+            return Place(position->epoch, position->index);
+          },
+          kWithoutGil);
+}
+
 void bind_schedules(nb::module_& module) {
   nb::class_<LearningRate>(module, "LearningRate")
       .def(nb::init<double>())
@@ -160,6 +187,7 @@ void bind_training(nb::module_& module) {
   bind_gradients(module);
   bind_schedules(module);
   bind_optimizers(module);
+  bind_checkpoints(module);
 }
 
 }  // namespace rillet::python

@@ -42,6 +42,7 @@ from ._reductions import *
 from ._saving import *
 from ._session import *
 from ._tensor import *
+from ._training import *
 from ._variable import *
 from .errors import Error as Error
 

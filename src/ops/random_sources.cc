@@ -1,6 +1,6 @@
 #include "ops/random_sources.h"
 
-#include <random>
+#include "ops/random_streams.h"
 
 namespace rillet::ops {
 namespace {
@@ -136,16 +136,13 @@ const OpFamily kRandomSourcesFamily("Random numbers", register_generator_ops);
 
 RandomStream own_stream(Lowering& op, int64_t blocks) {
   const auto generator = op.own_variable([&] {
-    Ints state = {0, op.attr("seed2").as_int(), op.attr("seed").as_int()};
-    if (state[1] == 0 && state[2] == 0) {
-      std::random_device entropy;
-      for (const int i : {1, 2}) state[i] = std::uniform_int_distribution<int64_t>()(entropy);
-    }
+    const Ints state = {0, op.attr("seed2").as_int(), op.attr("seed").as_int()};
     return Array::from_ints(DType::uint64, state);
   });
-  const Value state = op.read(generator);
-  op.write(generator, advanced(state, op.builder().constant(Array::scalar<uint64_t>(blocks))));
-  return stream_of(state);
+  const std::vector<Value> states =
+      op.builder().host_call(take_from_stream(op.node(), generator, blocks), {op.read(generator)});
+  op.write(generator, states[1]);
+  return stream_of(states[0]);
 }
 
 void check_seed(const Inference& op, int input) {

@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "graph/handles.h"
+#include "ops/random_seeds.h"
 #include "rillet/graph.h"
 
 namespace rillet {
@@ -118,12 +119,14 @@ class Prefetcher {
 Dataset::Impl grouped(const Dataset::Impl& source, int64_t size, int64_t least,
                       const std::function<LazyElement(std::vector<LazyElement>)>& combine) {
   Dataset::Impl result;
+  result.depth = source.depth + 1;
   if (source.size) result.size = *source.size / size + (*source.size % size >= least ? 1 : 0);
   result.open = [=](const DatasetPosition& start) -> ElementStream {
-    return [=, stream = source.open({start.epoch, checked_multiply(start.index, size)})] {
-      std::vector<LazyElement> group = take(stream, size);
-      return std::ssize(group) < least ? nullptr : combine(std::move(group));
-    };
+    return
+        [=, stream = source.open({start.epoch, checked_multiply(start.index, size), start.seed})] {
+          std::vector<LazyElement> group = take(stream, size);
+          return std::ssize(group) < least ? nullptr : combine(std::move(group));
+        };
   };
   return result;
 }
@@ -137,9 +140,20 @@ std::optional<int64_t> Dataset::size() const { return impl_->size; }
 Dataset Dataset::map(std::function<NamedTensors(const NamedTensors&)> transform) const {
   require(transform != nullptr, "map needs a function");
   const auto shared = std::make_shared<decltype(transform)>(std::move(transform));
-  return Dataset(grouped(*impl_, 1, 1, [shared](std::vector<LazyElement> group) -> LazyElement {
-    return [shared, element = std::move(group[0])] { return (*shared)(element()); };
-  }));
+  const auto open = [source = impl_, shared](const DatasetPosition& start) -> ElementStream {
+    const uint64_t depth = source->depth;
+    return [=, stream = source->open(start), next = start.index]() mutable -> LazyElement {
+      LazyElement element = stream();
+      if (!element) return nullptr;
+      return [=, element = std::move(element), index = static_cast<uint64_t>(next++)] {
+        const NamedTensors input = element();
+        const ops::ElementScope scope(
+            {start.seed, depth, static_cast<uint64_t>(start.epoch), index});
+        return (*shared)(input);
+      };
+    };
+  };
+  return Dataset({size(), open, impl_->depth + 1});
 }
 
 Dataset Dataset::batch(int64_t size, const GroupingOptions& options) const {
@@ -160,10 +174,10 @@ Dataset Dataset::shard(int64_t count, int64_t index, const GroupingOptions& opti
 Dataset Dataset::shuffle(int64_t buffer_size, int64_t seed) const {
   require(buffer_size > 0, "a shuffle's buffer size must be positive, got {}", buffer_size);
   const auto open = [source = impl_, buffer_size, seed](const DatasetPosition& start) {
-    return skipping(start.index,
-                    shuffled(source->open({start.epoch, 0}), buffer_size, seed, start.epoch));
+    return skipping(start.index, shuffled(source->open({start.epoch, 0, start.seed}), buffer_size,
+                                          seed, start.epoch));
   };
-  return Dataset({size(), open});
+  return Dataset({size(), open, impl_->depth + 1});
 }
 
 Dataset Dataset::prefetch(int64_t count) const {
@@ -173,7 +187,7 @@ Dataset Dataset::prefetch(int64_t count) const {
       return ahead->next();
     };
   };
-  return Dataset({size(), open});
+  return Dataset({size(), open, impl_->depth + 1});
 }
 
 struct DatasetReader::Pass {
@@ -184,6 +198,7 @@ DatasetReader::DatasetReader(Dataset dataset, const DatasetPosition& start)
     : dataset_(std::move(dataset)), position_(start) {
   require(start.epoch >= 0 && start.index >= 0, "there is no element {} in epoch {}", start.index,
           start.epoch);
+  if (position_.seed == 0) position_.seed = ops::next_reader_seed();
 }
 
 DatasetReader::DatasetReader(DatasetReader&&) noexcept = default;
@@ -197,7 +212,7 @@ std::optional<NamedTensors> DatasetReader::next() {
   if (!pass) pass = std::make_unique<Pass>(Pass{dataset_.impl_->open(position_)});
   const LazyElement element = pass->stream();
   if (!element) {
-    position_ = {position_.epoch + 1, 0};
+    position_ = {position_.epoch + 1, 0, position_.seed};
     return std::nullopt;
   }
   NamedTensors tensors = element();

@@ -18,6 +18,8 @@ using ElementStream = std::function<LazyElement()>;
 struct Dataset::Impl {
   std::optional<int64_t> size;
   std::function<ElementStream(const DatasetPosition& start)> open;
+  /// How many transformations lie between it and its source.
+  int depth = 0;
 };
 
 inline LazyElement ready(NamedTensors element) {

@@ -1,19 +1,81 @@
 #include "rillet/training_checkpoint.h"
 
 #include <algorithm>
+#include <array>
+#include <set>
 
 #include "core/array.h"
+#include "core/exceptions.h"
+#include "core/unique_names.h"
+#include "ops/random_seeds.h"
+#include "ops/random_streams.h"
 #include "rillet/checkpoint.h"
 #include "rillet/distributed.h"
 #include "rillet/graph.h"
 #include "rillet/math.h"
 #include "rillet/reductions.h"
+#include "train/variables.h"
 
 namespace rillet {
 namespace {
 
 /// The epoch and the index.
 constexpr const char* kPositionKey = "data/position";
+/// Followed by a variable's key: what its slots' keys start with, or nothing if it has none.
+constexpr const char* kSlotsPrefix = "slots_of/";
+/// Rows of a rank, a `RandomPart` and a word of that.
+constexpr const char* kRandomKey = "random/state";
+constexpr std::string_view kModelPrefix = "model/";
+constexpr std::string_view kOptimizerPrefix = "optimizer/";
+constexpr std::string_view kSettingsPrefix = "settings/";
+
+enum RandomPart : uint8_t { kReaderSeed, kSeeds, kStreams, kRandomParts };
+
+Tensor own_random_rows(const DatasetPosition& position, int64_t run_start) {
+  const std::array<Ints, kRandomParts> parts = {Ints{static_cast<int64_t>(position.seed)},
+                                                ops::save_seeds(), ops::save_streams(run_start)};
+  Ints rows;
+  for (int64_t part = 0; part < kRandomParts; ++part) {
+    for (const int64_t word : parts[part])
+      rows.insert(rows.end(), {distributed::rank(), part, word});
+  }
+  return Tensor::of(rows, {std::ssize(rows) / 3, 3});
+}
+
+/// Returns the reader's seed. A rank that has no rows keeps the state that it has.
+uint64_t restore_random_rows(const Ints& rows) {
+  std::array<Ints, kRandomParts> parts;
+  for (size_t i = 0; i < rows.size(); i += 3) {
+    if (rows[i] == distributed::rank() && rows[i + 1] >= 0 && rows[i + 1] < kRandomParts)
+      parts[rows[i + 1]].push_back(rows[i + 2]);
+  }
+  if (parts[kReaderSeed].empty()) return 0;
+  ops::restore_seeds(parts[kSeeds]);
+  ops::restore_streams(parts[kStreams]);
+  return parts[kReaderSeed][0];
+}
+
+/// Rank 0 does `work` while the others wait. If it fails, all throw its error.
+void on_first_rank(const std::function<void()>& work) {
+  if (distributed::num_ranks() == 1) return work();
+  Ints failure;  // Its code, and the bytes of its message.
+  try {
+    if (distributed::rank() == 0) work();
+  } catch (...) {
+    const Error error = current_error();
+    const std::string_view message = error.what();
+    failure = {static_cast<int64_t>(error.code())};
+    failure.insert(failure.end(), message.begin(), message.end());
+  }
+  failure = distributed::gather_rows(Tensor::of(failure)).to_vector<int64_t>();
+  if (failure.empty()) return;
+  throw Error(static_cast<ErrorCode>(failure[0]), std::string(failure.begin() + 1, failure.end()));
+}
+
+Ints first_ranks(const Ints& values) {
+  const Tensor own = Tensor::of(distributed::rank() == 0 ? values : Ints());
+  return distributed::gather_rows(own).to_vector<int64_t>();
+}
 
 Tensor read_like(const Checkpoint& checkpoint, const std::string& key, const Type& wanted) {
   Tensor value = checkpoint.read(key);
@@ -23,67 +85,205 @@ Tensor read_like(const Checkpoint& checkpoint, const std::string& key, const Typ
   return value;
 }
 
+std::string key_of_state(const Variable& state) {
+  return fmt::format("{}{}", kOptimizerPrefix, state.name());
+}
+
+std::string last_part(const std::string& key) { return key.substr(key.rfind('/') + 1); }
+
+std::string listed_or_none(const std::set<std::string>& names) {
+  constexpr size_t kMostListed = 5;
+  return names.empty() ? "none" : join({names.begin(), names.end()}, kMostListed);
+}
+
+/// What `restore` has read and checked, and not yet assigned.
+struct SavedRun {
+  Ints position;
+  Ints random_rows;
+  /// The places of the variables that have slots.
+  Ints with_slots;
+  std::vector<std::pair<Variable, Tensor>> values;
+};
+
 }  // namespace
 
-TrainingCheckpoint::TrainingCheckpoint(std::string prefix, const std::vector<Variable>& variables,
-                                       const Optimizer& optimizer)
-    : prefix_(std::move(prefix)) {
-  require(!variables.empty(),
-          "there are no variables to save: a layer makes them on its first call");
-  optimizer.build(variables);
-  for (const Variable& variable : variables) {
-    add("model/" + variable.name(), variable, variable.trainable());
+class TrainingCheckpoint::Impl {
+ public:
+  Impl(std::string prefix, const std::vector<Variable>& variables, Optimizer optimizer,
+       Settings settings)
+      : prefix_(std::move(prefix)),
+        variables_(variables),
+        optimizer_(std::move(optimizer)),
+        settings_(std::move(settings)) {
+    require(!variables.empty(),
+            "there are no variables to save: a layer makes them on its first call");
+    optimizer_.build(variables);
+    UniqueNames keys;
+    for (const Variable& variable : variables)
+      keys_.push_back(keys.claim(fmt::format("{}{}", kModelPrefix, variable.name())));
   }
-  for (const Variable& state : optimizer.variables()) add("optimizer/" + state.name(), state, true);
-}
 
-void TrainingCheckpoint::add(const std::string& name, const Variable& variable,
-                             bool must_be_finite) {
-  std::string key = name;
-  const auto has_key = [&](const Entry& entry) { return entry.key == key; };
-  for (int copy = 1; std::any_of(entries_.begin(), entries_.end(), has_key); ++copy) {
-    key = fmt::format("{}_{}", name, copy);
+  void save(const DatasetPosition& position) const {
+    const Tensor random = distributed::gather_rows(own_random_rows(position, run_start_));
+    on_first_rank([&] {
+      NamedTensors tensors = variables_and_slots();
+      tensors[kPositionKey] = Tensor::of({position.epoch, position.index});
+      tensors[kRandomKey] = random;
+      for (const auto& [name, value] : settings_)
+        tensors[fmt::format("{}{}", kSettingsPrefix, name)] = Tensor::scalar(value);
+      save_checkpoint(prefix_, tensors);
+    });
   }
-  entries_.push_back({key, variable, must_be_finite && is_floating(variable.dtype())});
-}
+
+  std::optional<DatasetPosition> restore() const {
+    SavedRun saved;
+    on_first_rank([&] {
+      if (Checkpoint::exists(prefix_)) saved = read();
+    });
+    const Ints position = first_ranks(saved.position);
+    if (position.empty()) return std::nullopt;
+    const uint64_t seed = restore_random_rows(first_ranks(saved.random_rows));
+    for (const auto& [variable, value] : saved.values) variable.assign(value);
+    distributed::broadcast(variables_);
+    distributed::broadcast({optimizer_.step()});
+    for (const int64_t place : first_ranks(saved.with_slots))
+      distributed::broadcast(optimizer_.slots(variables_[place]));
+    return DatasetPosition{position[0], position[1], seed};
+  }
+
+ private:
+  /// The slots are looked up now, since a variable that was frozen at first has got some since.
+  NamedTensors variables_and_slots() const {
+    NamedTensors tensors;
+    const auto add = [&](const std::string& key, const Variable& variable, bool must_be_finite) {
+      const Tensor& value = tensors[key] = variable.read();
+      if (must_be_finite && is_floating(value.dtype()) && !all(is_finite(value)).item<bool>()) {
+        fail(ErrorCode::failed_precondition, "'{}' is not finite, so {} was left as it was", key,
+             prefix_);
+      }
+    };
+    for (size_t i = 0; i < variables_.size(); ++i) {
+      add(keys_[i], variables_[i], variables_[i].trainable());
+      tensors[kSlotsPrefix + keys_[i]] = Tensor::scalar(slot_prefix(variables_[i]));
+    }
+    for (const Variable& state : optimizer_.variables()) add(key_of_state(state), state, true);
+    return tensors;
+  }
+
+  std::string slot_prefix(const Variable& variable) const {
+    if (!optimizer_.has_slots(variable)) return "";
+    const std::string key = key_of_state(optimizer_.slots(variable)[0]);
+    return key.substr(0, key.rfind('/') + 1);
+  }
+
+  SavedRun read() const try {
+    const Checkpoint checkpoint(prefix_);
+    const std::map<std::string, TensorSpec> specs = checkpoint.specs();
+    check_settings(checkpoint, specs);
+    check_variables(specs);
+    check_optimizer(specs);
+
+    SavedRun saved;
+    saved.position = read_like(checkpoint, kPositionKey, {DType::int64, {2}}).to_vector<int64_t>();
+    if (specs.contains(kRandomKey)) {
+      saved.random_rows =
+          read_like(checkpoint, kRandomKey, {DType::int64, {kUnknownDim, 3}}).to_vector<int64_t>();
+    }
+    const auto add = [&](const std::string& key, const Variable& variable) {
+      saved.values.emplace_back(variable,
+                                read_like(checkpoint, key, {variable.dtype(), variable.shape()}));
+    };
+    for (size_t i = 0; i < variables_.size(); ++i) add(keys_[i], variables_[i]);
+    add(key_of_state(optimizer_.step()), optimizer_.step());
+    for (size_t i = 0; i < variables_.size(); ++i) {
+      const std::string key = kSlotsPrefix + keys_[i];
+      const std::string prefix = specs.contains(key) ? checkpoint.read(key).item<std::string>()
+                                                     : slot_prefix(variables_[i]);
+      if (prefix.empty()) continue;
+      saved.with_slots.push_back(static_cast<int64_t>(i));
+      const bool has_master_copy = specs.contains(prefix + kMasterCopySlot);
+      for (const Variable& slot : optimizer_.slots(variables_[i])) {
+        const std::string name = last_part(slot.name());
+        // Without a master copy, the slots have the variable's dtype, and the next step makes one.
+        if (name == kMasterCopySlot && !has_master_copy) continue;
+        const Type stored = {has_master_copy ? slot.dtype() : variables_[i].dtype(), slot.shape()};
+        saved.values.emplace_back(slot,
+                                  cast(read_like(checkpoint, prefix + name, stored), slot.dtype()));
+      }
+    }
+    return saved;
+  } catch (const Error& error) {
+    fail(error.code(), "cannot resume from {}: {}", prefix_, error.what());
+  }
+
+  void check_settings(const Checkpoint& checkpoint,
+                      const std::map<std::string, TensorSpec>& specs) const {
+    std::string differences;
+    for (const auto& [name, value] : settings_) {
+      const std::string key = fmt::format("{}{}", kSettingsPrefix, name);
+      if (!specs.contains(key)) continue;
+      const auto saved = checkpoint.read(key).item<std::string>();
+      if (saved != value) differences += fmt::format("\n  {}: was {}, is {}", name, saved, value);
+    }
+    if (differences.empty()) return;
+    fail(ErrorCode::failed_precondition, "it is of another run:{}", differences);
+  }
+
+  void check_variables(const std::map<std::string, TensorSpec>& specs) const {
+    std::set<std::string> only_saved;
+    for (const auto& [key, spec] : specs) {
+      if (key.starts_with(kModelPrefix)) only_saved.insert(key.substr(kModelPrefix.size()));
+    }
+    std::set<std::string> only_here;
+    for (const std::string& key : keys_) {
+      const std::string name = key.substr(kModelPrefix.size());
+      if (only_saved.erase(name) == 0) only_here.insert(name);
+    }
+    if (only_saved.empty() && only_here.empty()) return;
+    fail(ErrorCode::failed_precondition,
+         "it is of another model. Variables that only it has: {}. Variables that it lacks: {}",
+         listed_or_none(only_saved), listed_or_none(only_here));
+  }
+
+  void check_optimizer(const std::map<std::string, TensorSpec>& specs) const {
+    std::set<std::string> saved;
+    for (const auto& [key, spec] : specs) {
+      if (key.starts_with(kOptimizerPrefix) && key != key_of_state(optimizer_.step()))
+        saved.insert(last_part(key));
+    }
+    std::set<std::string> own;
+    for (const Variable& state : optimizer_.variables()) {
+      if (!state.is_same(optimizer_.step())) own.insert(last_part(state.name()));
+    }
+    saved.erase(kMasterCopySlot);
+    own.erase(kMasterCopySlot);
+    const bool is_all_frozen = std::ranges::none_of(variables_, &Variable::trainable);
+    if (saved == own || is_all_frozen) return;
+    fail(ErrorCode::failed_precondition,
+         "it is of another optimiser, whose state for each variable was {} and now is {}",
+         listed_or_none(saved), listed_or_none(own));
+  }
+
+  std::string prefix_;
+  std::vector<Variable> variables_;
+  std::vector<std::string> keys_;
+  Optimizer optimizer_;
+  Settings settings_;
+  int64_t run_start_ = ops::stream_clock();
+};
+
+TrainingCheckpoint::TrainingCheckpoint(std::string prefix, const std::vector<Variable>& variables,
+                                       const Optimizer& optimizer, Settings settings)
+    : impl_(std::make_shared<Impl>(std::move(prefix), variables, optimizer, std::move(settings))) {}
 
 void TrainingCheckpoint::save(const DatasetPosition& position) const {
   const EagerScope now;
-  NamedTensors tensors = {{kPositionKey, Tensor::of({position.epoch, position.index})}};
-  for (const auto& [key, variable, must_be_finite] : entries_) {
-    const Tensor& value = tensors[key] = variable.read();
-    if (must_be_finite && !all(is_finite(value)).item<bool>()) {
-      fail(ErrorCode::failed_precondition, "'{}' is not finite, so {} was left as it was", key,
-           prefix_);
-    }
-  }
-  if (distributed::rank() == 0) save_checkpoint(prefix_, tensors);
-  // The others wait, since a rank that went on to exit with an error would end the job mid-save.
-  distributed::all_reduce(0);
-}
-
-/// Returns the position, or -1s if there is no save.
-Tensor TrainingCheckpoint::read_files() const {
-  if (distributed::rank() != 0 || !Checkpoint::exists(prefix_))
-    return Tensor::of<int64_t>({-1, -1});
-  const Checkpoint checkpoint(prefix_);
-  Tensor position = read_like(checkpoint, kPositionKey, {DType::int64, {2}});
-  std::vector<Tensor> values;
-  for (const Entry& entry : entries_) {
-    values.push_back(
-        read_like(checkpoint, entry.key, {entry.variable.dtype(), entry.variable.shape()}));
-  }
-  for (size_t i = 0; i < values.size(); ++i) entries_[i].variable.assign(values[i]);
-  return position;
+  impl_->save(position);
 }
 
 std::optional<DatasetPosition> TrainingCheckpoint::restore() const {
   const EagerScope now;
-  // Rank 0's numbers come first.
-  const auto position = distributed::gather_rows(read_files()).to_vector<int64_t>();
-  if (position[0] < 0) return std::nullopt;
-  for (const Entry& entry : entries_) distributed::broadcast({entry.variable});
-  return DatasetPosition{position[0], position[1]};
+  return impl_->restore();
 }
 
 }  // namespace rillet

@@ -1,19 +1,24 @@
 // `rillet train`.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <fnmatch.h>
 
 #include <algorithm>
 #include <atomic>
 #include <cmath>
 #include <csignal>
+#include <filesystem>
+#include <set>
 
 #include "objective.h"
+#include "rillet/array.h"
 #include "rillet/distributed.h"
 #include "rillet/error.h"
 #include "rillet/indexing.h"
 #include "rillet/math.h"
 #include "rillet/progress.h"
+#include "rillet/random.h"
 #include "rillet/tensorboard.h"
+#include "rillet/text.h"
 #include "rillet/training_checkpoint.h"
 
 namespace rillet::cli {
@@ -39,19 +44,37 @@ Optimizer make_optimizer(const TrainingOptions& options) {
   return Adam({.learning_rate = rate}, common);
 }
 
-void freeze_matching(const Model& model, const std::string& pattern) {
-  bool matched = false;
-  std::string names;
-  for (const Variable& variable : model.variables()) {
-    names += " " + variable.name();
-    if (fnmatch(pattern.c_str(), variable.name().c_str(), 0) != 0) continue;
-    variable.set_trainable(false);
-    matched = true;
+/// Returns the variables that match.
+std::vector<Variable> freeze_matching(const Model& model,
+                                      const std::vector<std::string>& patterns) {
+  std::vector<Variable> frozen;
+  for (const std::string& pattern : patterns) {
+    const size_t earlier = frozen.size();
+    std::string names;
+    for (const Variable& variable : model.variables()) {
+      names += " " + variable.name();
+      if (fnmatch(pattern.c_str(), variable.name().c_str(), 0) != 0) continue;
+      variable.set_trainable(false);
+      frozen.push_back(variable);
+    }
+    if (frozen.size() == earlier) {
+      throw Error(ErrorCode::not_found,
+                  fmt::format("'{}' matches none of the variables:{}", pattern, names));
+    }
   }
-  if (!matched) {
-    throw Error(ErrorCode::not_found,
-                fmt::format("'{}' matches none of the variables:{}", pattern, names));
-  }
+  return frozen;
+}
+
+std::string checkpoint_prefix(const Options& options) {
+  return options.output + "/training/checkpoint";
+}
+
+void refuse_to_overwrite_a_run(const Options& options) {
+  if (options.training.resume || !Checkpoint::exists(checkpoint_prefix(options))) return;
+  throw Error(ErrorCode::already_exists,
+              fmt::format("{0} holds an earlier run. Go on with it with --resume, choose another "
+                          "--output, or remove {0}/training to start afresh",
+                          options.output));
 }
 
 NamedTensors first_example(const Dataset& examples, const std::string& path) {
@@ -97,22 +120,45 @@ std::vector<Tensor> own_share(const NamedTensors& batch) {
   return share;
 }
 
+/// Gives the variables their mean over the ranks, each of which counts by its rows of the batch.
+void average_over_ranks(const std::vector<Variable>& variables, const Tensor& weight) {
+  std::vector<Tensor> parts;
+  for (const Variable& variable : variables)
+    parts.push_back(cast(reshape(variable, {-1}), DType::float64));
+  const Tensor mean = distributed::all_reduce(concat(parts, 0) * weight) / distributed::num_ranks();
+  int64_t start = 0;
+  for (const Variable& variable : variables) {
+    const int64_t end = start + variable.shape().num_elements();
+    variable.assign(reshape(cast(mean[Slice{start, end}], variable.dtype()), variable.shape()));
+    start = end;
+  }
+}
+
 class Training {
  public:
-  Training(const Model& model, const Options& options)
+  Training(const Model& model, const Options& options, const std::vector<Variable>& frozen)
       : model_(model),
         options_(options.training),
-        objective_(model, options),
+        objective_(model, options, frozen),
         examples_(objective_.examples(options_.data)),
         example_(first_example(examples_, options_.data)),
+        size_(count_elements(examples_)),
+        shuffle_(std::min(size_, options_.shuffle.value_or(default_shuffle_buffer(example_)))),
         optimizer_(make_optimizer(options_)),
-        checkpoint_(options.output + "/training/checkpoint", model.variables(), optimizer_),
+        // Only rank 0 writes and compares the settings.
+        checkpoint_(checkpoint_prefix(options), model.variables(), optimizer_,
+                    is_leader_ ? settings(options) : TrainingCheckpoint::Settings()),
         learn_(std::bind_front(&Training::learn, this)),
-        evaluate_([this](const auto& share) { return std::vector{weighted_loss(share)}; }) {
+        evaluate_([this](const auto& share) {
+          return std::vector{weighted_loss(share, Objective::Mode::inference)};
+        }) {
     if (!options_.validation.empty()) {
       const Dataset examples = objective_.examples(options_.validation);
       first_example(examples, options_.validation);
-      validation_ = examples.batch(options_.batch).prefetch(2);
+      // In a map, a signature's random draws leave those of the steps as they would be without.
+      validation_ = examples.batch(options_.batch)
+                        .prefetch(2)
+                        .map(std::bind_front(&Training::evaluate, this));
     }
     if (!options_.log.empty() && is_leader_) {
       log_.emplace(options_.log);
@@ -122,10 +168,11 @@ class Training {
 
   void run() {
     distributed::broadcast(model_.variables());
-    const int64_t buffer = options_.shuffle.value_or(default_shuffle_buffer(example_));
     const Dataset batches =
-        examples_.shuffle(buffer, options_.seed).batch(options_.batch).prefetch(2);
-    const int64_t steps = count_elements(examples_.batch(options_.batch));
+        examples_.shuffle(shuffle_, options_.seed).batch(options_.batch).prefetch(2);
+    const int64_t steps = (size_ - 1) / options_.batch + 1;
+    constexpr uint64_t kSeedsOfRank = uint64_t{1} << 40U;
+    set_random_seed(static_cast<int64_t>(options_.seed + distributed::rank() * kSeedsOfRank));
     DatasetReader reader(batches, start());
     std::signal(SIGINT, request_stop);
     std::signal(SIGTERM, request_stop);  // What mpirun makes of Ctrl-C.
@@ -137,21 +184,78 @@ class Training {
   }
 
  private:
-  Tensor weighted_loss(const std::vector<Tensor>& share) const {
+  /// All that decides the result, but for the number of epochs.
+  TrainingCheckpoint::Settings settings(const Options& options) const {
+    const std::set<std::string> frozen(options_.frozen.begin(), options_.frozen.end());
+    TrainingCheckpoint::Settings settings = {
+        {"the model's graph", digest(model_)},
+        {"the data set (--data)", digest(examples_)},
+        {"the batch size (--batch)", std::to_string(options_.batch)},
+        {"the shuffle's buffer (--shuffle)", std::to_string(shuffle_)},
+        {"the seed (--seed)", std::to_string(options_.seed)},
+        {"the optimiser (--optimizer)", options_.optimizer},
+        {"the learning rate (--learning-rate)", fmt::format("{}", options_.learning_rate)},
+        {"the momentum (--momentum)", fmt::format("{}", options_.momentum)},
+        {"the clipping (--clip-norm)",
+         options_.clip_norm ? fmt::format("{}", *options_.clip_norm) : "none"},
+        {"the loss (--loss)", options_.loss},
+        {"the output (--signature, --fetch)",
+         fmt::format("{} ({})", objective_.output(),
+                     model_.signature(options.signature).outputs.at(objective_.output()).tensor)},
+        {"the frozen variables (--freeze)",
+         frozen.empty() ? "none" : fmt::format("{}", fmt::join(frozen, " "))},
+        {"the way of a step (--inference-mode, --training-signature)", objective_.describe_steps()},
+    };
+    // A model in the output folder has the run's own weights by now.
+    std::error_code ignored;
+    const bool is_in_place = std::filesystem::equivalent(options.model, options.output, ignored);
+    if (!is_in_place) settings["the model's initial weights"] = digest(model_.variables());
+    return settings;
+  }
+
+  Tensor weighted_loss(const std::vector<Tensor>& share, Objective::Mode mode) const {
     NamedTensors batch;
     auto next = share.begin();
     for (const auto& [key, value] : example_) batch[key] = *next++;
-    return cast(objective_.loss(batch), DType::float64) * share.back();
+    return cast(objective_.loss(batch, mode), DType::float64) * share.back();
   }
 
   std::vector<Tensor> learn(const std::vector<Tensor>& share) const {
     const std::vector<Variable> variables = model_.trainable_variables();
     const GradientTape tape;
-    const Tensor loss = weighted_loss(share);
+    const Tensor loss = weighted_loss(share, Objective::Mode::training);
     optimizer_.apply_gradients(
         distributed::mean_gradients(tape, loss, variables, {.bfloat16 = options_.bfloat16}),
         variables);
+    if (distributed::num_ranks() > 1) {
+      std::vector<Variable> statistics = objective_.assigned_variables();
+      std::erase_if(statistics, [](const Variable& one) { return !is_floating(one.dtype()); });
+      if (!statistics.empty()) average_over_ranks(statistics, share.back());
+    }
     return {loss};
+  }
+
+  NamedTensors evaluate(const NamedTensors& batch) const {
+    const auto [loss, stopping] = apply(evaluate_, batch);
+    if (stopping) stop();
+    return {{"loss", Tensor::scalar(loss)}, {"rows", Tensor::scalar(count_rows(batch))}};
+  }
+
+  /// The mean loss. Whatever the signature assigns on the way is undone.
+  double validate() const {
+    std::vector<std::pair<Variable, Tensor>> state;
+    for (const Variable& variable : model_.variables()) {
+      if (!variable.trainable()) state.emplace_back(variable, variable.read());
+    }
+    double total = 0;
+    double rows = 0;
+    for (const NamedTensors& score : DatasetReader(*validation_)) {
+      const auto count = static_cast<double>(score.at("rows").item<int64_t>());
+      total += score.at("loss").item<double>() * count;
+      rows += count;
+    }
+    for (const auto& [variable, value] : state) variable.assign(value);
+    return total / rows;
   }
 
   /// The loss over the whole batch, and whether any rank has been asked to stop.
@@ -171,6 +275,11 @@ class Training {
       fmt::print(stderr, "{}\n",
                  position ? fmt::format("resuming after step {}", step())
                           : "there is no checkpoint, so training starts afresh");
+    }
+    if (is_leader_) {
+      fmt::print(stderr, "training {} of {} variables through {}\n",
+                 model_.trainable_variables().size(), model_.variables().size(),
+                 printable(objective_.describe_steps()));
     }
     return position.value_or(DatasetPosition{});
   }
@@ -222,16 +331,9 @@ class Training {
       }
     }
     if (!validation_) return;
-    double total = 0;
-    double rows = 0;
-    for (const NamedTensors& batch : DatasetReader(*validation_)) {
-      const auto [loss, stopping] = apply(evaluate_, batch);
-      if (stopping) stop();
-      total += loss * static_cast<double>(count_rows(batch));
-      rows += static_cast<double>(count_rows(batch));
-    }
-    if (is_leader_) fmt::print("epoch {} validation loss {:.6g}\n", epoch, total / rows);
-    if (log_) log_->scalar("validation_loss", total / rows, step());
+    const double loss = validate();
+    if (is_leader_) fmt::print("epoch {} validation loss {:.6g}\n", epoch, loss);
+    if (log_) log_->scalar("validation_loss", loss, step());
   }
 
   Model model_;
@@ -240,6 +342,8 @@ class Training {
   Objective objective_;
   Dataset examples_;
   NamedTensors example_;
+  int64_t size_;
+  int64_t shuffle_;
   std::optional<Dataset> validation_;
   Optimizer optimizer_;
   TrainingCheckpoint checkpoint_;
@@ -252,13 +356,16 @@ class Training {
 }  // namespace
 
 void train(const Options& options) {
+  const bool is_leader = distributed::rank() == 0;
+  if (is_leader) refuse_to_overwrite_a_run(options);
   const Model model = load(options.model, options.load);
-  for (const std::string& pattern : options.training.frozen) freeze_matching(model, pattern);
+  const std::vector<Variable> frozen = freeze_matching(model, options.training.frozen);
   if (model.trainable_variables().empty()) {
     throw Error(ErrorCode::invalid_argument, "the model has no variable that can be trained");
   }
-  Training(model, options).run();
-  if (distributed::rank() == 0) model.save(options.output);
+  if (is_leader) model.check_savable(options.output);
+  Training(model, options, frozen).run();
+  if (is_leader) model.save(options.output);
 }
 
 }  // namespace rillet::cli

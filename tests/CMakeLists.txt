@@ -32,6 +32,8 @@ compile_in_batches(rillet_tests)
 add_dependencies(rillet_tests rillet_program cube_plugin)
 set_source_files_properties(cli/program_test.cc cli/train_test.cc PROPERTIES COMPILE_DEFINITIONS
   "RILLET_PROGRAM=\"$<TARGET_FILE:rillet_program>\";CUBE_PLUGIN=\"$<TARGET_FILE:cube_plugin>\"")
+set_property(SOURCE cli/train_test.cc APPEND PROPERTY COMPILE_DEFINITIONS
+  "RILLET_STORED_FILES=\"${CMAKE_CURRENT_SOURCE_DIR}/stored\"")
 
 add_test(NAME unit COMMAND rillet_tests --gtest_brief=1)
 

@@ -68,6 +68,12 @@ class CudaDriver final : public Driver {
     context_.when_idle([block] { cuMemFree(on_device(block)); });
   }
 
+  void copy(const void* from, void* to, size_t bytes) override {
+    const Context::Use use(context_);
+    check(cuMemcpyDtoDAsync(on_device(to), on_device(from), bytes, context_.stream()),
+          "cuMemcpyDtoDAsync");
+  }
+
   // The host's memory may be pinned, and then even an upload reads it after the call has returned.
   void upload(const void* from, void* to, size_t bytes) override {
     const Context::Use use(context_);

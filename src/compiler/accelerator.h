@@ -14,8 +14,11 @@ class Accelerator : public DeviceMemory {
   /// Returns when all queued work is done. Throws if any has failed.
   virtual void wait() = 0;
 
+  /// Queues a copy between two places of its memory that do not overlap.
+  virtual void copy(const void* from, void* to, size_t bytes) = 0;
+
   /// Notes the work that `enqueue` would queue, and gives a quicker way to queue all of it, as
-  /// often as wanted. `enqueue` must not allocate, copy or wait.
+  /// often as wanted. `enqueue` must not allocate, upload, download or wait.
   virtual std::function<void()> record(const std::function<void()>& enqueue) = 0;
 
   /// While the result lives, freed blocks of these sizes are kept for the next to ask. So a plan

@@ -28,7 +28,7 @@ DevicePlan::DevicePlan(const PlanLayout& layout, Accelerator& accelerator)
   uploads_.resize(parameters.empty() ? 0 : parameters_.back() + 1);
 
   for (const Step& step : layout.steps) {
-    if (stretches_.empty() || stretches_.back().steps[0].is_on_device() != step.is_on_device())
+    if (stretches_.empty() || stretches_.back().steps[0].only_queues() != step.only_queues())
       stretches_.push_back({.steps = {&step, 0}});
     Stretch& stretch = stretches_.back();
     stretch.steps = {stretch.steps.data(), stretch.steps.size() + 1};
@@ -98,7 +98,7 @@ void DevicePlan::run(std::span<void* const> addresses, const StepRunner& run_ste
 // in a first run, during which libraries may still load code and allocate.
 DevicePlan::Replay DevicePlan::replay_for(Stretch& stretch, std::span<void* const> addresses,
                                           const StepRunner& run_steps) {
-  if (!stretch.steps[0].is_on_device() || stretch.steps.size() < kFewestRecordedSteps ||
+  if (!stretch.steps[0].only_queues() || stretch.steps.size() < kFewestRecordedSteps ||
       StepObserver::current() != nullptr) {
     return nullptr;
   }

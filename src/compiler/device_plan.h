@@ -38,7 +38,7 @@ class DevicePlan {
     Replay replay;
   };
 
-  /// Consecutive steps that are all on the device, or none.
+  /// Consecutive steps that all only queue work on the device, or none.
   struct Stretch {
     std::span<const Step> steps;
     size_t arguments = 0;

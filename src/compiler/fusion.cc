@@ -72,7 +72,7 @@ class Grouping {
 
   bool needs_computing(ir::ValueId id) const {
     const ir::Opcode opcode = module_[id].opcode;
-    if (opcode == ir::Opcode::host_call) return true;
+    if (module_[id].is_call()) return true;
     const bool is_given = opcode == ir::Opcode::parameter || opcode == ir::Opcode::constant ||
                           opcode == ir::Opcode::next_result;
     return !is_given && readers_[id].last != kNoGroup;

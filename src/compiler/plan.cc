@@ -65,15 +65,21 @@ class Run {
     }
   }
 
-  void run_steps(ThreadPool& pool) {
+  void run_all(ThreadPool& pool) {
     const system::FlushDenormals flush;
-    // A stop would leave some variables overwritten, and others not.
+    // A stop among the final steps would leave some variables overwritten, and others not.
     std::optional<Unstoppable> whole;
-    if (updates_in_place_) whole.emplace();
-    if (device_ == nullptr) return run_each(layout_.steps, workspace_.addresses.data(), pool);
-    device_->run(workspace_.addresses, [&](std::span<const Step> steps, void* const* addresses) {
-      run_each(steps, addresses, pool);
-    });
+    const auto run_some = [&](std::span<const Step> steps, void* const* addresses) {
+      const Step* const first_final = layout_.steps.data() + layout_.first_final_step;
+      for (; !steps.empty() && steps.data() < first_final; steps = steps.subspan(1)) {
+        run_steps(layout_, steps.first(1), addresses, pool);
+        addresses += steps[0].inputs.size() + steps[0].outputs.size() + 1;
+      }
+      if (overwrites_variables_ && !whole && !steps.empty()) whole.emplace();
+      run_steps(layout_, steps, addresses, pool);
+    };
+    if (device_ == nullptr) return run_some(layout_.steps, workspace_.addresses.data());
+    device_->run(workspace_.addresses, run_some);
   }
 
   Array result(const PlanLayout::Result& result) const {
@@ -87,37 +93,12 @@ class Run {
     if (separate.donor >= 0) {
       const Array& donor = *parameters_[separate.donor];
       if (is_on_host ? donor.is_exclusive() : donor.claim_on(device_->accelerator())) {
-        updates_in_place_ = true;
+        overwrites_variables_ = overwrites_variables_ || separate.is_variable;
         return donor.reinterpreted(separate.type);
       }
     }
     return is_on_host ? Array(separate.type)
                       : Array::on_device(separate.type, device_->accelerator());
-  }
-
-  void run_each(std::span<const Step> steps, void* const* next, ThreadPool& pool) const {
-    StepObserver* const observer = StepObserver::current();
-    const StopScope* const stop = current_stop_scope();
-    for (const Step& step : steps) {
-      const std::span<const void* const> inputs(next, step.inputs.size());
-      const std::span<void* const> outputs(next + inputs.size(), step.outputs.size());
-      next += inputs.size() + outputs.size();
-      const KernelArguments arguments{inputs, outputs, static_cast<std::byte*>(*next++), pool};
-      try {
-        if (stop != nullptr) stop->check();
-        if (observer == nullptr) [[likely]] {
-          step.kernel->run(arguments);
-        } else {
-          observer->run(step, facts_of(step), arguments);
-        }
-      } catch (const Error& error) {
-        throw StepError(error, step.origin);
-      }
-    }
-  }
-
-  std::shared_ptr<const StepFacts> facts_of(const Step& step) const {
-    return {layout_.facts, &(*layout_.facts)[&step - layout_.steps.data()]};
   }
 
   const Array& array_at(const Place& place) const {
@@ -136,7 +117,7 @@ class Run {
   DevicePlan* device_;
   std::span<const Array* const> parameters_;
   Workspace& workspace_;
-  bool updates_in_place_ = false;
+  bool overwrites_variables_ = false;
 };
 
 std::vector<const Array*> addresses_of(std::span<const Array> arrays) {
@@ -146,6 +127,31 @@ std::vector<const Array*> addresses_of(std::span<const Array> arrays) {
 }
 
 }  // namespace
+
+void run_steps(const PlanLayout& layout, std::span<const Step> steps, void* const* addresses,
+               ThreadPool& pool) {
+  StepObserver* const observer = StepObserver::current();
+  const StopScope* const stop = current_stop_scope();
+  for (const Step& step : steps) {
+    const std::span<const void* const> inputs(addresses, step.inputs.size());
+    const std::span<void* const> outputs(addresses + inputs.size(), step.outputs.size());
+    addresses += inputs.size() + outputs.size();
+    const KernelArguments arguments{inputs, outputs, static_cast<std::byte*>(*addresses++), pool};
+    try {
+      if (stop != nullptr) stop->check();
+      if (observer == nullptr) [[likely]] {
+        step.kernel->run(arguments);
+      } else {
+        observer->run(step, {layout.facts, &(*layout.facts)[&step - layout.steps.data()]},
+                      arguments);
+      }
+    } catch (const StepError&) {
+      throw;  // From a step of a region.
+    } catch (const Error& error) {
+      throw StepError(error, step.origin);
+    }
+  }
+}
 
 struct Plan::Impl : PlanLayout {
   std::unique_ptr<DevicePlan> device;
@@ -164,7 +170,7 @@ void Plan::run(std::span<const Array* const> parameters, std::span<Array> result
                ThreadPool& pool) const {
   const BorrowedWorkspace workspace;
   Run run(*impl_, impl_->device.get(), parameters, *workspace);
-  run.run_steps(pool);
+  run.run_all(pool);
   for (size_t i = 0; i < impl_->results.size(); ++i) results[i] = run.result(impl_->results[i]);
 }
 
@@ -177,6 +183,15 @@ std::vector<Array> Plan::run(std::span<const Array> parameters, ThreadPool& pool
 const std::vector<Step>& Plan::steps() const { return impl_->steps; }
 
 size_t Plan::arena_bytes() const { return impl_->arena_bytes; }
+
+size_t Plan::own_bytes() const {
+  constexpr size_t kUsualKernelBytes = 1024;
+  size_t bytes = sizeof(Impl) + impl_->steps.size() * (sizeof(Step) + kUsualKernelBytes) +
+                 impl_->arguments.size() * (sizeof(Place) + sizeof(Type));
+  for (const Array& constant : impl_->constants)
+    bytes += sizeof(Array) + (constant.stamp() == 0 ? constant.bytes() : 0);
+  return bytes;
+}
 
 struct BoundPlan::Impl {
   Impl(const PlanLayout& layout, std::vector<Array> arrays)
@@ -198,7 +213,7 @@ BoundPlan::BoundPlan(const Plan& plan, std::vector<Array> parameters)
 
 BoundPlan::~BoundPlan() = default;
 
-void BoundPlan::run(ThreadPool& pool) { impl_->run.run_steps(pool); }
+void BoundPlan::run(ThreadPool& pool) { impl_->run.run_all(pool); }
 
 const std::vector<Array>& BoundPlan::results() const { return impl_->results; }
 

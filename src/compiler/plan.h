@@ -19,10 +19,11 @@ class StepError : public Error {
   int origin_;
 };
 
-/// A result that may overwrite a parameter, if the caller passes that as an exclusive array.
+/// A parameter that the plan may overwrite, if the caller passes it as an exclusive array.
 struct Donation {
   int parameter;
-  int result;
+  /// For a variable, its new value, which alone may take its memory. Otherwise -1.
+  int result = -1;
 };
 
 /// Scheduled steps with a place in memory for every value. Many threads may run it at once.
@@ -40,6 +41,8 @@ class Plan {
   const std::vector<Step>& steps() const;
   /// The bytes that hold all temporaries and scratch memory on the host.
   size_t arena_bytes() const;
+  /// About how much memory the plan itself takes, without the weights that it shares.
+  size_t own_bytes() const;
 
  private:
   friend class BoundPlan;

@@ -1,6 +1,8 @@
 #include "compiler/plan_layout.h"
 
 #include <algorithm>
+#include <optional>
+#include <unordered_map>
 #include <utility>
 
 #include "compiler/arena.h"
@@ -10,19 +12,27 @@
 namespace rillet::compiler {
 namespace {
 
-// Gives every value that a step writes a place, on each side that has it.
+// Gives every value that a step writes a place, on each side that has it. Values that overwrite
+// each other share a buffer, which is placed when it is known what becomes of the last of them.
 class MemoryPlanner {
  public:
-  MemoryPlanner(const ir::Module& module, std::span<const Donation> donations, PlanLayout& layout)
-      : module_(module), layout_(layout), homes_(module.size(), Side::host) {
+  /// `boundary` is the side of a region's parameters and results. A whole plan has none.
+  MemoryPlanner(const ir::Module& module, std::span<const Donation> donations,
+                std::optional<Side> boundary, PlanLayout& layout)
+      : module_(module),
+        boundary_(boundary),
+        layout_(layout),
+        homes_(module.size(), boundary.value_or(Side::host)) {
     const auto uses_device = [](const Step& step) { return step.writes == Side::device; };
-    host_.values.resize(module.size());
-    if (std::any_of(layout.steps.begin(), layout.steps.end(), uses_device))
-      device_.values.resize(module.size());
+    host_.resize(module.size());
+    if (boundary == Side::device || std::ranges::any_of(layout.steps, uses_device))
+      device_.resize(module.size());
     find_last_uses();
-    for (const Donation& donation : donations) {
-      const ir::ValueId result = module.results[donation.result];
-      storage(result, home_of(result)).wanted_donor = donation.parameter;
+    for (const auto& [parameter, result] : donations) {
+      is_variable_[parameter] = result >= 0;
+      if (result < 0) continue;
+      const ir::ValueId id = module.results[result];
+      storage(id, home_of(id)).variable = parameter;
     }
   }
 
@@ -32,27 +42,37 @@ class MemoryPlanner {
     for (const ir::ValueId id : module_.results) {
       layout_.results.push_back({place_of(id, home_of(id)), module_[id].type});
     }
-    layout_.arena_bytes = settle_arena(Side::host);
-    layout_.device_arena_bytes = settle_arena(Side::device);
+    layout_.arena_bytes = settle(Side::host);
+    layout_.device_arena_bytes = settle(Side::device);
+    const auto resolve = [&](Place& place) {
+      if (place.kind == Place::Kind::arena) place = buffers_[place.index].place;
+    };
+    std::ranges::for_each(layout_.arguments, resolve);
+    std::ranges::for_each(layout_.results, resolve, &PlanLayout::Result::place);
   }
 
  private:
   struct Storage {
+    /// Until the end, a place in the arena has the number of a buffer.
     Place place;
     int last_use = -1;
     bool is_result = false;
     bool is_overwritten = false;
-    int wanted_donor = -1;
+    /// The parameter that holds the old value of the variable whose new value this is.
+    int variable = -1;
   };
 
-  struct Memory {
-    std::vector<Storage> values;
-    std::vector<Lifetime> lifetimes;
+  struct Buffer {
+    Lifetime lifetime;
+    Place place;
+    /// The parameter that its first value overwrites.
+    int donor = -1;
+    /// Its last value, or -1 for scratch memory.
+    ir::ValueId value = -1;
   };
 
-  Memory& memory(Side side) { return side == Side::host ? host_ : device_; }
   Storage& storage(ir::ValueId id, Side side) {
-    return memory(side).values[module_.storage_of(id)];
+    return (side == Side::host ? host_ : device_)[module_.storage_of(id)];
   }
   Side& home_of(ir::ValueId id) { return homes_[module_.storage_of(id)]; }
 
@@ -68,6 +88,7 @@ class MemoryPlanner {
     for (int index = 0; index < std::ssize(layout_.steps); ++index) {
       const Step& step = layout_.steps[index];
       for (const ir::ValueId input : step.inputs) storage(input, step.reads).last_use = index;
+      if (step.has_loop) layout_.first_final_step = index + 1;
       if (!step.is_on_device()) continue;
       for (const ir::ValueId output : step.outputs) home_of(output) = Side::device;
     }
@@ -79,7 +100,7 @@ class MemoryPlanner {
   void place_sources() {
     for (ir::ValueId id = 0; id < module_.size(); ++id) {
       const ir::Instruction& instruction = module_[id];
-      Storage& source = host_.values[id];
+      Storage& source = host_[id];
       if (instruction.opcode == ir::Opcode::parameter) {
         const auto index = static_cast<size_t>(instruction.as<ir::Parameter>().index);
         source.place = {Place::Kind::parameter, Side::host, index};
@@ -87,10 +108,10 @@ class MemoryPlanner {
         source.place = {Place::Kind::constant, Side::host, layout_.constants.size()};
         layout_.constants.push_back(instruction.as<Array>());
       }
-      if (source.place.kind == Place::Kind::nowhere || device_.values.empty()) continue;
-      device_.values[id].place = {source.place.kind, Side::device, source.place.index};
+      if (source.place.kind == Place::Kind::nowhere || device_.empty()) continue;
+      device_[id].place = {source.place.kind, Side::device, source.place.index};
       // If the device overwrote it, what the host has read would be out of date.
-      device_.values[id].is_result = source.is_result || source.last_use >= 0;
+      if (!boundary_) device_[id].is_result = source.is_result || source.last_use >= 0;
     }
   }
 
@@ -103,29 +124,37 @@ class MemoryPlanner {
                                       place_output(index, output));
     }
     layout_.arguments.push_back(step.scratch_bytes > 0
-                                    ? in_arena(step.writes, {step.scratch_bytes, index, index})
+                                    ? new_buffer(step.writes, {step.scratch_bytes, index, index})
                                     : Place{});
   }
 
   Place place_output(int index, int output) {
-    const Side side = layout_.steps[index].writes;
-    const ir::ValueId id = layout_.steps[index].outputs[output];
-    const Type& type = module_[id].type;
-    const Storage& value = storage(id, side);
-    if (value.is_result || holds_objects(type.dtype)) {
-      const Storage* donor = overwrite(index, output, [&](const Place& place) {
-        return place.kind == Place::Kind::parameter &&
-               std::cmp_equal(place.index, value.wanted_donor);
-      });
-      layout_.separates.push_back({type, side, donor != nullptr ? value.wanted_donor : -1});
-      return {Place::Kind::separate, side, layout_.separates.size() - 1};
-    }
-    const int last_step = std::max(index, value.last_use);
-    const Storage* reused = overwrite(
-        index, output, [](const Place& place) { return place.kind == Place::Kind::arena; });
-    if (reused == nullptr) return in_arena(side, {type.bytes(), index, last_step});
-    memory(side).lifetimes[reused->place.index].last_step = last_step;
-    return reused->place;
+    const Step& step = layout_.steps[index];
+    const ir::ValueId id = step.outputs[output];
+    const Storage& value = storage(id, step.writes);
+    const Storage* input = overwrite(index, output, [&](const Place& place) {
+      return is_worth_overwriting(place, value, step);
+    });
+    const bool continues = input != nullptr && input->place.kind == Place::Kind::arena;
+    const Place place =
+        continues ? input->place : new_buffer(step.writes, {module_[id].type.bytes(), index});
+    Buffer& buffer = buffers_[place.index];
+    if (input != nullptr && !continues) buffer.donor = static_cast<int>(input->place.index);
+    buffer.lifetime.last_step = std::max(index, value.last_use);
+    buffer.value = id;
+    return place;
+  }
+
+  // An update saves a copy wherever it is. Other steps only save memory, so with them temporaries
+  // keep to the arena, and a variable holds nothing but its own values.
+  bool is_worth_overwriting(const Place& place, const Storage& value, const Step& step) const {
+    if (place.kind == Place::Kind::arena)
+      return step.updates || value.is_result == (buffers_[place.index].donor >= 0);
+    if (place.kind != Place::Kind::parameter) return false;
+    const auto donation = is_variable_.find(static_cast<int>(place.index));
+    if (!boundary_ && donation == is_variable_.end()) return false;
+    if (!value.is_result) return step.updates;
+    return boundary_ || value.variable == (donation->second ? donation->first : -1);
   }
 
   // Claims an input of the step that this output may overwrite, if one lies in a suitable place.
@@ -160,39 +189,70 @@ class MemoryPlanner {
     return true;
   }
 
-  Place in_arena(Side side, Lifetime lifetime) {
+  Place new_buffer(Side side, Lifetime lifetime) {
     if (side == Side::device) lifetime.bytes = DeviceMemory::aligned(lifetime.bytes);
-    memory(side).lifetimes.push_back(lifetime);
-    return {Place::Kind::arena, side, memory(side).lifetimes.size() - 1};
+    return buffers_.emplace_back(lifetime, Place{Place::Kind::arena, side, buffers_.size()}).place;
   }
 
-  // Turns the places in one side's arena into offsets, and gives its size.
-  size_t settle_arena(Side side) {
-    const ArenaLayout arena = lay_out_arena(memory(side).lifetimes);
-    for (Place& place : layout_.arguments) {
-      if (place.kind == Place::Kind::arena && place.side == side)
-        place.index = arena.offsets[place.index];
+  // Makes the buffer separate if it must be, or if that lets it take its donor's memory.
+  bool set_apart(Buffer& buffer) {
+    if (buffer.value < 0) return false;
+    const Type& type = module_[buffer.value].type;
+    const Storage& last = storage(buffer.value, buffer.place.side);
+    const bool is_variable = buffer.donor >= 0 && !boundary_ && is_variable_.at(buffer.donor);
+    const bool is_early = std::cmp_less(buffer.lifetime.first_step, layout_.first_final_step);
+    if (is_variable ? last.variable != buffer.donor || is_early : boundary_ && !last.is_result)
+      buffer.donor = -1;
+    if (!last.is_result && buffer.donor < 0 && !holds_objects(type.dtype)) return false;
+    buffer.place = {Place::Kind::separate, buffer.place.side, layout_.separates.size()};
+    layout_.separates.push_back({type, buffer.place.side, buffer.donor, is_variable});
+    return true;
+  }
+
+  // Places one side's buffers, and gives the size of its arena.
+  size_t settle(Side side) {
+    std::vector<Buffer*> inside;
+    std::vector<Lifetime> lifetimes;
+    for (Buffer& buffer : buffers_) {
+      if (buffer.place.side == side && !set_apart(buffer))
+        lifetimes.push_back(inside.emplace_back(&buffer)->lifetime);
     }
+    const ArenaLayout arena = lay_out_arena(lifetimes);
+    for (size_t i = 0; i < inside.size(); ++i) inside[i]->place.index = arena.offsets[i];
     return arena.bytes;
   }
 
   const ir::Module& module_;
+  std::optional<Side> boundary_;
   PlanLayout& layout_;
-  Memory host_;
-  Memory device_;
+  std::unordered_map<int, bool> is_variable_;  // By the parameters that are donated.
+  std::vector<Storage> host_;
+  std::vector<Storage> device_;
+  std::vector<Buffer> buffers_;
   std::vector<Side> homes_;  // Where each value is computed.
 };
+
+PlanLayout lay_out(const ir::Module& module, const Target& target,
+                   std::span<const Donation> donations, std::optional<Side> boundary) {
+  PlanLayout layout{.steps = target.schedule(module)};
+  if (Accelerator* accelerator = target.accelerator()) {
+    layout.steps =
+        insert_side_copies(module, std::move(layout.steps), *accelerator, boundary.has_value());
+  }
+  layout.facts = std::make_shared<std::vector<StepFacts>>(find_step_facts(module, layout.steps));
+  MemoryPlanner(module, donations, boundary, layout).plan();
+  return layout;
+}
 
 }  // namespace
 
 PlanLayout lay_out(const ir::Module& module, const Target& target,
                    std::span<const Donation> donations) {
-  PlanLayout layout{.steps = target.schedule(module)};
-  if (Accelerator* accelerator = target.accelerator())
-    layout.steps = insert_side_copies(module, std::move(layout.steps), *accelerator);
-  layout.facts = std::make_shared<std::vector<StepFacts>>(find_step_facts(module, layout.steps));
-  MemoryPlanner(module, donations, layout).plan();
-  return layout;
+  return lay_out(module, target, donations, std::nullopt);
+}
+
+PlanLayout lay_out_region(const ir::Module& module, const Target& target) {
+  return lay_out(module, target, {}, target.accelerator() != nullptr ? Side::device : Side::host);
 }
 
 }  // namespace rillet::compiler

@@ -25,6 +25,7 @@ struct Separate {
   Side side = Side::host;
   /// The parameter whose memory it may take.
   int donor = -1;
+  bool is_variable = false;
 };
 
 struct PlanLayout {
@@ -42,10 +43,18 @@ struct PlanLayout {
   std::vector<Result> results = {};
   size_t arena_bytes = 0;
   size_t device_arena_bytes = 0;
+  /// No step before this one overwrites a variable, and none from here on holds a long loop.
+  size_t first_final_step = 0;
 };
 
 /// Schedules the module, and plans its memory.
 PlanLayout lay_out(const ir::Module& module, const Target& target,
                    std::span<const Donation> donations);
+/// The same for a `Region`. Any parameter may be a donor, and only the results are separate.
+PlanLayout lay_out_region(const ir::Module& module, const Target& target);
+
+/// Runs some of the layout's steps. `addresses` has one for each of their arguments.
+void run_steps(const PlanLayout& layout, std::span<const Step> steps, void* const* addresses,
+               ThreadPool& pool);
 
 }  // namespace rillet::compiler

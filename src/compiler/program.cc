@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "compiler/compile_loops.h"
 #include "compiler/hoist.h"
+#include "compiler/loops/optimize.h"
 #include "compiler/passes.h"
 #include "compiler/rearrangement.h"
 
@@ -54,7 +54,7 @@ std::string fingerprint(const ir::Module& module, std::span<const Array> argumen
     text += fmt::format("argument {}\n", argument.stamp());
   }
   for (const ir::Instruction& instruction : module.instructions) {
-    if (instruction.opcode == ir::Opcode::host_call) return "";
+    if (instruction.is_call()) return "";
     if (instruction.opcode != ir::Opcode::constant) continue;
     const Array& value = instruction.as<Array>();
     if (value.stamp() != 0) {
@@ -128,7 +128,7 @@ Program::Program(ir::Module module, int parameter_count, const Device& device,
                  std::span<const Donation> donations)
     : device_(device) {
   module = remove_dead_code(std::move(module));
-  if (device.optimizes) module = simplify(compile_counted_loops(std::move(module), device));
+  if (device.optimizes) module = simplify(optimize_regions(std::move(module), *device.target));
   Hoisted hoisted = hoist_stable_work(remove_dead_code(device.target->prepare(std::move(module))),
                                       parameter_count);
   for (HoistedPart& part : hoisted.parts) {

@@ -1,6 +1,7 @@
 // Steps that call the reference evaluator.
 #include <array>
 
+#include "compiler/loops/steps.h"
 #include "compiler/target.h"
 #include "reference/evaluate.h"
 
@@ -44,8 +45,10 @@ class ReferenceTarget : public Target {
     std::vector<Step> steps;
     for (ir::ValueId id = 0; id < module.size(); ++id) {
       const ir::Opcode opcode = module[id].opcode;
-      if (opcode != ir::Opcode::parameter && opcode != ir::Opcode::constant &&
-          opcode != ir::Opcode::next_result && !module[id].is_alias()) {
+      if (module[id].has_regions()) {
+        steps.push_back(control_flow_step(module, id, *this));
+      } else if (opcode != ir::Opcode::parameter && opcode != ir::Opcode::constant &&
+                 opcode != ir::Opcode::next_result && !module[id].is_alias()) {
         steps.push_back(reference_step(module, id));
       }
     }
@@ -64,7 +67,10 @@ Step reference_step(const ir::Module& module, ir::ValueId id) {
   const bool is_plain_loop =
       instruction.opcode == ir::Opcode::elementwise && !holds_objects(instruction.type.dtype);
   const bool needs_heap = is_call ? instruction.host_call().may_allocate : !is_plain_loop;
-  const size_t results = is_call ? instruction.host_call().results.size() : 1;
+  const size_t results = instruction.results().size();
+  step.updates =
+      instruction.opcode == ir::Opcode::scatter || instruction.opcode == ir::Opcode::dynamic_update;
+  if (step.updates) step.reuses = {{0, 0}};
   for (size_t i = 0; i < results; ++i) step.outputs.push_back(id + static_cast<ir::ValueId>(i));
   step.may_allocate = needs_heap || step.inputs.size() + results > kFewViews;
   step.kernel = std::make_shared<ReferenceKernel>(module, id, step);

@@ -12,8 +12,7 @@ ir::Module rewrite(const ir::Module& module, const Rewriter& rewriter) {
     ir::Instruction instruction = module[id];
     for (ir::ValueId& operand : instruction.operands) operand = renamed[operand];
     builder.set_origin(instruction.origin);
-    const bool is_fixed = instruction.opcode == ir::Opcode::parameter ||
-                          instruction.opcode == ir::Opcode::host_call ||
+    const bool is_fixed = instruction.opcode == ir::Opcode::parameter || instruction.is_call() ||
                           instruction.opcode == ir::Opcode::next_result;
     renamed[id] = is_fixed ? builder.add(std::move(instruction)).id()
                            : rewriter(builder, std::move(instruction), id).id();

@@ -30,26 +30,33 @@ class SideCopy final : public Kernel {
 }  // namespace
 
 std::vector<Step> insert_side_copies(const ir::Module& module, std::vector<Step> steps,
-                                     Accelerator& accelerator) {
+                                     Accelerator& accelerator, bool is_region) {
   std::vector<std::optional<Side>> only_on(module.size());
   std::vector<Step> result;
+  const auto bring = [&](ir::ValueId value, Side side, int origin) {
+    const ir::ValueId id = module.storage_of(value);
+    const Side source = only_on[id].value_or(side);
+    if (source == side) return;
+    result.push_back(
+        {.kernel = std::make_shared<SideCopy>(accelerator, side, module[id].type.bytes()),
+         .inputs = {id},
+         .outputs = {id},
+         .name = source == Side::host ? "upload" : "download",
+         .origin = origin,
+         .reads = source,
+         .writes = side});
+    only_on[id].reset();
+  };
+  for (ir::ValueId id = 0; is_region && id < module.size(); ++id) {
+    if (module[id].opcode == ir::Opcode::parameter) only_on[id] = Side::device;
+  }
   for (Step& step : steps) {
-    for (const ir::ValueId input : step.inputs) {
-      const ir::ValueId id = module.storage_of(input);
-      const Side source = only_on[id].value_or(step.reads);
-      if (source == step.reads) continue;
-      result.push_back(
-          {.kernel = std::make_shared<SideCopy>(accelerator, step.reads, module[id].type.bytes()),
-           .inputs = {id},
-           .outputs = {id},
-           .name = source == Side::host ? "upload" : "download",
-           .origin = step.origin,
-           .reads = source,
-           .writes = step.reads});
-      only_on[id].reset();
-    }
+    for (const ir::ValueId input : step.inputs) bring(input, step.reads, step.origin);
     for (const ir::ValueId output : step.outputs) only_on[module.storage_of(output)] = step.writes;
     result.push_back(std::move(step));
+  }
+  for (const ir::ValueId id : module.results) {
+    if (is_region) bring(id, Side::device, module[id].origin);
   }
   return result;
 }

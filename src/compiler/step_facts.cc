@@ -104,7 +104,7 @@ class FactFinder {
       facts.bytes += bytes_of(module_[id]);
       reach(id, 0);
     }
-    if (step.outputs.empty()) {  // Only a host call can be there for its effect alone.
+    if (step.outputs.empty()) {  // Only a call can be there for its effect alone.
       facts.opcode = Opcode::host_call;
       if (step.origin >= 0) facts.origins = {step.origin};
     }

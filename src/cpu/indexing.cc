@@ -1,4 +1,4 @@
-// Gathers and scatters, which move rows of bytes.
+// Gathers, scatters and updates, which move rows of bytes.
 #include <algorithm>
 #include <cstring>
 
@@ -91,6 +91,43 @@ class GatherKernel final : public compiler::Kernel {
   int64_t row_bytes_;
 };
 
+// An update starts from its first input, unless it has been given that memory.
+void start_from_input(const KernelArguments& arguments, int64_t bytes) {
+  if (output(arguments) == input(arguments, 0)) return;
+  arguments.pool.run_ranges(bytes, kMovedBytesPerTask, [&](int64_t begin, int64_t end, int) {
+    std::memcpy(output(arguments) + begin, input(arguments, 0) + begin, end - begin);
+  });
+}
+
+class DynamicUpdateKernel final : public compiler::Kernel {
+ public:
+  DynamicUpdateKernel(const Type& x, const Type& update)
+      : outer_(x.shape[0]),
+        length_(x.shape[1]),
+        count_(update.shape[1]),
+        row_bytes_(x.shape[2] * element_bytes(x.dtype)) {}
+
+  void run(const KernelArguments& arguments) const override {
+    start_from_input(arguments, outer_ * length_ * row_bytes_);
+    const int64_t start =
+        std::clamp<int64_t>(*static_cast<const int64_t*>(arguments.inputs[2]), 0, length_ - count_);
+    const int64_t bytes = count_ * row_bytes_;
+    const int64_t grain = divide_up(kMovedBytesPerTask, bytes + kBufferAlignment);
+    arguments.pool.run_ranges(outer_, grain, [&](int64_t begin, int64_t end, int) {
+      for (int64_t i = begin; i < end; ++i) {
+        copy_row(output(arguments) + (i * length_ + start) * row_bytes_,
+                 input(arguments, 1) + i * bytes, bytes);
+      }
+    });
+  }
+
+ private:
+  int64_t outer_;
+  int64_t length_;
+  int64_t count_;
+  int64_t row_bytes_;
+};
+
 // Each task owns a range of the result's rows, and applies the updates to those in order.
 class ScatterKernel final : public compiler::Kernel {
  public:
@@ -105,12 +142,7 @@ class ScatterKernel final : public compiler::Kernel {
 
   void run(const KernelArguments& arguments) const override {
     std::byte* const result = output(arguments);
-    if (result != input(arguments, 0)) {
-      arguments.pool.run_ranges(
-          rows_ * row_bytes_, kMovedBytesPerTask, [&](auto begin, auto end, int) {
-            std::memcpy(result + begin, input(arguments, 0) + begin, end - begin);
-          });
-    }
+    start_from_input(arguments, rows_ * row_bytes_);
     // Every task reads all the indices, which only long rows pay for.
     const bool is_large = row_bytes_ >= 128 && updates_ * row_bytes_ >= 2 * kMovedBytesPerTask;
     const Pieces owners{rows_, 1, is_large ? arguments.pool.threads() : 1};
@@ -159,7 +191,19 @@ std::optional<compiler::Step> scatter_step(const ir::Module& module, ir::ValueId
                         .inputs = scatter.operands,
                         .outputs = {id},
                         .reuses = {{0, 0}},
-                        .name = "scatter"};
+                        .name = "scatter",
+                        .updates = true};
+}
+
+compiler::Step dynamic_update_step(const ir::Module& module, ir::ValueId id) {
+  const std::vector<ir::ValueId>& operands = module[id].operands;
+  return {
+      .kernel = std::make_shared<DynamicUpdateKernel>(module[id].type, module[operands[1]].type),
+      .inputs = operands,
+      .outputs = {id},
+      .reuses = {{0, 0}},
+      .name = "dynamic_update",
+      .updates = true};
 }
 
 }  // namespace rillet::cpu

@@ -12,6 +12,7 @@ namespace rillet::cpu {
 std::optional<compiler::Step> copy_step(const ir::Module& module, ir::ValueId id);
 compiler::Step gather_step(const ir::Module& module, ir::ValueId id);
 std::optional<compiler::Step> scatter_step(const ir::Module& module, ir::ValueId id);
+compiler::Step dynamic_update_step(const ir::Module& module, ir::ValueId id);
 /// For a reduction that is too wide for a fused loop.
 std::optional<compiler::Step> reduce_step(const ir::Module& module, ir::ValueId id);
 std::optional<compiler::Step> arg_reduce_step(const ir::Module& module, ir::ValueId id);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/fusion.h"
+#include "compiler/loops/steps.h"
 #include "cpu/follow.h"
 #include "cpu/instruction_sets.h"
 #include "cpu/kernels.h"
@@ -39,6 +40,8 @@ std::optional<Step> fast_step(const ir::Module& module, ir::ValueId id, int thre
       return gather_step(module, id);
     case Opcode::scatter:
       return scatter_step(module, id);
+    case Opcode::dynamic_update:
+      return dynamic_update_step(module, id);
     case Opcode::reduce:
       return reduce_step(module, id);
     case Opcode::arg_reduce:
@@ -74,7 +77,11 @@ class CpuTarget final : public compiler::Target {
   std::vector<Step> schedule(const ir::Module& module) const override {
     const compiler::FusionRules rules{
         .can_fuse = [&](ir::ValueId id) { return loops_can_compute(module, id); },
-        .step_for = [&](ir::ValueId id) { return step_for(module, id, threads_); },
+        .step_for =
+            [&](ir::ValueId id) {
+              return module[id].has_regions() ? compiler::control_flow_step(module, id, *this)
+                                              : step_for(module, id, threads_);
+            },
         .longest_row = kLongestLoopRow};
     std::vector<Step> steps;
     for (auto& group : compiler::fuse(module, rules)) {

@@ -86,6 +86,8 @@ class Driver {
   virtual void upload(const void* from, void* to, size_t bytes) = 0;
   virtual void download(const void* from, void* to, size_t bytes) = 0;
   virtual void wait() = 0;
+  /// Queues a copy within the GPU.
+  virtual void copy(const void* from, void* to, size_t bytes) = 0;
 
   /// Captures what `enqueue` launches as a graph. The result launches that.
   virtual std::function<void()> record(const std::function<void()>& enqueue) = 0;

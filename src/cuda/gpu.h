@@ -32,6 +32,7 @@ class Gpu final : public compiler::Accelerator {
   void upload(const void* from, void* to, size_t bytes) override;
   void download(const void* from, void* to, size_t bytes) override;
   void wait() override { driver_.wait(); }
+  void copy(const void* from, void* to, size_t bytes) override { driver_.copy(from, to, bytes); }
   std::function<void()> record(const std::function<void()>& enqueue) override;
   std::shared_ptr<void> reserve(std::vector<size_t> sizes) override;
 

@@ -61,19 +61,10 @@ void write_argsort(StepWriter& writer) {
 void write_scatter(StepWriter& writer) {
   const ir::Instruction& scatter = writer.instruction();
   const auto& [dtype, shape] = scatter.type;
-  const Text input = writer.input(scatter.operands[0]);
+  write_start_of_update(writer);
   const Text output = writer.output();
-  writer.add_map(shape.num_elements(),
-                 fmt::format("if ({0} != {1}) {0}[i] = {1}[i];", output, input));
   const int64_t updates = writer.operand_type(1).shape.num_elements();
   if (updates == 0) return;
-
-  const auto is_the_same_memory = [&](int operand) {
-    const ir::Module& module = writer.module();
-    return module.storage_of(compiler::view_of(module, scatter.operands[operand]).base) ==
-           module.storage_of(scatter.operands[0]);
-  };
-  if (!is_the_same_memory(1) && !is_the_same_memory(2)) writer.allow_reuse(output, input);
 
   const Text order = writer.scratch("int32", updates, sizeof(int32_t));
   write_order(writer, 1, false, order);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/decompose.h"
+#include "compiler/loops/steps.h"
 #include "compiler/passes.h"
 #include "compiler/recompute.h"
 #include "cuda/kernels.h"
@@ -44,6 +45,7 @@ void write_kernels(StepWriter& writer, ir::ValueId id) {
     case Opcode::concat:             return write_concat(writer);
     case Opcode::gather:             return write_gather(writer);
     case Opcode::scatter:            return write_scatter(writer);
+    case Opcode::dynamic_update:     return write_dynamic_update(writer);
     case Opcode::iota:               return write_iota(writer);
     case Opcode::random_bits:        return write_random_bits(writer);
     case Opcode::reduce:             return write_reduce(writer, id);
@@ -111,6 +113,7 @@ class CudaTarget final : public compiler::Target {
   Step step_for(const ir::Module& module, ir::ValueId id,
                 const std::shared_ptr<Source>& source) const {
     const ir::Instruction& instruction = module[id];
+    if (instruction.has_regions()) return compiler::control_flow_step(module, id, *this);
     if (stays_on_host(module, instruction)) return compiler::reference_step(module, id);
     if (instruction.opcode == Opcode::custom) return library_convolution(gpu_, module, id);
     if (instruction.opcode == Opcode::dot) {
@@ -119,7 +122,9 @@ class CudaTarget final : public compiler::Target {
     }
     StepWriter writer(module, id, source);
     write_kernels(writer, id);
-    return std::move(writer).finish();
+    Step step = std::move(writer).finish();
+    step.updates = !step.reuses.empty();
+    return step;
   }
 
   Gpu& gpu_;

@@ -143,7 +143,8 @@ class Inliner {
         return inline_call(node);
       if (is_one_of(node.op, {"If", "StatelessIf", "Case", "StatelessCase"}))
         return inline_branches(node);
-      if (node.def != nullptr && node.def->name.ends_with("While")) flatten_loop_functions(node);
+      if (node.def != nullptr && node.def->kind == OpKind::loop) flatten_loop_functions(node);
+      if (Node* loop = loop_extended_by(original)) return extend(*loop, std::move(node));
     } catch (const Error& error) {
       rethrow_at(original, error);
     }
@@ -204,7 +205,24 @@ class Inliner {
       node.op.erase(0, 3);  // RefSwitch and the like only pass the handle on.
       node.def = &get_op(node.op);
     }
-    Node& copy = graph_.append(std::move(node));
+    return replacement_by(graph_.append(std::move(node)), is_reference);
+  }
+
+  Node* loop_extended_by(const Node& node) const {
+    const Node* earlier = earlier_twin(node);
+    return earlier != nullptr ? replacement_of(*earlier).finished : nullptr;
+  }
+
+  // A loop and its twins run as one.
+  static Replacement extend(Node& loop, Node twin) {
+    loop.op = twin.op;
+    loop.def = twin.def;
+    loop.attrs = twin.attrs.set(kTwinAttr, false);
+    loop.outputs = std::move(twin.outputs);
+    return replacement_by(loop, std::vector<bool>(loop.outputs.size()));
+  }
+
+  static Replacement replacement_by(Node& copy, const std::vector<bool>& is_reference) {
     Replacement result{.finished = &copy};
     for (int i = 0; i < std::ssize(copy.outputs); ++i)
       result.outputs.push_back({copy.output(i), is_reference[i]});
@@ -326,7 +344,36 @@ Subgraph flatten_unchecked(const Subgraph& subgraph, ResourceStore& resources,
   return flat;
 }
 
+// Gives `missing_op` to the nodes that need it, and says whether all of them lie in branches.
+bool defer_missing_ops(Graph::Impl& flat, bool is_in_branch) {
+  const std::vector<int> depths = branch_depths(flat);
+  bool are_all_deferred = true;
+  for (Node& node : flat.nodes) {
+    const bool may_be_dead = is_in_branch || depths[node.id] > 0;
+    if (node.def == nullptr) node.def = &missing_op();
+    if (node.def == &missing_op() && !may_be_dead) are_all_deferred = false;
+    if (node.def->kind != OpKind::loop) continue;
+    for (const FunctionRef& function : functions_of(node))
+      are_all_deferred =
+          defer_missing_ops(*function->body().graph, may_be_dead) && are_all_deferred;
+  }
+  return are_all_deferred;
+}
+
 }  // namespace
+
+const Node* earlier_twin(const Node& node) {
+  const Attr* is_twin = node.attrs.find(kTwinAttr);
+  if (is_twin == nullptr || !is_twin->as_bool()) return nullptr;
+  const auto is_loop = [](const Node& it) {
+    return it.def != nullptr && it.def->kind == OpKind::loop;
+  };
+  const Node* earlier = node.control_inputs.empty() ? nullptr : node.control_inputs[0];
+  require(earlier != nullptr && is_loop(node) && is_loop(*earlier) &&
+              earlier->inputs == node.inputs && earlier->outputs.size() <= node.outputs.size(),
+          "the node does not repeat a loop");
+  return earlier;
+}
 
 Subgraph flatten_leniently(const Subgraph& subgraph, ResourceStore& resources) {
   return subgraph.is_flat ? subgraph : flatten_unchecked(subgraph, resources, {});
@@ -336,7 +383,7 @@ Subgraph flatten(const Subgraph& subgraph, ResourceStore& resources) {
   if (subgraph.is_flat) return subgraph;
   Subgraph flat = flatten_unchecked(subgraph, resources, {});
   const std::vector<std::string> missing = missing_ops(flat);
-  if (!missing.empty()) {
+  if (!missing.empty() && !defer_missing_ops(*flat.graph, false)) {
     const bool is_stablehlo = std::binary_search(missing.begin(), missing.end(), "XlaCallModule");
     fail(ErrorCode::unimplemented, "this run needs ops that Rillet lacks: {}{}", join(missing),
          is_stablehlo ? ". XlaCallModule holds a StableHLO program, as JAX exports do. Those are "

@@ -39,6 +39,12 @@ std::vector<Node*> needed_in_order(const Subgraph& subgraph);
 /// The functions that a node may call.
 std::vector<FunctionRef> functions_of(const Node& node);
 
+/// Marks a *twin*: a loop that stands for the same execution as its first control input, and whose
+/// body has further results. A gradient adds one to get at the values of each turn.
+inline constexpr std::string_view kTwinAttr = "_is_twin";
+/// The loop that a twin repeats, or null for any other node.
+const Node* earlier_twin(const Node& node);
+
 /// Appends a placeholder that stands for a tensor of another graph.
 Output append_placeholder(Graph::Impl& graph, Output like);
 

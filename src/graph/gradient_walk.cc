@@ -14,14 +14,26 @@
 namespace rillet {
 namespace {
 
-// A tensor's operation may have gained outputs since it was recorded: see the gradient of While.
-Operation up_to_date(const Operation& operation) {
-  const Operation::Impl& impl = operation.impl();
-  const bool has_changed = impl.node != nullptr && impl.node->outputs.size() != impl.outputs.size();
-  return has_changed ? to_operation(*impl.graph, *impl.node) : operation;
+bool belongs_to_list(const Gradient& part) {
+  return (part.is_sparse() ? part.dense_shape() : part.values()).dtype() == DType::variant;
+}
+
+// The items are added one by one, so that a turn of a loop costs no time for the rest of the list.
+Tensor sum_of_lists(const std::vector<Gradient>& parts) {
+  std::vector<Tensor> lists;
+  for (const Gradient& part : parts) {
+    if (!part.is_sparse()) lists.push_back(part.values());
+  }
+  if (lists.empty()) lists.push_back(parts[0].dense_shape());
+  Tensor sum = lists.size() == 1 ? lists[0] : call("AddN", lists);
+  for (const Gradient& part : parts) {
+    if (part.is_sparse()) sum = Gradient::sparse(part.indices(), part.values(), sum).dense();
+  }
+  return sum;
 }
 
 Gradient sum_of(const std::vector<Gradient>& parts) {
+  if (belongs_to_list(parts[0])) return sum_of_lists(parts);
   if (parts.size() == 1) return parts[0];
   std::vector<Tensor> values;
   if (!std::all_of(parts.begin(), parts.end(), std::mem_fn(&Gradient::is_sparse))) {
@@ -197,9 +209,8 @@ std::vector<Gradient> backpropagate(const std::vector<Operation>& operations,
           targets.size());
   Walk walk(sources, options, enclosing_walk != 0 ? enclosing_walk : ++last_walk);
   std::vector<Operation> on_path;
-  for (const Operation& recorded : operations) {
-    Operation operation = up_to_date(recorded);
-    if (walk.follow(operation.impl())) on_path.push_back(std::move(operation));
+  for (const Operation& operation : operations) {
+    if (walk.follow(operation.impl())) on_path.push_back(operation);
   }
   for (size_t i = 0; i < targets.size(); ++i) {
     if (has_gradients(targets[i].dtype()))
@@ -247,6 +258,8 @@ Gradient Gradient::sparse(Tensor indices, Tensor rows, Tensor dense_shape) {
 Tensor Gradient::dense() const {
   require(connected(), "there is no gradient: the result does not depend on this input");
   if (!is_sparse()) return values_;
+  // In place of a shape, the gradient of a list has the list to which its items are added.
+  if (belongs_to_list(*this)) return call("_ListAdd", {dense_shape_, indices_, values_});
   const Tensor rows =
       call("StridedSlice", {dense_shape_, {0}, {1}, {1}}, {{"shrink_axis_mask", 1}});
   return call("UnsortedSegmentSum", {values_, indices_, rows});

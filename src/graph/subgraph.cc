@@ -192,6 +192,23 @@ Subgraph extract(const Subgraph& subgraph) { return Extractor(subgraph, false).e
 
 Subgraph extract_by_moving(const Subgraph& subgraph) { return Extractor(subgraph, true).extract(); }
 
+std::vector<int> branch_depths(const Graph::Impl& flat) {
+  std::vector<int> depths(flat.nodes.size());
+  for (const Node& node : flat.nodes) {
+    int& depth = depths[node.id];
+    for (const Output& input : node.inputs) depth = std::max(depth, depths[input.node->id]);
+    for (const Node* input : node.control_inputs) depth = std::max(depth, depths[input->id]);
+    if (node.def != nullptr && node.def->flow == Flow::branches) ++depth;
+    if (node.def != nullptr && node.def->kind == OpKind::merge) depth = std::max(depth - 1, 0);
+  }
+  return depths;
+}
+
+const OpDef& missing_op() {
+  static const auto* const def = new OpDef{.name = "a missing op", .stateful = true};
+  return *def;
+}
+
 std::vector<std::string> missing_ops(const Subgraph& subgraph) {
   std::set<std::string> missing;
   std::set<const FunctionDef*> seen;
@@ -204,7 +221,8 @@ std::vector<std::string> missing_ops(const Subgraph& subgraph) {
         part.is_flat ? std::vector(part.graph->nodes.size(), true) : needed_nodes(part);
     for (const Node& node : part.graph->nodes) {
       if (!needed[node.id]) continue;
-      if (node.def == nullptr && find_op(node.op) == nullptr) missing.insert(node.op);
+      const bool is_unknown = node.def == nullptr || node.def == &missing_op();
+      if (is_unknown && find_op(node.op) == nullptr) missing.insert(node.op);
       for (const FunctionRef& function : functions_of(node)) {
         if (seen.insert(function.get()).second) pending.push_back(&function->body());
       }

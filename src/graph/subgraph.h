@@ -47,11 +47,17 @@ std::vector<bool> needed_nodes(const Subgraph& subgraph);
 /// their order. Inputs become placeholders, calls are inlined, If and Case become Switch and Merge,
 /// TensorFlow 1 loops become While, references become handles with explicit reads, and nodes that
 /// name a resource become constant handles into `resources`.
-/// Throws, listing them all, if ops are missing.
+/// Throws, listing them all, if ops are missing. But where all of them lie in branches, their nodes
+/// get `missing_op`, and are an error only if they turn out to be alive.
 Subgraph flatten(const Subgraph& subgraph, ResourceStore& resources);
 /// The same, but an op that Rillet lacks stays as a node without a `def`.
 Subgraph flatten_leniently(const Subgraph& subgraph, ResourceStore& resources);
 
+/// For each node of a flat graph, by id, how many Switches before it are still open.
+std::vector<int> branch_depths(const Graph::Impl& flat);
+
+/// The definition of a node whose op is not registered. It has no way to run.
+const OpDef& missing_op();
 /// The unregistered ops that a run of `subgraph` could reach, also inside functions. Sorted.
 std::vector<std::string> missing_ops(const Subgraph& subgraph);
 

@@ -1,7 +1,7 @@
 // How values steer branches and loops.
 #pragma once
 
-#include "core/array.h"
+#include "ir/builder.h"
 
 namespace rillet {
 
@@ -10,6 +10,12 @@ inline bool is_true(const Array& value) {
   if (value.rank() > 0) return value.size() > 0;
   if (value.dtype() == DType::string) return !value.item<std::string>().empty();
   return value.to_double() != 0;
+}
+
+/// The same in a module.
+inline ir::Value is_true(ir::Value x) {
+  if (x.rank() > 0) return x.builder().scalar(DType::boolean, x.size() > 0 ? 1 : 0);
+  return x.dtype() == DType::boolean ? x : not_equal(x, x.builder().fill(x.dtype(), {}, 0));
 }
 
 /// A bool or an index picks a branch. An index out of range picks the last.

@@ -60,6 +60,8 @@ class Builder {
   /// Marks the instructions that follow as coming from this node.
   void set_origin(int origin) { origin_ = origin; }
 
+  int origin() const { return origin_; }
+
   Module& module() { return module_; }
   Module finish(const std::vector<Value>& results);
 

@@ -59,13 +59,6 @@ void merge_gradient(Backprop& op) {
   for (int i = 0; i < op.num_inputs(); ++i) op.set(i, routed.output(i));
 }
 
-void lower_to_bool(Lowering& op) {
-  const ir::Value x = op.input(0);
-  op.set_output(0, x.rank() > 0 ? op.builder().scalar(DType::boolean, x.size() > 0 ? 1 : 0)
-                   : x.dtype() == DType::boolean ? x
-                                                 : not_equal(x, 0));
-}
-
 // Registers an op, and its twin for references.
 void add_with_reference_form(OpRegistry& ops, OpDef def, const char* reference_signature) {
   ops.add(def);
@@ -110,7 +103,8 @@ void register_branch_ops(OpRegistry& ops) {
                   .shape = switch_shape,
                   .lower = lower_switch,
                   .gradient = switch_gradient,
-                  .flow = Flow::branches};
+                  .flow = Flow::branches,
+                  .kind = OpKind::branch};
   add_with_reference_form(ops, switch_op,
                           "data: &T, pred: bool -> output_false: &T, output_true: &T");
   switch_op.name = "_SwitchN";
@@ -123,7 +117,8 @@ void register_branch_ops(OpRegistry& ops) {
                            .shape = merge_shape,
                            .lower = lower_merge,
                            .gradient = merge_gradient,
-                           .flow = Flow::joins},
+                           .flow = Flow::joins,
+                           .kind = OpKind::merge},
                           "inputs: &N*T -> output: &T, value_index: int32");
   ops.add({.name = "ControlTrigger",
            .doc = "Does nothing, after its control inputs, even if they are dead.",
@@ -134,7 +129,7 @@ void register_branch_ops(OpRegistry& ops) {
            .doc = "Whether a scalar is not zero, or another tensor is not empty.",
            .signature = "input: T -> output: bool",
            .shape = scalar_shape,
-           .lower = lower_to_bool});
+           .lower = [](Lowering& op) { op.set_output(0, is_true(op.input(0))); }});
   register_frame_ops(ops);
 }
 

@@ -154,14 +154,16 @@ void register_debugging_ops(OpRegistry& registry) {
                 .attrs = {{"summarize", 3}},
                 .shape = scalar_input_shape,
                 .lower = lower_assert,
-                .stateful = true});
+                .stateful = true,
+                .only_reads = true});
   registry.add({.name = "CheckNumerics",
                 .doc = "Passes a tensor on, and fails the run if it holds a NaN or an infinity.",
                 .signature = "tensor: T -> output: T where T: float",
                 .shape = same_shape,
                 .lower = lower_check_numerics,
                 .gradient = check_numerics_gradient,
-                .stateful = true});
+                .stateful = true,
+                .only_reads = true});
   registry.alias("CheckNumericsV2", "CheckNumerics");
   registry.add({.name = "Print",
                 .doc = "Passes a tensor on, and prints others to standard error.",

@@ -1,5 +1,6 @@
 // Ops that make tensors out of scalars. A fill is a broadcast, which its consumer never stores.
 #include "ops/shape_values.h"
+#include "ops/stacked_lists.h"
 #include "ops/tensor_list.h"
 #include "rillet/array.h"
 #include "rillet/reductions.h"
@@ -30,7 +31,7 @@ void fill_gradient(Backprop& op) {
 
 LoweringRule lower_constant_fill(double value) {
   return [value](Lowering& op) {
-    if (op.output_dtype() == DType::variant) op.run_instead();
+    if (op.output_dtype() == DType::variant) return lower_zero_list(op);
     op.set_output(0, op.builder().fill(op.output_dtype(), op.output_shape(), value));
   };
 }

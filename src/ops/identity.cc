@@ -86,14 +86,16 @@ void register_identity_ops(OpRegistry& ops) {
            .doc = "A constant.",
            .signature = "-> output: dtype",
            .shape = constant_shape,
-           .lower = lower_constant});
+           .lower = lower_constant,
+           .kind = OpKind::constant});
   ops.alias("HostConst", "Const");
   ops.add({.name = "Placeholder",
            .doc = "An input, which a run must feed.",
            .signature = "-> output: dtype",
            .attrs = {{"shape", Shape::unknown()}},
            .shape = declared_shape,
-           .lower = lower_unfed});
+           .lower = lower_unfed,
+           .kind = OpKind::placeholder});
   ops.alias("PlaceholderV2", "Placeholder");
   ops.add({.name = "PlaceholderWithDefault",
            .doc = "An input that a run may feed.",
@@ -107,7 +109,9 @@ void register_identity_ops(OpRegistry& ops) {
            .signature = "->",
            .lower = lower_identity});
 
-  ops.add(identity("Identity", "Its input."));
+  OpDef plain = identity("Identity", "Its input.");
+  plain.kind = OpKind::identity;
+  ops.add(std::move(plain));
   ops.add(identity("Snapshot", "Its input, as it is now."));
   ops.add(identity("GuaranteeConst", "Its input."));
   ops.add(identity("DebugGradientIdentity", "Its input."));

@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "core/memory_budget.h"
-#include "ops/lowered_lists.h"
+#include "ops/stacked_lists.h"
 #include "ops/tensor_list.h"
 #include "rillet/array.h"
 #include "rillet/math.h"
@@ -67,25 +67,25 @@ void scatter_into(TensorList& list, const Array& rows, const Array& indices) {
 }
 
 void run_empty(Execution& op) {
-  TensorList list(element_dtype(op), spelled_shape(op.input(0)));
+  TensorList list({element_dtype(op), spelled_shape(op.input(0))});
   list.max_size = op.input(1).to_int();
   op.set_output(0, to_variant(std::move(list)));
 }
 
 void run_reserve(Execution& op) {
-  TensorList list(element_dtype(op), spelled_shape(op.input(0)));
+  TensorList list({element_dtype(op), spelled_shape(op.input(0))});
   resize_items(list.items, op.input(1).to_int());
   op.set_output(0, to_variant(std::move(list)));
 }
 
 void run_from_tensor(Execution& op) {
-  TensorList list(op.dtype(0), spelled_shape(op.input(1)), unstack_items(op.input(0)));
+  TensorList list({op.dtype(0), spelled_shape(op.input(1))}, unstack_items(op.input(0)));
   merge_shapes(list.element_shape, op.shape(0).slice(1, op.shape(0).rank()), "the element shapes");
   op.set_output(0, to_variant(std::move(list)));
 }
 
 void run_scatter(Execution& op) {
-  TensorList list(op.dtype(0), spelled_shape(op.input(2)));
+  TensorList list({op.dtype(0), spelled_shape(op.input(2))});
   const int64_t size = op.num_inputs() > 3 ? op.input(3).to_int() : -1;
   if (size != -1) resize_items(list.items, size);
   scatter_into(list, op.input(0), op.input(1));
@@ -95,7 +95,7 @@ void run_scatter(Execution& op) {
 }
 
 void run_list_split(Execution& op) {
-  TensorList list(op.dtype(0), spelled_shape(op.input(1)),
+  TensorList list({op.dtype(0), spelled_shape(op.input(1))},
                   split_items(op.input(0), op.input(2).to_ints()));
   for (const Array& item : list.items) {
     merge_shapes(list.element_shape.slice(1, list.element_shape.rank()),
@@ -217,8 +217,7 @@ void write_gradient(Backprop& op, const Tensor& indices, int values) {
 void read_gradient(Backprop& op) { op.set(0, put_gradient(op.upstream(), op.input(1))); }
 
 void pop_back_gradient(Backprop& op) {
-  const Tensor popped = put_gradient(op.upstream(1), list_length(op.output(0)));
-  op.set(0, op.raw_upstream(0).connected() ? add_n({op.upstream(0), popped}) : popped);
+  op.set(0, call("_ListAdd", {op.upstream(0), list_length(op.output(0)), op.upstream(1)}));
 }
 
 void list_split_gradient(Backprop& op) {
@@ -287,6 +286,7 @@ void register_updates(OpRegistry& ops) {
            .doc = "A list with one more element.",
            .signature = "input_handle: variant, tensor: element_dtype -> output_handle: variant",
            .shape = scalar_shape,
+           .lower = lower_push_back,
            .run = [](Execution& op) { push_back(forward_list(op, 0, 0), op.input(1)); },
            .gradient = [](Backprop& op) { write_gradient(op, list_length(op.input(0)), 1); }});
   ops.add({.name = "TensorListPushBackBatch",
@@ -312,6 +312,11 @@ void register_updates(OpRegistry& ops) {
                "input_handle: variant, index: int32, item: element_dtype -> output_handle: variant",
            .attrs = {{"resize_if_index_out_of_bounds", false}},
            .shape = scalar_shape,
+           .lower =
+               [](Lowering& op) {
+                 lower_write(op, {.indices = 1, .rank = 0},
+                             op.attr("resize_if_index_out_of_bounds").as_bool());
+               },
            .run = run_set_item,
            .gradient = [](Backprop& op) { write_gradient(op, op.input(1), 2); }});
   ops.add(
@@ -337,6 +342,7 @@ void register_list_reads(OpRegistry& ops) {
            .doc = "The number of elements in a list.",
            .signature = "input_handle: variant -> length: int32",
            .shape = scalar_shape,
+           .lower = lower_list_length(0),
            .run = [](Execution& op) {
              op.set_output(0,
                            Array::scalar(static_cast<int32_t>(list_in(op.input(0)).items.size())));
@@ -351,6 +357,7 @@ void register_list_reads(OpRegistry& ops) {
            .signature =
                "input_handle: variant, index: int32, element_shape: int32 -> item: element_dtype",
            .shape = [](Inference& op) { op.set_shape(0, stated_shape(op, 2)); },
+           .lower = lower_read({.indices = 1, .rank = 0}),
            .run =
                [](Execution& op) {
                  op.set_output(0, read_item(input_list(op), op.input(1).to_int(), op.input(2)));
@@ -363,22 +370,22 @@ void register_list_reads(OpRegistry& ops) {
            "input_handle: variant, indices: int32, element_shape: int32 -> values: element_dtype",
        .shape =
            [](Inference& op) { op.set_shape(0, op.with_rank(1, 1).concat(stated_shape(op, 2))); },
+       .lower = lower_read({.indices = 1, .rank = 1}),
        .run = run_list_gather,
        .gradient = read_gradient});
-  ops.add(
-      {.name = "TensorListStack",
-       .doc = "All elements of a list, stacked.",
-       .signature = "input_handle: variant, element_shape: int32 -> tensor: element_dtype",
-       .attrs = {{"num_elements", -1}},
-       .shape =
-           [](Inference& op) {
-             const int64_t count = std::max(op.attr("num_elements").as_int(), kUnknownDim);
-             op.set_shape(0, Shape{count}.concat(stated_shape(op, 1)));
-           },
-       .lower = lower_list_stack,
-       .run = run_stack,
-       .gradient =
-           [](Backprop& op) { op.set(0, put_gradient(op.upstream(), all_rows(op.output()))); }});
+  ops.add({.name = "TensorListStack",
+           .doc = "All elements of a list, stacked.",
+           .signature = "input_handle: variant, element_shape: int32 -> tensor: element_dtype",
+           .attrs = {{"num_elements", -1}},
+           .shape =
+               [](Inference& op) {
+                 const int64_t count = std::max(op.attr("num_elements").as_int(), kUnknownDim);
+                 op.set_shape(0, Shape{count}.concat(stated_shape(op, 1)));
+               },
+           .lower = lower_read({}),
+           .run = run_stack,
+           .gradient =
+               [](Backprop& op) { op.set(0, call("TensorListFromTensor", {op.upstream(), -1})); }});
   OpDef concat{.name = "TensorListConcat",
                .doc = "All elements of a list joined along their first axis, and their lengths.",
                .signature = "input_handle: variant -> tensor: element_dtype, lengths: int64",

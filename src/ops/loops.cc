@@ -4,15 +4,16 @@
 
 #include "core/limits.h"
 #include "core/memory_budget.h"
+#include "graph/flatten.h"
 #include "graph/gradient_walk.h"
 #include "graph/truth.h"
-#include "ops/counted_loop.h"
+#include "ops/loop_lowering.h"
+#include "ops/stacked_lists.h"
 #include "ops/tensor_list.h"
 #include "rillet/control_flow.h"
 #include "rillet/math.h"
 #include "runtime/build_state.h"
 #include "runtime/replay.h"
-#include "runtime/tapes.h"
 #include "runtime/trace.h"
 
 namespace rillet::ops {
@@ -57,10 +58,22 @@ void run_loop(Execution& op) {
   for (int i = 0; i < op.num_outputs(); ++i) op.set_output(i, std::move(state[i]));
 }
 
-// Differentiates one While node, which it rewrites to record what the backward loop reads.
+Node& last_twin(Graph::Impl& graph, Node& loop) {
+  Node* last = &loop;
+  for (size_t id = loop.id + 1; id < graph.nodes.size(); ++id) {
+    if (earlier_twin(graph.nodes[id]) == last) last = &graph.nodes[id];
+  }
+  return *last;
+}
+
+// Differentiates one While node. It adds a twin that records what the backward loop reads.
 class LoopGradient {
  public:
-  explicit LoopGradient(Backprop& op) : op_(op), state_size_(op.num_inputs()) {}
+  explicit LoopGradient(Backprop& op)
+      : op_(op),
+        graph_(*op.operation().impl().graph),
+        loop_(last_twin(graph_, *op.operation().impl().node)),
+        state_size_(op.num_inputs()) {}
 
   void run() {
     trace_turn();
@@ -82,9 +95,9 @@ class LoopGradient {
 
   // A fresh copy of the body, which knows the static types.
   void trace_turn() {
-    const Subgraph body = flatten_alone(op_.attr("body").as_function()->body());
-    require(std::ssize(body.outputs) == op_.num_outputs(), "the body gives {} results, expected {}",
-            body.outputs.size(), op_.num_outputs());
+    const Subgraph body = flatten_alone(loop_.attr("body").as_function()->body());
+    require(body.outputs.size() == loop_.outputs.size(), "the body gives {} results, expected {}",
+            body.outputs.size(), loop_.outputs.size());
     Trace trace(Trace::Capture::symbolic);
     std::vector<Tensor> parameters;
     for (int i = 0; i < state_size_; ++i) {
@@ -201,7 +214,7 @@ class LoopGradient {
           std::find(turn_.inputs.begin(), turn_.inputs.end(), output) - turn_.inputs.begin();
       if (is_invariant(turn_, position)) {
         outside_[key_of(captured)] = op_.input(static_cast<int>(position));
-      } else if (output.node->op == "Const") {
+      } else if (output.node->def->kind == OpKind::constant) {
         outside_[key_of(captured)] = output.node->attr("value").as_tensor();
       } else {
         record_of_[key_of(captured)] = turn_.outputs.size() - first_record;
@@ -209,18 +222,17 @@ class LoopGradient {
       }
     }
 
-    const Operation::Impl& loop = op_.operation().impl();
-    Node& node = *loop.node;
-    node.op = "_RecordingWhile";
-    node.def = &get_op(node.op);
-    node.attrs.set(
-        "body", std::make_shared<const FunctionDef>(op_.attr("body").as_function()->name(), turn_));
-    node.attrs.set("records", turn_.outputs.size() - state_size_);
-    node.outputs.resize(turn_.outputs.size(), {.type = {DType::variant, {}}});
-    const Operation rewritten = to_operation(*loop.graph, node);
-    watch_new_outputs(rewritten);
-    records_.assign(rewritten.impl().outputs.begin() + static_cast<int64_t>(first_record),
-                    rewritten.impl().outputs.end());
+    Node twin{.name = loop_.name,
+              .op = "_RecordingWhile",
+              .inputs = loop_.inputs,
+              .control_inputs = {&loop_},
+              .attrs = loop_.attrs};
+    twin.attrs.set("body", std::make_shared<const FunctionDef>("recording", turn_))
+        .set("records", turn_.outputs.size() - state_size_)
+        .set(kTwinAttr, true);
+    const GraphScope scope{Graph(graph_.shared_from_this())};
+    records_ = add_node(std::move(twin)).outputs();
+    records_.erase(records_.begin(), records_.begin() + static_cast<int64_t>(first_record));
   }
 
   std::vector<Tensor> backward_turn(std::vector<Tensor> arguments) const {
@@ -245,6 +257,8 @@ class LoopGradient {
   }
 
   Backprop& op_;
+  Graph::Impl& graph_;
+  Node& loop_;
   int state_size_;
   Subgraph turn_;
   std::vector<int> active_;
@@ -271,10 +285,8 @@ void recorded_shape(Inference& op) {
 
 // In a turn in which the value was dead, so is its gradient, and the record's is empty.
 void recorded_gradient(Backprop& op) {
-  TensorList empty;
-  empty.is_open_ended = true;
-  const Tensor nothing = to_tensor(to_variant(empty));
-  op.set(0, call("Merge", {put_gradient(op.upstream(), op.input(1)), nothing}));
+  const Gradient item = put_gradient(op.upstream(), op.input(1));
+  op.set(0, call("Merge", {item.dense(), item.dense_shape()}));
 }
 
 void register_loop_ops(OpRegistry& ops) {
@@ -283,14 +295,14 @@ void register_loop_ops(OpRegistry& ops) {
              .signature = "input: *T -> output: *T",
              .attrs = {{"output_shapes", std::vector<Shape>()}},
              .shape = loop_shape,
-             .lower = lower_counted_loop,
+             .lower = lower_loop,
              .run = run_loop,
              .gradient = loop_gradient,
-             .stateful = true};
+             .stateful = true,
+             .kind = OpKind::loop};
   ops.add(loop);
   ops.alias("StatelessWhile", "While");
   loop.name = "_RecordingWhile";
-  loop.lower = nullptr;
   loop.doc = "A While that also lists, for its gradient, further results of each turn.";
   loop.signature = "input: *T -> output: *T, lists: records*variant";
   ops.add(loop);
@@ -298,6 +310,7 @@ void register_loop_ops(OpRegistry& ops) {
            .doc = "What a loop recorded in one turn, which may be dead.",
            .signature = "record: variant, turn: int32 -> value: dtype",
            .shape = recorded_shape,
+           .lower = lower_read({.indices = 1, .is_checked = false}),
            .run =
                [](Execution& op) {
                  op.set_output(0, list_in(op.input(0)).items.at(op.input(1).to_int()));

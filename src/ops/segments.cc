@@ -5,6 +5,7 @@
 #include <limits>
 #include <numeric>
 
+#include "core/dispatch.h"
 #include "ops/segment_kernel.h"
 #include "ops/shape_values.h"
 #include "rillet/array.h"
@@ -46,9 +47,10 @@ Array empty_segment(ir::ScalarOp combiner, DType dtype) {
 void lower_unsorted(Lowering& op, ir::ScalarOp combiner) {
   const int64_t count = op.output_shape()[0];
   op.builder().check({op.input(1)}, [count](std::span<const Array> operands) {
-    for (const int64_t id : operands[0].to_ints()) {
-      require(id < count, "the segment id {} is not in [0, {})", id, count);
-    }
+    dispatch(kIntegerTypes, operands[0].dtype(), [&]<class T>() {
+      for (const T id : operands[0].data<T>())
+        require(static_cast<int64_t>(id) < count, "the segment id {} is not in [0, {})", id, count);
+    });
   });
   const ir::Value empty = op.builder().constant(empty_segment(combiner, op.dtype(0)));
   op.set_output(0, ir::scatter(combiner, ir::broadcast_to(empty, op.output_shape()), op.input(1),

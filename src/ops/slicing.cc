@@ -51,9 +51,8 @@ void lower_slice(Lowering& op) {
     return;
   }
   op.builder().check({op.input(1)}, [whole, sizes](std::span<const Array> operands) {
-    const Ints begin = operands[0].to_ints();
     for (int axis = 0; axis < whole.rank(); ++axis) {
-      check_extent(begin[axis], sizes[axis], whole, axis);
+      check_extent(operands[0].view(axis, {}).to_int(), sizes[axis], whole, axis);
     }
   });
   const ir::Value begin = ir::convert(op.input(1), DType::int64);
@@ -191,14 +190,16 @@ void register_slicing_ops(OpRegistry& registry) {
                 .shape = slice_shape,
                 .lower = lower_slice,
                 .gradient = slice_gradient});
-  registry.add({.name = "StridedSlice",
-                .doc = "NumPy's basic indexing: indices, ranges, new axes and an ellipsis.",
-                .signature = "input: T, begin: Index, end: Index, strides: Index -> output: T "
-                             "where Index: int16|index",
-                .attrs = strided_slice_attrs(),
-                .shape = strided_shape,
-                .lower = lower_strided,
-                .gradient = strided_gradient});
+  registry.add(
+      {.name = "StridedSlice",
+       .doc = "NumPy's basic indexing: indices, ranges, new axes and an ellipsis.",
+       .signature = "input: T, begin: Index, end: Index, strides: Index -> output: T "
+                    "where Index: int16|index",
+       .attrs = strided_slice_attrs(),
+       .shape = strided_shape,
+       .lower = lower_strided,
+       .run = [](Execution& op) { op.set_output(0, take_strided_slice(op, op.input(0), 1)); },
+       .gradient = strided_gradient});
   registry.add({.name = "StridedSliceGrad",
                 .doc = "Zeros with a tensor written into a strided slice.",
                 .signature = "shape: Index, begin: Index, end: Index, strides: Index, dy: T "

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "rillet/detail/loops.h"
+
 namespace rillet::ops {
 namespace {
 
@@ -13,10 +15,13 @@ Shape sizes_of(const Block& block) {
   return sizes;
 }
 
+ir::Value start_of(ir::Builder& builder, const BlockAxis& axis) {
+  return moves(axis) ? axis.moving_start : builder.constant(Array::scalar(axis.start));
+}
+
 /// The block's indices along one axis, as a vector.
 ir::Value indices_along(ir::Builder& builder, const BlockAxis& axis) {
-  const ir::Value start =
-      moves(axis) ? axis.moving_start : builder.constant(Array::scalar(axis.start));
+  const ir::Value start = start_of(builder, axis);
   if (axis.size == 1) return ir::reshape(start, {1});
   return builder.iota(DType::int64, {axis.size}) * builder.constant(Array::scalar(axis.stride)) +
          start;
@@ -41,14 +46,41 @@ ir::Value read_block(ir::Value x, const Block& block) {
   return ir::slice(x, starts, sizes_of(block), strides);
 }
 
+Array read_block(const Array& x, const Block& block) {
+  Array result(x.dtype(), sizes_of(block));
+  reference::detail::Placement from{.strides = row_major_strides(x.shape())};
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    from.first += block[axis].start * from.strides[axis];
+    from.strides[axis] *= block[axis].size > 1 ? block[axis].stride : 0;
+  }
+  // The last axes, as far as their elements are neighbours, are copied at once.
+  int cut = x.rank();
+  int64_t run = 1;
+  while (cut > 0 && (from.strides[cut - 1] == run || block[cut - 1].size == 1))
+    run *= block[--cut].size;
+  if (result.size() == 0) return result;
+  reference::detail::for_each_offset(
+      result.shape().slice(0, cut), from, reference::detail::dense(result.shape()),
+      [&](int64_t source, int64_t target) { copy_elements(x, source, result, target, run); });
+  return result;
+}
+
 ir::Value write_block(ir::Value x, const Block& block, ir::Value update) {
   const Shape shape = x.shape();
   const Shape sizes = sizes_of(block);
   if (update.size() == 0) return x;
+  const auto is_whole = [&](int axis) {
+    return sizes[axis] == shape[axis] && block[axis].stride == 1;
+  };
   // The last axes, as far as the block takes them whole, are written as rows.
   int cut = shape.rank();
-  while (cut > 0 && sizes[cut - 1] == shape[cut - 1] && block[cut - 1].stride == 1) --cut;
+  while (cut > 0 && is_whole(cut - 1)) --cut;
   if (cut == 0) return ir::reshape(update, shape);
+  int first = 0;
+  while (is_whole(first)) ++first;
+  if (first == cut - 1 && block[first].stride == 1)
+    return dynamic_update(x, ir::reshape(update, sizes), start_of(x.builder(), block[first]),
+                          first);
 
   ir::Value rows = indices_along(x.builder(), block[0]);
   for (int axis = 1; axis < cut; ++axis) {

@@ -18,6 +18,8 @@ using Block = std::vector<BlockAxis>;
 
 /// The block's elements in `x`, with one axis for each of the block's.
 ir::Value read_block(ir::Value x, const Block& block);
+/// The same on the host, for a block that does not move.
+Array read_block(const Array& x, const Block& block);
 /// `x` with the block's elements replaced by those of `update`, whatever its shape.
 ir::Value write_block(ir::Value x, const Block& block, ir::Value update);
 /// The same, starting from zeros of the given shape.

@@ -149,15 +149,12 @@ std::optional<SliceGeometry> infer_geometry(const Inference& op, const Shape& wh
 
 /// Entry `position` of `begin` as a checked, non-negative index into an axis of size `dim`.
 ir::Value moving_index(ir::Value begin, int position, int64_t dim, int axis) {
-  const auto find = [=](std::span<const Array> operands, std::span<Array> results) {
-    results[0].mutable_data<int64_t>()[0] =
-        checked_index(operands[0].to_ints()[position], dim, axis);
-  };
-  return begin.builder().host_call({.name = "checked index",
-                                    .function = find,
-                                    .results = {{DType::int64, {}}},
-                                    .has_effect = true},
-                                   {begin})[0];
+  const ir::Value index =
+      convert(ir::reshape(ir::slice_axis(begin, 0, position, 1), {}), DType::int64);
+  begin.builder().check({index}, [=](std::span<const Array> operands) {
+    checked_index(operands[0].to_int(), dim, axis);
+  });
+  return select(index < 0, index + static_cast<double>(dim), index);
 }
 
 SliceGeometry lower_geometry(Lowering& op, const Shape& whole, int begin) {
@@ -213,6 +210,16 @@ std::optional<PartialInts> strided_slice_ints(const Inference& op, const Partial
 
 Block strided_slice_block(Lowering& op, const Shape& whole, int begin) {
   return lower_geometry(op, whole, begin).block;
+}
+
+Array take_strided_slice(const Execution& op, const Array& x, int begin) {
+  std::vector<Entry> entries = entries_of(op, op.shape(begin)[0]);
+  read_numbers(entries, begin, [&](int input, bool /*wait*/) {
+    const Ints all = op.input(input).to_ints();
+    return PartialInts(all.begin(), all.end());
+  });
+  const SliceGeometry geometry = resolve(entries, x.shape());
+  return read_block(x, geometry.block).reshaped(geometry.shape);
 }
 
 void check_strided_slice_update(const Inference& op, const Shape& whole, int begin) {

@@ -22,6 +22,8 @@ std::optional<PartialInts> strided_slice_ints(const Inference& op, const Partial
                                               int begin);
 /// The block that the slice picks, with a check of the indices that stay operands.
 Block strided_slice_block(Lowering& op, const Shape& whole, int begin);
+/// The same slice of an array, on the host.
+Array take_strided_slice(const Execution& op, const Array& x, int begin);
 
 /// Checks that input `begin + 3` can be broadcast to the slice of a tensor of shape `whole`.
 void check_strided_slice_update(const Inference& op, const Shape& whole, int begin);

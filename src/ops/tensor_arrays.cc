@@ -3,6 +3,7 @@
 #include <map>
 
 #include "ops/items.h"
+#include "ops/stacked_lists.h"
 #include "rillet/array.h"
 
 namespace rillet::ops {
@@ -184,7 +185,7 @@ void array_split_gradient(Backprop& op) {
 }
 
 void add_stateful(OpRegistry& ops, OpDef def) {
-  def.stateful = true;
+  def.stateful = def.prefers_host = true;
   ops.add(std::move(def));
 }
 
@@ -197,6 +198,7 @@ void register_array_handles(OpRegistry& ops) {
                                {"clear_after_read", true},
                                {"identical_element_shapes", false}},
                      .shape = scalar_shape,
+                     .lower = lower_new_tensor_array,
                      .run = [](Execution& op) {
                        set_handle(op, std::make_shared<TensorArray>(op, op.input(0).to_int()));
                      }});
@@ -217,6 +219,7 @@ void register_array_handles(OpRegistry& ops) {
                      .doc = "The number of elements in an array.",
                      .signature = "handle: resource, flow_in: float32 -> size: int32",
                      .shape = scalar_shape,
+                     .lower = lower_list_length(1),
                      .run = [](Execution& op) {
                        op.set_output(0, Array::scalar(static_cast<int32_t>(array_of(op).size())));
                      }});
@@ -230,17 +233,20 @@ void register_array_handles(OpRegistry& ops) {
 
 void register_array_accesses(OpRegistry& ops) {
   add_stateful(
-      ops, {.name = "TensorArrayWriteV3",
-            .doc = "Writes one element of an array.",
-            .signature =
-                "handle: resource, index: int32, value: T, flow_in: float32 -> flow_out: float32",
-            .shape = scalar_shape,
-            .run = [](Execution& op) { write_all(op, {op.input(1).to_int()}, {op.input(2)}); },
-            .gradient = gradient_by_reading("TensorArrayReadV3")});
+      ops,
+      {.name = "TensorArrayWriteV3",
+       .doc = "Writes one element of an array.",
+       .signature =
+           "handle: resource, index: int32, value: T, flow_in: float32 -> flow_out: float32",
+       .shape = scalar_shape,
+       .lower = [](Lowering& op) { lower_write(op, {.list = 3, .indices = 1, .rank = 0}, false); },
+       .run = [](Execution& op) { write_all(op, {op.input(1).to_int()}, {op.input(2)}); },
+       .gradient = gradient_by_reading("TensorArrayReadV3")});
   add_stateful(
       ops, {.name = "TensorArrayReadV3",
             .doc = "One element of an array.",
             .signature = "handle: resource, index: int32, flow_in: float32 -> value: dtype",
+            .lower = lower_read({.list = 2, .indices = 1, .rank = 0}),
             .run = [](Execution& op) { op.set_output(0, read_all(op, {op.input(1).to_int()})[0]); },
             .gradient = gradient_by_writing("TensorArrayWriteV3")});
   add_stateful(
@@ -250,6 +256,7 @@ void register_array_accesses(OpRegistry& ops) {
        .signature =
            "handle: resource, indices: int32, value: T, flow_in: float32 -> flow_out: float32",
        .shape = scalar_shape,
+       .lower = [](Lowering& op) { lower_write(op, {.list = 3, .indices = 1, .rank = 1}, false); },
        .run =
            [](Execution& op) { write_all(op, op.input(1).to_ints(), unstack_items(op.input(2))); },
        .gradient = gradient_by_reading("TensorArrayGatherV3")});
@@ -262,6 +269,7 @@ void register_array_accesses(OpRegistry& ops) {
                 [](Inference& op) {
                   op.set_shape(0, op.with_rank(1, 1).concat(op.attr("element_shape").as_shape()));
                 },
+            .lower = lower_read({.list = 2, .indices = 1, .rank = 1}),
             .run = run_array_gather,
             .gradient = gradient_by_writing("TensorArrayScatterV3")});
   add_stateful(

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "core/limits.h"
+#include "ops/stacked_lists.h"
 
 namespace rillet::ops {
 namespace {
@@ -80,19 +81,17 @@ void run_take(Execution& op) {
   }
 }
 
-void run_put(Execution& op) {
-  const Items values = op.input(1).rank() == 0 ? Items{op.input(0)} : unstack_items(op.input(0));
+void run_add(Execution& op) {
+  const Items values = op.input(1).rank() == 0 ? Items{op.input(2)} : unstack_items(op.input(2));
   const Ints indices = op.input(1).to_ints();
   require(indices.size() == values.size(), "there are {} indices for {} rows", indices.size(),
           values.size());
-  TensorList list(op.dtype(0), Shape::unknown());
-  list.is_open_ended = true;
+  TensorList& list = forward_list(op, 0, 0);
   for (size_t i = 0; i < indices.size(); ++i) {
     require(indices[i] >= 0, "the index {} is negative", indices[i]);
     resize_items(list.items, std::max(std::ssize(list.items), indices[i] + 1));
     accumulate(list.items[indices[i]], values[i]);
   }
-  op.set_output(0, to_variant(std::move(list)));
 }
 
 void run_clear(Execution& op) {
@@ -108,21 +107,29 @@ void register_list_gradient_ops(OpRegistry& ops) {
            .doc = "Items of a list's gradient, or zeros.",
            .signature = "list: variant, indices: int32, like: T -> values: T",
            .shape = [](Inference& op) { op.set_shape(0, op.shape(2)); },
+           .lower = lower_read({.indices = 1, .is_checked = false}),
            .run = run_take,
            .gradient = [](Backprop& op) { op.set(0, put_gradient(op.upstream(), op.input(1))); }});
-  ops.add({.name = "_ListPut",
-           .doc = "A list's gradient that is zero but for some items.",
-           .signature = "values: T, indices: int32 -> list: variant",
+  ops.add({.name = "_ListAdd",
+           .doc = "A list's gradient with values added to some items.",
+           .signature = "list: variant, indices: int32, values: T -> output: variant",
            .shape = scalar_shape,
-           .run = run_put,
-           .gradient = [](Backprop& op) {
-             op.set(0, take_gradient(op.upstream(), op.input(1), op.input(0)));
-           }});
+           .lower = [](Lowering& op) { lower_write(op, {.indices = 1}, true, ir::ScalarOp::add); },
+           .run = run_add,
+           .gradient =
+               [](Backprop& op) {
+                 pass_gradient(op);
+                 op.set(2, take_gradient(op.upstream(), op.input(1), op.input(2)));
+               }});
   ops.add(
       {.name = "_ListClear",
        .doc = "A list's gradient with some items set to zero.",
        .signature = "list: variant, indices: int32 -> output: variant",
        .shape = scalar_shape,
+       .lower =
+           [](Lowering& op) {
+             lower_write(op, {.indices = 1, .values = -1, .is_checked = false}, false);
+           },
        .run = run_clear,
        .gradient = [](Backprop& op) { op.set(0, clear_gradient(op.upstream(), op.input(1))); }});
 }
@@ -142,12 +149,6 @@ Shape spelled_shape(const Array& spelling) {
           "{} is not an element shape", to_string(sizes));
   return sizes;
 }
-
-Array to_variant(TensorList list) {
-  return Array::holding(DType::variant, std::make_shared<TensorList>(std::move(list)));
-}
-
-const TensorList& list_in(const Array& variant) { return *variant.object<TensorList>(); }
 
 TensorList& forward_list(Execution& op, int input, int output) {
   Array variant = op.take_input(input);
@@ -178,8 +179,9 @@ Tensor take_gradient(const Tensor& list, const Tensor& indices, const Tensor& li
   return call("_ListTake", {list, indices, like});
 }
 
-Tensor put_gradient(const Tensor& values, const Tensor& indices) {
-  return call("_ListPut", {values, indices});
+Gradient put_gradient(const Tensor& values, const Tensor& indices) {
+  return Gradient::sparse(indices, values,
+                          to_tensor(to_variant(TensorList({.is_open_ended = true}))));
 }
 
 Tensor clear_gradient(const Tensor& list, const Tensor& indices) {

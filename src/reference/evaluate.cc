@@ -1,5 +1,6 @@
 #include "reference/evaluate.h"
 
+#include "core/characters.h"
 #include "reference/primitives.h"
 
 namespace rillet::reference {
@@ -90,6 +91,7 @@ void evaluate(const ir::Instruction& instruction, std::span<const Array> operand
               std::span<Array> results) {
   if (instruction.opcode == Opcode::host_call) {
     instruction.host_call().function(operands, results);
+    for (const Array& result : results) count_characters(result);
   } else if (instruction.opcode == Opcode::while_loop) {
     while_loop(instruction.while_loop(), operands, results);
   } else if (instruction.opcode == Opcode::case_of) {

@@ -85,13 +85,12 @@ Executable::Site& Executable::site_at(int position) const {
   if (Site* site = sites_[position]) return *site;
 
   const ScheduledNode& entry = schedule_.nodes[position];
-  const OpDef& def = *entry.node->def;
   // A few of the tensors that come in are enough to tell most segments apart.
   constexpr size_t kKeySlots = 8;
   constexpr int kNodesSearched = 256;
   std::set<Slot> key_slots;
   const int search_end =
-      def.lower ? std::min(entry.phase_end, position + kNodesSearched) : position;
+      entry.runs_on_host ? position : std::min(entry.phase_end, position + kNodesSearched);
   for (int next = position; next < search_end && key_slots.size() < kKeySlots; ++next) {
     for (const TensorId id : schedule_.nodes[next].inputs) {
       const ScheduledTensor& tensor = schedule_.tensors[id];
@@ -101,7 +100,7 @@ Executable::Site& Executable::site_at(int position) const {
   }
   Site& site = *owned_sites_.emplace_back(
       std::make_unique<Site>(std::vector<Slot>(key_slots.begin(), key_slots.end())));
-  if (def.run || !def.lower) {
+  if (entry.node->def->run || entry.runs_on_host) {
     site.inputs = reads_of(entry.inputs, position);
     site.gates = reads_of(entry.gates, position);
     for (TensorId id = entry.first_output; id < entry.first_output + entry.num_outputs(); ++id) {
@@ -109,7 +108,7 @@ Executable::Site& Executable::site_at(int position) const {
     }
     if (entry.token >= 0) site.token = slots_.slot_of(entry.token);
   }
-  if (!def.lower && device_.options.log_placement) log_host_kernel(*entry.node);
+  if (entry.runs_on_host && device_.options.log_placement) log_host_kernel(*entry.node);
   sites_[position].store(&site, std::memory_order_release);
   return site;
 }
@@ -120,8 +119,8 @@ void Executable::run(Frame& frame) const {
   for (int position = 0; position < schedule_.size();) {
     check_stop();
     Site& site = site_at(position);
-    const bool has_lowering = schedule_.nodes[position].node->def->lower != nullptr;
-    const int end = has_lowering ? run_segment(position, site, frame) : position;
+    const int end =
+        schedule_.nodes[position].runs_on_host ? position : run_segment(position, site, frame);
     if (end == position) run_on_host(position, site, frame);
     position = std::max(end, position + 1);
   }
@@ -129,10 +128,9 @@ void Executable::run(Frame& frame) const {
 
 // Where new shapes keep coming, a resize ends the segment. Then only the part before it is compiled
 // again, and not the network behind it.
-int Executable::segment_limit(int position, Site& site) const {
-  constexpr int64_t kToleratedMisses = 4;
+int Executable::segment_limit(int position, bool keeps_missing) const {
   const int end = schedule_.nodes[position].phase_end;
-  if (++site.misses <= kToleratedMisses) return end;
+  if (!keeps_missing) return end;
   while (position < end - 1 && !schedule_.nodes[position].node->def->resizes) ++position;
   return position + 1;
 }
@@ -145,8 +143,11 @@ int Executable::run_segment(int position, Site& site, Frame& frame) const {
     const compiler::Device& device = chosen_device(schedule_.nodes[position].node->choice, device_);
     while (true) {
       ProfiledWork compilation(*schedule_.nodes[position].node);
+      constexpr int64_t kToleratedMisses = 4;
+      const bool keeps_missing = ++site.misses > kToleratedMisses;
       const auto segment = std::make_shared<const Segment>(specialize(
-          schedule_, position, segment_limit(position, site), frame, slots_, *this, device));
+          schedule_, position, segment_limit(position, keeps_missing), frame, slots_, *this, device,
+          keeps_missing ? LoweringScope::Mode::sparing : LoweringScope::Mode::usual));
       compilation.finish({});
       if (device.options.log_placement && segment->program != nullptr)
         log_placement(segment->program->plan(), schedule_, device);
@@ -154,7 +155,7 @@ int Executable::run_segment(int position, Site& site, Frame& frame) const {
       if (segment->try_run(frame)) return segment->end;
     }
   } catch (const compiler::StepError& error) {
-    rethrow_at(*schedule_.nodes[error.origin() < 0 ? position : error.origin()].node, error);
+    rethrow_at(schedule_.node_at(error.origin() < 0 ? position : error.origin()), error);
   } catch (...) {
     throw current_error();
   }

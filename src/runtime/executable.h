@@ -24,6 +24,10 @@ class Executable final : private HostEnvironment {
   /// The flattened subgraph.
   const Subgraph& flat() const { return flat_; }
 
+  const std::shared_ptr<ResourceStore>& store() const { return resources_; }
+  const std::shared_ptr<MemoryBudget>& budget() const { return budget_; }
+  const compiler::Device& device() const { return device_; }
+
   /// Argument i must be in slot i of the frame.
   void run(Frame& frame) const;
   int num_results() const { return static_cast<int>(results_.size()); }
@@ -45,7 +49,7 @@ class Executable final : private HostEnvironment {
 
   std::vector<Read> reads_of(const std::vector<TensorId>& ids, int position) const;
   Site& site_at(int position) const;
-  int segment_limit(int position, Site& site) const;
+  int segment_limit(int position, bool keeps_missing) const;
   int run_segment(int position, Site& site, Frame& frame) const;
   void run_on_host(int position, const Site& site, Frame& frame) const;
 

@@ -1,10 +1,12 @@
 #include <algorithm>
 #include <list>
 
+#include "core/memory_budget.h"
 #include "graph/handles.h"
 #include "runtime/build_state.h"
 #include "runtime/devices.h"
 #include "runtime/function_impl.h"
+#include "runtime/recorded_call.h"
 #include "runtime/replay.h"
 #include "runtime/tapes.h"
 #include "runtime/trace.h"
@@ -28,6 +30,13 @@ class FixedFunction final : public Function::Impl {
   std::shared_ptr<const ConcreteFunction> concrete_;
 };
 
+bool still_hold(const TrainableFacts& facts) {
+  return std::ranges::all_of(facts, [](const auto& fact) {
+    const std::shared_ptr<const VariableState> variable = fact.first.lock();
+    return variable == nullptr || variable->trainable == fact.second;
+  });
+}
+
 class TracedFunction final : public Function::Impl {
  public:
   TracedFunction(Function::Body body, FunctionOptions options)
@@ -38,7 +47,8 @@ class TracedFunction final : public Function::Impl {
     const std::lock_guard lock(mutex_);
     const auto found = std::find_if(traces_.begin(), traces_.end(), [&](const Entry& entry) {
       return entry.choice == build_state().choice &&
-             (!options_.input_signature.empty() || entry.is_for(arguments));
+             (!options_.input_signature.empty() || entry.is_for(arguments)) &&
+             still_hold(entry.concrete->trainable);
     });
     if (found != traces_.end()) {
       traces_.splice(traces_.begin(), traces_, found);
@@ -75,10 +85,14 @@ class TracedFunction final : public Function::Impl {
       const TensorInfo info = info_of(arguments[i]);
       entry.parameters.push_back({.type = info.type, .held = info.held});
     }
+    const TraceContext context;
     Traced traced = record(entry.parameters);
+    if (context.budget != nullptr)
+      resources_->find_or_create(MemoryBudget::kKey, [&] { return context.budget; });
     entry.concrete = std::make_shared<ConcreteFunction>(
         traced.body, resources_, device_for(entry.choice.applied_to(options_.runtime)));
     entry.concrete->captures = std::move(traced.captures);
+    entry.concrete->trainable = context.trainable;
     return entry;
   }
 
@@ -117,7 +131,34 @@ void check_arguments(const ConcreteFunction& function, const std::vector<Tensor>
   }
 }
 
-std::vector<Tensor> run(const Executable& executable, const std::vector<Tensor>& arguments) {
+bool is_other_resource(const Tensor& argument) {
+  return argument.dtype() == DType::resource && variable_in(to_array(argument)) == nullptr;
+}
+
+std::vector<Tensor> apply(const ConcreteFunction& function, const std::vector<Tensor>& arguments) {
+  const Executable& executable = function.executable;
+  if (!building_graph() && function.captures.empty()) {
+    if (!is_recording()) return run_on_tensors(executable, arguments);
+    const RecordedCall* step = function.as_one_step();
+    if (step != nullptr && std::ranges::none_of(arguments, is_other_resource))
+      return (*step)(arguments);
+  }
+  TraceContext::note(function.trainable, executable.budget());
+  const BudgetScope charged(executable.budget());
+  std::vector<Tensor> all = arguments;
+  all.insert(all.end(), function.captures.begin(), function.captures.end());
+  return replay(executable.flat(), all);
+}
+
+}  // namespace
+
+const RecordedCall* ConcreteFunction::as_one_step() const {
+  std::call_once(has_surveyed_, [&] { recorded_ = RecordedCall::of(executable); });
+  return recorded_.get();
+}
+
+std::vector<Tensor> run_on_tensors(const Executable& executable,
+                                   const std::vector<Tensor>& arguments) {
   Frame frame;
   for (Slot slot = 0; slot < std::ssize(arguments); ++slot)
     frame.set(slot, to_argument(arguments[slot]));
@@ -130,8 +171,6 @@ std::vector<Tensor> run(const Executable& executable, const std::vector<Tensor>&
   return results;
 }
 
-}  // namespace
-
 Function::Function(Body body, FunctionOptions options)
     : impl_(std::make_shared<TracedFunction>(std::move(body), std::move(options))) {}
 
@@ -139,14 +178,7 @@ std::vector<Tensor> Function::operator()(const std::vector<Tensor>& arguments) c
   const std::shared_ptr<const ConcreteFunction> function = impl_->for_arguments(arguments);
   check_arguments(*function, arguments);
   const Subgraph& flat = function->executable.flat();
-  std::vector<Tensor> results;
-  if (building_graph() || is_recording() || !function->captures.empty()) {
-    std::vector<Tensor> all = arguments;
-    all.insert(all.end(), function->captures.begin(), function->captures.end());
-    results = replay(flat, all);
-  } else {
-    results = run(function->executable, arguments);
-  }
+  std::vector<Tensor> results = apply(*function, arguments);
   for (size_t i = 0; i < results.size(); ++i) {
     require(results[i].defined(), "'{}' has no value: it lies in a branch that was not taken",
             flat.outputs[i].node->name);

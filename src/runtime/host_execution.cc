@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <new>
 
+#include "core/characters.h"
 #include "core/exceptions.h"
 #include "core/system.h"
 #include "graph/op_def.h"
@@ -61,6 +62,7 @@ class HostExecution final : public Execution {
       if (!outputs_[i].defined() && node().def->flow != Flow::branches) {
         fail(ErrorCode::internal, "the kernel did not set output {}", i);
       }
+      count_characters(outputs_[i]);
     }
     return std::move(outputs_);
   }
@@ -85,6 +87,7 @@ class HostExecution final : public Execution {
 
 std::vector<Array> run_host_kernel(const Node& node, std::vector<Array> inputs,
                                    const HostEnvironment& environment) {
+  if (node.def == &missing_op()) get_op(node.op);  // Throws.
   if (!node.def->run) fail(ErrorCode::unimplemented, "the op cannot run here");
   const system::FlushDenormals flush;
   HostExecution execution(node, std::move(inputs), environment);

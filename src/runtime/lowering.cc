@@ -2,6 +2,7 @@
 
 #include "graph/op_def.h"
 #include "ir/known_elements.h"
+#include "runtime/region_scope.h"
 
 namespace rillet {
 namespace {
@@ -56,9 +57,20 @@ class NodeLowering final : public Lowering {
   const Type& type(int index) const override {
     return inference_ ? inference_->type(index) : infos_.at(index).type;
   }
-  ir::Builder& builder() override { return scope_.builder(); }
+  ir::Builder& builder() override { return scope_.builder; }
   Value input(int index) override { return inputs_.at(index); }
-  const Array& value(int index) override { return scope_.force(input(index)); }
+  const Array& value(int index) override {
+    const OpDef& def = *node().def;
+    const Array* known = def.kind == OpKind::branch
+                             ? scope_.assumed(input(index), static_cast<int>(node().outputs.size()))
+                             : nullptr;
+    if (known != nullptr) return *known;
+    const bool is_data = input(index).instruction().variability != ir::Variability::constant &&
+                         input(index).dtype() != DType::resource;
+    if (def.run && is_data && scope_.mode == LoweringScope::Mode::sparing && scope_.depth == 0)
+      run_instead();
+    return scope_.force(input(index));
+  }
   const Array* constant(int index) override { return scope_.constant(input(index)); }
 
   int num_outputs() const override { return static_cast<int>(outputs_.size()); }
@@ -75,19 +87,24 @@ class NodeLowering final : public Lowering {
     uint64_t attrs = 0;  // Eager calls have no names to tell them apart.
     for (const auto& [name, attr] : node().attrs)
       attrs += attr.hash() * std::hash<std::string>()(name);
-    const std::string key = fmt::format("state of {} {} {}", node().op, node().name, attrs);
-    return std::static_pointer_cast<VariableState>(
-        scope_.environment().resources().find_or_create(key, [&] {
-          const Array value = initial();
-          auto variable = std::make_shared<VariableState>(node().name, value.type());
-          variable->assign(value);
-          return variable;
-        }));
+    std::string key = fmt::format("state of {} {} {}", node().op, node().name, attrs);
+    // As in TensorFlow, a trace for other shapes has a state of its own.
+    for (const TensorInfo& output : node().outputs) key += to_string(output.type);
+    return own_variable_ = std::static_pointer_cast<VariableState>(
+               scope_.environment.resources().find_or_create(key, [&] {
+                 const Array value = initial();
+                 auto variable = std::make_shared<VariableState>(node().name, value.type());
+                 variable->assign(value);
+                 return variable;
+               }));
   }
   Value read(const std::shared_ptr<VariableState>& variable) override {
     return scope_.read(variable);
   }
   void write(const std::shared_ptr<VariableState>& variable, Value value) override {
+    // On the host, other threads see each turn's updates, and a later fault does not undo them.
+    lowering_needs(scope_.depth == 0 || scope_.mode == LoweringScope::Mode::prepared ||
+                   variable == own_variable_);
     scope_.write(variable, value);
   }
 
@@ -100,63 +117,134 @@ class NodeLowering final : public Lowering {
   std::optional<Inference> inference_;
   std::vector<TensorInfo> inferred_;
   std::vector<Value> outputs_;
+  std::shared_ptr<VariableState> own_variable_;
 };
 
 // Runs a stateless host kernel now, if its inputs are constants.
-std::optional<std::vector<Value>> fold(const Node& node, const std::vector<Value>& inputs,
-                                       LoweringScope& scope) {
-  if (node.def->stateful) return std::nullopt;
+std::vector<Value> fold(const Node& node, const std::vector<Value>& inputs, LoweringScope& scope) {
+  lowering_needs(!node.def->stateful);
   std::vector<Array> arguments;
   for (const Value input : inputs) {
     const Array* known = scope.constant(input);
-    if (known == nullptr) return std::nullopt;
+    lowering_needs(known != nullptr);
     arguments.push_back(*known);
   }
   std::vector<Value> outputs;
-  for (Array& value : run_host_kernel(node, std::move(arguments), scope.environment())) {
-    outputs.push_back(value.defined() ? scope.builder().constant(std::move(value)) : Value());
+  for (Array& value : run_host_kernel(node, std::move(arguments), scope.environment)) {
+    outputs.push_back(value.defined() ? scope.builder.constant(std::move(value)) : Value());
   }
   return outputs;
+}
+
+Array unstacked(const ListTraits& traits, int64_t size, std::span<const Array> operands) {
+  TensorList list(traits, std::vector<Array>(size));
+  if (operands.empty()) return to_variant(std::move(list));
+  const Array rows = operands[0].clone();
+  const Shape shape = rows.shape().slice(1, rows.rank());
+  for (int64_t i = 0; i < size; ++i)
+    list.items[i] = rows.view(i % rows.shape()[0] * shape.num_elements(), shape);
+  return to_variant(std::move(list));
 }
 
 }  // namespace
 
 LoweringScope& LoweringScope::of(Lowering& op) { return dynamic_cast<NodeLowering&>(op).scope(); }
 
-const Array* LoweringScope::constant(Value value, int64_t largest) {
-  const ir::Instruction& instruction = value.instruction();
-  if (instruction.variability != ir::Variability::constant) return nullptr;
-  const bool is_cheap = instruction.opcode == ir::Opcode::constant || value.size() <= largest;
-  return is_cheap ? &constants_.of(value.id()) : nullptr;
+Value LoweringScope::tensor(LoweredTensors& tensors, TensorId id) {
+  if (const auto known = tensors.values.find(id); known != tensors.values.end())
+    return known->second;
+  const ScheduledTensor& entry = tensors.schedule.tensors[id];
+  if (entry.producer >= tensors.start) return {};
+  const Value value =
+      entry.constant.defined() ? builder.constant(entry.constant) : tensors.earlier(id);
+  return tensors.values[id] = value;
 }
 
-bool LoweringScope::lower(const ScheduledNode& entry) {
+int LoweringScope::lower(LoweredTensors& tensors, int position) {
+  const ScheduledNode& entry = tensors.schedule.nodes[position];
+  builder.set_origin(tensors.first_origin ? *tensors.first_origin + entry.node->id : position);
+  try {
+    lower_node(tensors, entry);
+  } catch (CannotLower& obstacle) {
+    if (obstacle.node == nullptr) obstacle.node = entry.node;
+    if (entry.node->def->kind != OpKind::branch || !must_compile()) throw;
+    return lower_case(*this, tensors, position);
+  }
+  return position + 1;
+}
+
+void LoweringScope::lower_node(LoweredTensors& tensors, const ScheduledNode& entry) {
   const Node& node = *entry.node;
   std::vector<Value> inputs;
   size_t alive = 0;
-  for (const TensorId id : entry.inputs) alive += inputs.emplace_back(tensor(id)).defined() ? 1 : 0;
+  for (const TensorId id : entry.inputs)
+    alive += inputs.emplace_back(tensor(tensors, id)).defined() ? 1 : 0;
   bool is_dead =
       node.def->flow == Flow::joins ? alive == 0 && !inputs.empty() : alive < inputs.size();
   for (const TensorId gate : entry.gates) {
-    if (node.def->flow != Flow::joins && !tensor(gate).defined()) is_dead = true;
+    if (node.def->flow != Flow::joins && !tensor(tensors, gate).defined()) is_dead = true;
   }
-  if (is_dead) return true;
+  if (is_dead) return;
 
-  std::optional<std::vector<Value>> outputs;
+  std::vector<Value> outputs;
   try {
     outputs = node.def->lower ? NodeLowering(node, std::move(inputs), *this).lower()
                               : fold(node, inputs, *this);
   } catch (const CannotLower&) {
-    return false;
+    throw;
   } catch (...) {
     rethrow_current_at(node);
   }
-  if (!outputs) return false;
-  for (int i = 0; i < std::min<int64_t>(entry.num_outputs(), std::ssize(*outputs)); ++i) {
-    define(entry.first_output + i, (*outputs)[i]);
+  for (int i = 0; i < std::min<int64_t>(entry.num_outputs(), std::ssize(outputs)); ++i)
+    tensors.values[entry.first_output + i] = outputs[i];
+  if (entry.token >= 0) tensors.values[entry.token] = builder.scalar(DType::boolean, 1);
+}
+
+std::vector<Value> LoweringScope::apply(const FunctionRef& function,
+                                        const std::vector<Value>& arguments) {
+  require(arguments.size() == function->body().inputs.size(),
+          "the function takes {} arguments, got {}", function->body().inputs.size(),
+          arguments.size());
+  const Schedule& schedule = environment.schedule_of(function);
+  LoweredTensors tensors{schedule, 0, [&](TensorId id) { return arguments[id]; },
+                         root.first_origins.at(function)};
+  const int origin = builder.origin();
+  for (int position = 0; position < schedule.size();) position = lower(tensors, position);
+  builder.set_origin(origin);
+  std::vector<Value> results;
+  for (const TensorId id : schedule.results)
+    lowering_needs(results.emplace_back(tensor(tensors, id)).defined());
+  return results;
+}
+
+Value LoweringScope::list_value(const StackedList& list, DType dtype) {
+  const auto make = [list](std::span<const Array> operands, std::span<Array> results) {
+    copy_elements(unstacked(list, list.size, operands), 0, results[0], 0, 1);
+  };
+  const Value value =
+      dtype != DType::variant
+          ? builder.scalar(dtype, 0)
+          : builder.host_call(
+                {.name = "list", .function = make, .results = {{dtype, {}}}},
+                list.rows.defined() ? std::vector{local(list.rows)} : std::vector<Value>())[0];
+  lists_[value.id()] = {list, 0};
+  return value;
+}
+
+std::optional<StackedList> LoweringScope::list_behind(Value value) {
+  if (const auto found = lists_.find(value.id()); found != lists_.end()) {
+    ++found->second.second;
+    return found->second.first;
   }
-  if (entry.token >= 0) define(entry.token, builder().scalar(DType::boolean, 1));
-  return true;
+  const auto* known = std::get_if<Array>(&value.instruction().details);
+  if (known == nullptr || known->type() != Type{DType::variant, {}}) return std::nullopt;
+  const auto* list = dynamic_cast<const TensorList*>(known->item<Handle>().get());
+  if (list == nullptr || std::ranges::any_of(list->items, &Array::defined)) return std::nullopt;
+  return StackedList{*list, std::ssize(list->items)};
+}
+
+Value LoweringScope::rows_of(const StackedList& list) {
+  return broadcast_to(local(list.rows), Shape{list.size}.concat(list.item_type().shape));
 }
 
 }  // namespace rillet

@@ -20,7 +20,7 @@ void log_placement(const compiler::Plan& plan, const Schedule& schedule,
   for (const compiler::Step& step : plan.steps()) {
     const bool uses_gpu =
         step.reads == compiler::Side::device || step.writes == compiler::Side::device;
-    log_line(step.origin < 0 ? nullptr : schedule.nodes[step.origin].node, step.name,
+    log_line(step.origin < 0 ? nullptr : &schedule.node_at(step.origin), step.name,
              uses_gpu ? fmt::format("gpu:{}", cuda::Gpu::choose(device.options.gpu)) : "cpu:0");
   }
 }

@@ -9,7 +9,6 @@
 #include "runtime/replay.h"
 #include "runtime/specializer.h"
 #include "runtime/trace.h"
-#include "runtime/unroll.h"
 
 namespace rillet {
 namespace {
@@ -26,23 +25,18 @@ const compiler::Device& host_device_for(const RuntimeOptions& options) {
   return device_for(options);
 }
 
-Subgraph straight_line_graph(const Function& function, const std::vector<TensorSpec>& inputs) {
-  const auto trace_with = [&](const Function::Body& body) {
-    Trace trace(Trace::Capture::symbolic);
-    std::vector<Tensor> parameters;
-    for (const auto& [dtype, shape] : inputs) {
-      require(shape.is_fully_known() && !holds_objects(dtype),
-              "a prepared call takes numbers of known shape, got {}", Type{dtype, shape});
-      parameters.push_back(trace.parameter({.type = {dtype, shape}}));
-    }
-    const Traced traced = trace.finish(body(parameters));
-    require(traced.captures.empty(),
-            "a prepared call cannot use the symbolic tensors of another graph");
-    return flatten_alone(traced.body);
-  };
-  const Subgraph looped = trace_with(function);
-  return trace_with(
-      [&](const std::vector<Tensor>& parameters) { return replay_unrolled(looped, parameters); });
+Subgraph trace_for(const Function& function, const std::vector<TensorSpec>& inputs) {
+  Trace trace(Trace::Capture::symbolic);
+  std::vector<Tensor> parameters;
+  for (const auto& [dtype, shape] : inputs) {
+    require(shape.is_fully_known() && !holds_objects(dtype),
+            "a prepared call takes numbers of known shape, got {}", Type{dtype, shape});
+    parameters.push_back(trace.parameter({.type = {dtype, shape}}));
+  }
+  const Traced traced = trace.finish(function(parameters));
+  require(traced.captures.empty(),
+          "a prepared call cannot use the symbolic tensors of another graph");
+  return flatten_alone(traced.body);
 }
 
 void copy_bytes(const void* from, void* to, size_t bytes) {
@@ -72,7 +66,7 @@ class PreparedCall::Impl final : HostEnvironment {
        const PrepareOptions& options)
       : inputs(specs),
         device_(host_device_for(options.runtime)),
-        flat_(straight_line_graph(function, specs)),
+        flat_(trace_for(function, specs)),
         schedule_(flat_),
         slots_(schedule_.tensors.size(), static_cast<int>(specs.size())) {
     for (Slot slot = 0; slot < std::ssize(specs); ++slot) {
@@ -98,7 +92,7 @@ class PreparedCall::Impl final : HostEnvironment {
       const ProfiledSchedule profiled(schedule_);
       if (bound_ != nullptr) bound_->run(*device_.pool);
     } catch (const compiler::StepError& error) {
-      rethrow_at(*schedule_.nodes[std::max(error.origin(), 0)].node, error);
+      rethrow_at(schedule_.node_at(std::max(error.origin(), 0)), error);
     }
     for (size_t i = 0; i < wanted.size(); ++i)
       copy_bytes(results_[i].raw(), wanted[i].data, results_[i].bytes());
@@ -127,16 +121,17 @@ class PreparedCall::Impl final : HostEnvironment {
   };
 
   void compile(const PrepareOptions& options) {
-    segment_ = specialize(schedule_, 0, schedule_.size(), frame_, slots_, *this, device_);
-    if (segment_.end < schedule_.size()) {
-      const Node& node = *schedule_.nodes[segment_.end].node;
-      refuse(node, node.def->lower
-                       ? "a shape or a branch depends on data there, or its inputs do not fit"
-                       : "it runs on the host, outside the compiled plan");
+    try {
+      segment_ = specialize(schedule_, 0, schedule_.size(), frame_, slots_, *this, device_,
+                            LoweringScope::Mode::prepared);
+    } catch (const CannotLower& obstacle) {
+      refuse(*obstacle.node, obstacle.node->def->lower
+                                 ? "a shape or a length depends on data there, or it holds strings"
+                                 : "it runs on the host, outside the compiled plan");
     }
     for (const compiler::Step& step : segment_.program->plan().steps()) {
       if (step.may_allocate && !options.allow_allocation) {
-        refuse(*schedule_.nodes[std::max(step.origin, 0)].node,
+        refuse(schedule_.node_at(std::max(step.origin, 0)),
                fmt::format("its step '{}' uses the heap; set allow_allocation to accept that",
                            step.name));
       }
@@ -146,11 +141,8 @@ class PreparedCall::Impl final : HostEnvironment {
 
   void bind() {
     std::vector<Array> parameters(segment_.parameter_count);
-    for (const Segment::Input& input : segment_.inputs) {
-      require(!input.value.defined(), "input {} of a prepared call decides a shape or a branch",
-              input.slot);
+    for (const Segment::Input& input : segment_.inputs)
       parameters[input.parameter] = frame_[input.slot];
-    }
     for (const Segment::VariableUse& use : segment_.variables) {
       Array value = use.fixed->read();
       if (use.result >= 0)
@@ -172,8 +164,8 @@ class PreparedCall::Impl final : HostEnvironment {
                           std::vector<Array> /*arguments*/) const override {
     fail(ErrorCode::unimplemented, "a prepared call cannot call a function");
   }
-  const Schedule& schedule_of(const FunctionRef& /*function*/) const override {
-    throw CannotLower();
+  const Schedule& schedule_of(const FunctionRef& function) const override {
+    return functions_.try_emplace(function, function->body()).first->second;
   }
   ResourceStore& resources() const override { return resources_; }
 
@@ -181,6 +173,7 @@ class PreparedCall::Impl final : HostEnvironment {
   mutable ResourceStore resources_;
   Subgraph flat_;
   Schedule schedule_;
+  mutable std::map<FunctionRef, Schedule> functions_;
   SlotMap slots_;
   Frame frame_;
   Segment segment_;

@@ -43,10 +43,12 @@ class SourceFinder {
   explicit SourceFinder(const Schedule& schedule) : schedule_(&schedule) {}
 
   std::vector<ProfiledStep::Node> find(std::vector<int> positions) {
-    std::erase_if(positions, [&](int position) { return position >= schedule_->size(); });
+    const int64_t known = schedule_->size() + std::ssize(schedule_->inner_nodes);
+    std::erase_if(positions, [&](int position) { return position >= known; });
     claimed_.insert(positions.begin(), positions.end());
     const size_t origins = positions.size();
     for (size_t i = 0; i < positions.size(); ++i) {
+      if (positions[i] >= schedule_->size()) continue;  // In a loop.
       const ScheduledNode& entry = schedule_->nodes[positions[i]];
       // Only one of these nodes' inputs leads to the step.
       if (entry.node->def->flow == Flow::joins || entry.node->op == "IdentityN") continue;
@@ -71,7 +73,7 @@ class SourceFinder {
   }
 
  private:
-  const Node& node_at(int position) const { return *schedule_->nodes[position].node; }
+  const Node& node_at(int position) const { return schedule_->node_at(position); }
 
   // As opposed to shapes and axes, whose arithmetic is done while compiling.
   static bool computes_data(const Node& node) {

@@ -46,9 +46,10 @@ Replayed run_merge(const std::vector<Tensor>& inputs) {
 }
 
 Replayed run_now(const Node& node, const std::vector<Tensor>& inputs) {
-  if (node.op == "Const") return {{node.attr("value").as_tensor()}};
-  if (node.op == "Identity") return {inputs};
-  if (node.op == "While" || node.op == "StatelessWhile") return {run_loop(node, inputs)};
+  const OpKind kind = node.def->kind;
+  if (kind == OpKind::constant) return {{node.attr("value").as_tensor()}};
+  if (kind == OpKind::identity) return {inputs};
+  if (kind == OpKind::loop && node.outputs.size() == inputs.size()) return {run_loop(node, inputs)};
   return {operation(node.op, inputs, node.attrs).outputs()};
 }
 
@@ -60,7 +61,8 @@ Replayed add_copy(const Node& original, std::vector<Tensor> inputs, std::vector<
             .device = original.device,
             .where = original.where,
             .choice = original.choice};
-  if (node.op == "Const") {
+  if (original.def == &missing_op()) node.outputs = original.outputs;
+  if (original.def->kind == OpKind::constant) {
     // The value keeps its identity, by which tapes and traces know it.
     inputs = {original.attr("value").as_tensor()};
     if (node.control_inputs.empty()) return {inputs};
@@ -76,19 +78,17 @@ Replayed add_copy(const Node& original, std::vector<Tensor> inputs, std::vector<
 }
 
 Replayed replay_node(const Node& node, std::vector<Tensor> inputs, std::vector<Node*> after,
-                     bool has_dead_gate, Substitute substitute) {
+                     bool has_dead_gate) {
   const auto dead = std::count_if(inputs.begin(), inputs.end(), is_dead);
   if (node.def->flow == Flow::joins ? dead > 0 && dead == std::ssize(inputs)
                                     : dead > 0 || has_dead_gate) {
     return {.outputs = std::vector<Tensor>(node.outputs.size()), .is_dead = true};
   }
-  if (node.op == "Merge" && (dead > 0 || !building_graph())) return run_merge(inputs);
+  if (node.def->kind == OpKind::merge && (dead > 0 || !building_graph())) return run_merge(inputs);
   try {
-    if (node.has_open_outputs) input_args(*node.def, node.attrs, static_cast<int>(inputs.size()));
-    if (auto outputs = substitute != nullptr ? substitute(node, inputs) : std::nullopt)
-      return {*outputs};
-    const bool is_switch = node.op == "Switch" || node.op == "_SwitchN";
-    if (is_switch && after.empty() && !inputs.at(1).is_symbolic())
+    if (node.has_open_outputs && node.def != &missing_op())
+      input_args(*node.def, node.attrs, static_cast<int>(inputs.size()));
+    if (node.def->kind == OpKind::branch && after.empty() && !inputs.at(1).is_symbolic())
       return {run_switch(node, inputs)};
     if (!building_graph()) return run_now(node, inputs);
   } catch (...) {
@@ -100,7 +100,7 @@ Replayed replay_node(const Node& node, std::vector<Tensor> inputs, std::vector<N
 }  // namespace
 
 std::vector<Tensor> replay(const Subgraph& flat, const std::vector<Tensor>& arguments,
-                           Substitute substitute) {
+                           const GivenOutputs& given) {
   require(arguments.size() == flat.inputs.size(), "the function takes {} arguments, got {}",
           flat.inputs.size(), arguments.size());
   std::vector<Replayed> done(flat.graph->nodes.size());
@@ -126,8 +126,10 @@ std::vector<Tensor> replay(const Subgraph& flat, const std::vector<Tensor>& argu
       if (done[input->id].node != nullptr) after.push_back(done[input->id].node);
       has_dead_gate = has_dead_gate || done[input->id].is_dead;
     }
-    done[node.id] =
-        replay_node(node, tensors_of(node.inputs), std::move(after), has_dead_gate, substitute);
+    const auto outputs = given.find(node.id);
+    done[node.id] = outputs != given.end() ? Replayed{outputs->second}
+                                           : replay_node(node, tensors_of(node.inputs),
+                                                         std::move(after), has_dead_gate);
   }
   return tensors_of(flat.outputs);
 }

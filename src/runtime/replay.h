@@ -1,19 +1,19 @@
 #pragma once
 
+#include <map>
 #include <vector>
 
 #include "graph/subgraph.h"
 
 namespace rillet {
 
-/// May give a node's outputs in place of applying it, or change its inputs, which are all alive.
-using Substitute = std::optional<std::vector<Tensor>> (*)(const Node& node,
-                                                          std::vector<Tensor>& inputs);
+/// The outputs of some nodes, by id, which are then not applied.
+using GivenOutputs = std::map<int, std::vector<Tensor>>;
 
 /// Applies the ops of a flat subgraph to `arguments` one by one, as if the caller had written them:
 /// they run or become nodes, and tapes see them. A result that is known to be dead is undefined.
 std::vector<Tensor> replay(const Subgraph& flat, const std::vector<Tensor>& arguments,
-                           Substitute substitute = nullptr);
+                           const GivenOutputs& given = {});
 
 /// A graph of one node, with a placeholder of each input's dtype. A broken rule is left to the run,
 /// which can name the shapes.

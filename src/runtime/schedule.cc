@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/flatten.h"
 #include "graph/handles.h"
 #include "graph/op_def.h"
 
@@ -12,14 +13,16 @@ struct Facts {
   bool is_source = false;  // An argument or a constant, which is there from the start.
   bool is_static = false;  // It follows from constants and shapes, so the compiler can fold it.
   bool may_be_dead = false;
-  int phase = 0;  // Even for host kernels, odd for compiled nodes.
+  bool runs_on_host = false;
+  bool has_host_lists = true;  // Its lists are objects, which only host kernels can use.
+  int phase = 0;               // Even for host kernels, odd for compiled nodes.
   TensorId first_output = -1;
   int position = -1;
 };
 
 bool is_plain_constant(const Node& node) {
-  return node.op == "Const" && node.control_inputs.empty() && node.outputs.size() == 1 &&
-         node.outputs[0].constant.defined();
+  return node.def->kind == OpKind::constant && node.control_inputs.empty() &&
+         node.outputs.size() == 1 && node.outputs[0].constant.defined();
 }
 
 Facts facts_of(const Node& node, const std::vector<Facts>& known, int earliest_phase) {
@@ -30,13 +33,18 @@ Facts facts_of(const Node& node, const std::vector<Facts>& known, int earliest_p
     facts.phase = std::max(facts.phase, input.phase);
     facts.may_be_dead = facts.may_be_dead || input.may_be_dead;
   };
+  bool takes_host_list = false;
   for (const Output& input : node.inputs) {
     follow(known[input.node->id]);
+    takes_host_list = takes_host_list || (input.info().type.dtype == DType::variant &&
+                                          known[input.node->id].has_host_lists);
     facts.is_static = facts.is_static && known[input.node->id].is_static;
   }
   for (const Node* input : node.control_inputs) follow(known[input->id]);
   facts.is_static = def.reads_only_shapes || (facts.is_static && !def.stateful);
-  const int parity = def.lower || facts.is_static ? 1 : 0;
+  facts.runs_on_host = !def.lower || def.prefers_host || (def.run && takes_host_list);
+  const int parity = !facts.runs_on_host || facts.is_static ? 1 : 0;
+  facts.has_host_lists = parity == 0 || takes_host_list;
   if (facts.phase % 2 != parity) ++facts.phase;
   return facts;
 }
@@ -57,12 +65,13 @@ Schedule::Schedule(const Subgraph& flat) {
     const auto first_output = static_cast<TensorId>(tensors.size());
     tensors.resize(tensors.size() + node.outputs.size());
     if (is_plain_constant(node)) {
-      own = {.is_source = true, .is_static = true};
+      own = {.is_source = true, .is_static = true, .has_host_lists = false};
       tensors.back().constant = node.outputs[0].constant;
     } else {
       own = facts_of(node, facts, node.def->stateful ? stateful_phase : 0);
       if (node.def->stateful) stateful_phase = own.phase;
-      nodes.push_back({.node = &node, .first_output = first_output});
+      nodes.push_back(
+          {.node = &node, .first_output = first_output, .runs_on_host = own.runs_on_host});
     }
     own.first_output = first_output;
   }
@@ -101,6 +110,14 @@ Schedule::Schedule(const Subgraph& flat) {
   }
   for (const Output& output : flat.outputs) {
     results.push_back(use(facts[output.node->id].first_output + output.index, size()));
+  }
+  for (int origin = 0; origin < size() + std::ssize(inner_nodes); ++origin) {
+    const Node& node = node_at(origin);
+    if (node.def == nullptr || node.def->kind != OpKind::loop) continue;
+    for (const FunctionRef& function : functions_of(node)) {
+      if (!first_origins.emplace(function, size() + std::ssize(inner_nodes)).second) continue;
+      for (const Node& inner : function->body().graph->nodes) inner_nodes.push_back(&inner);
+    }
   }
 }
 

@@ -1,6 +1,7 @@
 // A flat subgraph in running order.
 #pragma once
 
+#include <map>
 #include <vector>
 
 #include "graph/subgraph.h"
@@ -21,6 +22,8 @@ struct ScheduledNode {
   TensorId token = -1;
   /// Where the next node is that cannot be in one compiled segment with this one.
   int phase_end = 0;
+  /// Whether a run that comes to it calls its host kernel, without trying to lower it.
+  bool runs_on_host = false;
 
   int num_outputs() const { return static_cast<int>(node->outputs.size()); }
 };
@@ -41,11 +44,18 @@ struct Schedule {
   explicit Schedule(const Subgraph& flat);
 
   int size() const { return static_cast<int>(nodes.size()); }
+  /// The *origin* of an instruction is a position, or past those one of `inner_nodes`.
+  const Node& node_at(int origin) const {
+    return origin < size() ? *nodes[origin].node : *inner_nodes[origin - size()];
+  }
 
   std::vector<ScheduledNode> nodes;
   /// The arguments come first.
   std::vector<ScheduledTensor> tensors;
   std::vector<TensorId> results;
+  /// The nodes of its loops' functions, at any depth, and the origin of each function's first.
+  std::vector<const Node*> inner_nodes;
+  std::map<FunctionRef, int> first_origins;
 };
 
 }  // namespace rillet

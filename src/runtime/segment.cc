@@ -126,6 +126,12 @@ bool Segment::fits(const Frame& frame) const {
                      [&](const Input& input) { return matches(input, frame[input.slot]); });
 }
 
+size_t Segment::bytes() const {
+  size_t total = sizeof(Segment) + variables.size() * sizeof(VariableUse);
+  for (const Input& input : inputs) total += sizeof(Input) + input.value.bytes();
+  return total + (program != nullptr ? sizeof(*program) + program->plan().own_bytes() : 0);
+}
+
 bool Segment::try_run(Frame& frame) const {
   {
     SegmentRun run(*this);

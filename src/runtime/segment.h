@@ -42,6 +42,9 @@ struct Segment {
   /// Runs the segment on a frame that fits, unless a variable is not as it assumes.
   bool try_run(Frame& frame) const;
 
+  /// About how much memory it takes.
+  size_t bytes() const;
+
   /// The position after its last node. If that is its start, the node there needs its host kernel.
   int end = 0;
   std::vector<Input> inputs;

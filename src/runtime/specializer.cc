@@ -21,30 +21,21 @@ constexpr int kMostNodesExpected = 4096;
 class SegmentState final : public LoweringScope {
  public:
   SegmentState(const Schedule& schedule, int start, size_t nodes, const Frame& frame,
-               SlotMap& slots, const HostEnvironment& environment)
-      : LoweringScope(environment),
+               SlotMap& slots, const HostEnvironment& environment, Mode mode)
+      : LoweringScope(schedule, environment, mode),
+        tensors{schedule, start, std::bind_front(&SegmentState::import, this)},
         schedule_(schedule),
         start_(start),
         frame_(frame),
         slots_(slots) {
-    builder().module().instructions.reserve(kInstructionsPerNode * nodes);
-    tensors_.reserve(2 * nodes);
+    builder.module().instructions.reserve(kInstructionsPerNode * nodes);
+    tensors.values.reserve(2 * nodes);
   }
-
-  Value tensor(TensorId id) override {
-    if (const auto known = tensors_.find(id); known != tensors_.end()) return known->second;
-    const ScheduledTensor& entry = schedule_.tensors[id];
-    if (entry.producer >= start_) return {};
-    return tensors_[id] =
-               entry.constant.defined() ? builder().constant(entry.constant) : import(id);
-  }
-
-  void define(TensorId id, Value value) override { tensors_[id] = value; }
 
   const Array& force(Value value) override {
     if (const Array* known = constant(value, INT64_MAX)) return *known;
     Segment::Input* input = input_behind(value);
-    if (input == nullptr) throw CannotLower();
+    lowering_needs(input != nullptr && mode != Mode::prepared);
     const Array& present = frame_[input->slot];
     if (bind_variable(value) == nullptr)
       input->value = present.is_owned() ? present : present.clone();
@@ -65,7 +56,7 @@ class SegmentState final : public LoweringScope {
     if (tracked.use.type == Type()) variable->fail_uninitialized();
     tracked.use.parameter = segment_.parameter_count++;
     return tracked.initial = tracked.current =
-               builder().parameter(tracked.use.type, ir::Variability::stable);
+               builder.parameter(tracked.use.type, ir::Variability::stable);
   }
 
   void write(const std::shared_ptr<VariableState>& variable, Value value) override {
@@ -78,15 +69,14 @@ class SegmentState final : public LoweringScope {
   Segment finish(int end, const compiler::Device& device) {
     segment_.end = end;
     std::vector<Value> results = export_tensors(end);
-    std::vector<compiler::Donation> donations;
+    std::vector<compiler::Donation> donations = release_inputs(end);
     for (Tracked& tracked : variables_) {
       if (tracked.is_written) {
         tracked.use.result = static_cast<int>(results.size());
         results.push_back(tracked.current);
       }
       if (tracked.is_written && tracked.initial.defined()) {
-        builder().module().instructions[tracked.initial.id()].variability =
-            ir::Variability::varying;
+        builder.module().instructions[tracked.initial.id()].variability = ir::Variability::varying;
         donations.push_back({tracked.use.parameter, tracked.use.result});
       }
       segment_.variables.push_back(tracked.use);
@@ -94,10 +84,12 @@ class SegmentState final : public LoweringScope {
     segment_.result_count = static_cast<int>(results.size());
     if (end > start_) {
       segment_.program = std::make_unique<const compiler::Program>(
-          builder().finish(results), segment_.parameter_count, device, donations);
+          builder.finish(results), segment_.parameter_count, device, donations);
     }
     return std::move(segment_);
   }
+
+  LoweredTensors tensors;
 
  private:
   struct Tracked {
@@ -115,7 +107,7 @@ class SegmentState final : public LoweringScope {
     Segment::Input& input = segment_.inputs.emplace_back(slot, value.type(), value.stamp() != 0);
     if (!value.defined()) return {};
     input.parameter = segment_.parameter_count++;
-    const Value parameter = builder().parameter(
+    const Value parameter = builder.parameter(
         value.type(), input.is_stable ? ir::Variability::stable : ir::Variability::varying);
     input_of_parameter_[parameter.id()] = segment_.inputs.size() - 1;
     return parameter;
@@ -167,19 +159,28 @@ class SegmentState final : public LoweringScope {
   std::vector<Value> export_tensors(int end) {
     std::vector<Value> results;
     const auto consider = [&](TensorId id) {
-      if (id < 0 || schedule_.tensors[id].last_use < end || !tensor(id).defined()) return;
+      if (id < 0 || schedule_.tensors[id].last_use < end || !tensor(tensors, id).defined()) return;
       segment_.outputs.push_back(slots_.slot_of(id));
-      results.push_back(tensor(id));
+      results.push_back(tensor(tensors, id));
     };
     for (int position = start_; position < end; ++position) {
       const ScheduledNode& entry = schedule_.nodes[position];
       for (int i = 0; i < entry.num_outputs(); ++i) consider(entry.first_output + i);
       consider(entry.token);
     }
-    for (const TensorId id : imported_) {
-      if (schedule_.tensors[id].last_use < end) segment_.released.push_back(slots_.slot_of(id));
-    }
     return results;
+  }
+
+  // The inputs that no later node reads. A stamp promises that the elements stay as they are.
+  std::vector<compiler::Donation> release_inputs(int end) {
+    std::vector<compiler::Donation> donations;
+    for (size_t i = 0; i < imported_.size(); ++i) {
+      const Segment::Input& input = segment_.inputs[i];
+      if (schedule_.tensors[imported_[i]].last_use >= end) continue;
+      segment_.released.push_back(input.slot);
+      if (input.parameter >= 0 && !input.is_stable) donations.push_back({input.parameter});
+    }
+    return donations;
   }
 
   const Schedule& schedule_;
@@ -188,7 +189,6 @@ class SegmentState final : public LoweringScope {
   SlotMap& slots_;
 
   Segment segment_;
-  std::unordered_map<TensorId, Value> tensors_;
   std::vector<TensorId> imported_;
   std::unordered_map<ir::ValueId, size_t> input_of_parameter_;
   std::deque<Tracked> variables_;
@@ -199,19 +199,17 @@ class SegmentState final : public LoweringScope {
 
 Segment specialize(const Schedule& schedule, int start, int limit, const Frame& frame,
                    SlotMap& slots, const HostEnvironment& environment,
-                   const compiler::Device& device) {
+                   const compiler::Device& device, LoweringScope::Mode mode) {
   SegmentState state(schedule, start, std::min(limit - start, kMostNodesExpected), frame, slots,
-                     environment);
+                     environment, mode);
   int end = start;
-  for (; end < limit; ++end) {
-    state.builder().set_origin(end);
-    try {
-      if (!state.lower(schedule.nodes[end])) break;
-    } catch (const Error&) {
-      // Earlier nodes run first, so that an assertion among them gets to explain the fault.
-      if (end == start) throw;
-      break;
-    }
+  try {
+    while (end < limit) end = state.lower(state.tensors, end);
+  } catch (const CannotLower&) {
+    if (mode == LoweringScope::Mode::prepared) throw;
+  } catch (const Error&) {
+    // Earlier nodes run first, so that an assertion among them gets to explain the fault.
+    if (end == start || mode == LoweringScope::Mode::prepared) throw;
   }
   return state.finish(end, device);
 }

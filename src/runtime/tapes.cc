@@ -8,6 +8,7 @@
 #include "graph/resources.h"
 #include "rillet/detail/resumable_tape.h"
 #include "runtime/build_state.h"
+#include "runtime/trace.h"
 
 namespace rillet {
 
@@ -19,11 +20,21 @@ struct GradientTape::Impl {
     const std::shared_ptr<VariableState> variable =
         value != nullptr ? variable_in(*value) : nullptr;
     const bool is_trained =
-        variable != nullptr && variable->trainable && has_gradients(variable->declared().dtype);
+        variable != nullptr && is_trainable(variable) && has_gradients(variable->declared().dtype);
     if (is_trained && seen_variables.insert(variable.get()).second) {
       variables.push_back(Variable::from_handle(to_tensor(*value)));
     }
     return is_trained || watched.contains(key_of(tensor));
+  }
+
+  // A recorded call takes all its variables, so one that was not watched needs a stranger's place.
+  Tensor as_watched(const Tensor& source) const {
+    const auto variable =
+        graph != nullptr || source.is_symbolic() ? nullptr : variable_in(to_array(source));
+    if (variable == nullptr || seen_variables.contains(variable.get()) ||
+        watched.contains(key_of(source)))
+      return source;
+    return to_tensor(Array::holding(DType::resource, variable->fork()));
   }
 
   // A tape sees only the graph in which it was made, or only eager ops.
@@ -81,13 +92,6 @@ void record_on_tapes(const Operation& operation) {
   }
 }
 
-void watch_new_outputs(const Operation& operation) {
-  for (GradientTape::Impl* tape : live_tapes()) {
-    if (!tape->watched.contains(key_of(operation.output(0)))) continue;
-    for (const Tensor& output : operation.impl().outputs) tape->watched.insert(key_of(output));
-  }
-}
-
 GradientTape::GradientTape() : impl_(std::make_unique<Impl>(build_state().graph)) {
   live_tapes().push_back(impl_.get());
 }
@@ -119,7 +123,9 @@ std::vector<Gradient> GradientTape::gradients(const std::vector<Tensor>& targets
                                               const Sources& sources,
                                               const GradientOptions& options) const {
   const Pause pause(*impl_);
-  return backpropagate(impl_->operations, targets, sources, options);
+  Sources watched = sources;
+  for (Source& source : watched) source = impl_->as_watched(source.tensor());
+  return backpropagate(impl_->operations, targets, watched, options);
 }
 
 Tensor GradientTape::jacobian(const Tensor& target, const Source& source) const {

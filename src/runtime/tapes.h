@@ -10,7 +10,4 @@ bool is_recording();
 /// Adds the operation to those tapes that watch one of its inputs.
 void record_on_tapes(const Operation& operation);
 
-/// Tells the tapes that hold this operation about outputs that it has gained since.
-void watch_new_outputs(const Operation& operation);
-
 }  // namespace rillet

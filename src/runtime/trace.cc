@@ -2,9 +2,31 @@
 
 #include "graph/handles.h"
 #include "graph/op_def.h"
+#include "graph/resources.h"
 #include "runtime/build_state.h"
 
 namespace rillet {
+namespace {
+
+thread_local TraceContext* innermost_context = nullptr;
+
+}  // namespace
+
+TraceContext::TraceContext() : outer_(std::exchange(innermost_context, this)) {}
+
+TraceContext::~TraceContext() { innermost_context = outer_; }
+
+void TraceContext::note(const TrainableFacts& facts, const std::shared_ptr<MemoryBudget>& budget) {
+  if (innermost_context == nullptr) return;
+  innermost_context->trainable.insert(facts.begin(), facts.end());
+  if (budget != nullptr) innermost_context->budget = budget;
+}
+
+bool is_trainable(const std::shared_ptr<VariableState>& variable) {
+  const bool answer = variable->trainable;
+  if (innermost_context != nullptr) innermost_context->trainable.emplace(variable, answer);
+  return answer;
+}
 
 Trace::Trace(Capture capture)
     : capture_(capture),

@@ -8,6 +8,33 @@
 
 namespace rillet {
 
+class MemoryBudget;
+class VariableState;
+
+/// Whether some variables were trainable.
+using TrainableFacts = std::map<std::weak_ptr<const VariableState>, bool, std::owner_less<>>;
+
+/// What a trace depends on, besides its arguments. While it lives, it collects that for the thread.
+struct TraceContext {
+  TraceContext();
+  TraceContext(const TraceContext&) = delete;
+  TraceContext& operator=(const TraceContext&) = delete;
+  ~TraceContext();
+
+  /// Tells the innermost one, if there is any.
+  static void note(const TrainableFacts& facts, const std::shared_ptr<MemoryBudget>& budget = {});
+
+  TrainableFacts trainable;
+  /// That of a model which the trace calls.
+  std::shared_ptr<MemoryBudget> budget;
+
+ private:
+  TraceContext* outer_;
+};
+
+/// Reads `VariableState::trainable`, and notes that a trace in progress depends on it.
+bool is_trainable(const std::shared_ptr<VariableState>& variable);
+
 /// A traced function. It takes its parameters and then its captures.
 struct Traced {
   Subgraph body;

@@ -5,6 +5,7 @@
 #include "runtime/devices.h"
 #include "runtime/executable.h"
 #include "runtime/tapes.h"
+#include "runtime/trace.h"
 
 namespace rillet {
 namespace {
@@ -47,7 +48,7 @@ Variable Variable::from_handle(Tensor handle) {
 const std::string& Variable::name() const { return state_of(handle_)->name(); }
 DType Variable::dtype() const { return state_of(handle_)->declared().dtype; }
 Shape Variable::shape() const { return state_of(handle_)->type().shape; }
-bool Variable::trainable() const { return state_of(handle_)->trainable; }
+bool Variable::trainable() const { return is_trainable(state_of(handle_)); }
 void Variable::set_trainable(bool trainable) const { state_of(handle_)->trainable = trainable; }
 bool Variable::is_same(const Variable& other) const {
   return state_of(handle_) == state_of(other.handle_);

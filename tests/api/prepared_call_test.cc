@@ -61,14 +61,96 @@ TEST(PreparedCall, HasAStateOfItsOwn) {
   EXPECT_EQ(b.read().item<float>(), 0);
 }
 
+// Checks a prepared call against ordinary ones, which run a second copy of any state.
+void expect_prepared(const std::function<Tensor(const Tensor&)>& body, const Tensors& inputs) {
+  const auto ordinary = function(body);
+  PreparedCall call = prepare(ordinary.untyped(), {{DType::float32, inputs[0].shape()}});
+  std::vector<float> output(call.outputs()[0].shape.num_elements());
+  for (const Tensor& x : inputs) {
+    const int64_t before = allocations();
+    call({x.values<float>()}, {output});
+    EXPECT_EQ(allocations(), before);
+    EXPECT_EQ(output, ordinary(x).to_vector<float>());
+  }
+}
+
+const Tensors& both_signs() {
+  static const Tensors kInputs = {Tensor::of({3.0F, 1.0F, 2.0F, 4.0F}),
+                                  Tensor::of({-3.0F, 1.0F, 0.0F, 9.0F}),
+                                  Tensor::of({1.0F, -1.0F, 5.0F, 4.0F})};
+  return kInputs;
+}
+
+TEST(PreparedCall, BranchesOnItsData) {
+  const Variable level(1.0);
+  expect_prepared(
+      [&](const Tensor& x) {
+        const auto positive = [&] {
+          level.assign_add(x[1]);
+          return cond(x[1] > 0, [&] { return x * level; }, [&] { return x + 1; });
+        };
+        return cond(x[0] > 0, positive, [&] { return -x; }) + level;
+      },
+      both_signs());
+  expect_prepared(grad([](const Tensor& x) {
+                    return sum(cond(x[0] > 0, [&] { return x * x; }, [&] { return -x; }));
+                  }),
+                  both_signs());
+}
+
+TEST(PreparedCall, LoopsOnItsDataAndWritesVariablesInEveryTurn) {
+  const Variable turns(0.0);
+  expect_prepared(
+      [&](const Tensor& x) {
+        const auto turn = [&](const Tensors& now) {
+          turns.assign_add(1);
+          return Tensors{now[0] * 2};
+        };
+        const Tensor y =
+            while_loop([](const Tensors& now) { return sum(now[0]) < 100; }, turn, {x})[0];
+        return y + turns;
+      },
+      both_signs());
+}
+
+TEST(PreparedCall, UnrollsALoopWhoseShapesChange) {
+  expect_prepared(
+      [](const Tensor& x) {
+        const auto turn = [&](const Tensors& now) {
+          const Tensor part = call("StridedSlice", {x, stack({now[0]}), stack({now[0] + 2}), {1}});
+          return Tensors{now[0] + 1, concat({now[1], part}, 0)};
+        };
+        return while_loop([](const Tensors& now) { return now[0] < 4; }, turn, {constant(0), x})[1];
+      },
+      both_signs());
+}
+
+TEST(PreparedCall, DissolvesTensorArrays) {
+  expect_prepared(
+      [](const Tensor& x) {
+        const Attrs floats = {{"dtype", DType::float32}};
+        const Operation in = operation("TensorArrayV3", {4}, floats);
+        const Operation out = operation("TensorArrayV3", {4}, floats);
+        const Tensor filled =
+            call("TensorArrayScatterV3", {in.output(0), range(4), x, in.output(1)});
+        const auto turn = [&](const Tensors& now) {
+          const Tensor item = call("TensorArrayReadV3", {in.output(0), 3 - now[0], filled}, floats);
+          return Tensors{now[0] + 1,
+                         call("TensorArrayWriteV3", {out.output(0), now[0], item * 2, now[1]})};
+        };
+        const Tensor flow = while_loop([](const Tensors& now) { return now[0] < 4; }, turn,
+                                       {constant(0), out.output(1)})[1];
+        return call("TensorArrayGatherV3", {out.output(0), range(4), flow}, floats);
+      },
+      both_signs());
+}
+
 TEST(PreparedCall, RefusesWhatItCannotPromise) {
   const auto prepared = [](const std::function<Tensor(const Tensor&)>& body) {
     return prepare(function(body).untyped(), {{DType::float32, {4}}});
   };
   EXPECT_FAILS(prepared([](const Tensor& x) { return argwhere(x > 0); }), "Where");
-  EXPECT_FAILS(prepared([](const Tensor& x) {
-                 return cond(x[0] > 0, [&] { return x; }, [&] { return -x; });
-               }),
+  EXPECT_FAILS(prepared([](const Tensor& x) { return range(cast(x[0], DType::int32)); }),
                "depends on data");
   PreparedCall call = prepared([](const Tensor& x) { return x * 2; });
   std::vector<float> three(3);

@@ -118,7 +118,7 @@ TEST(Profiler, PutsALoopsBodyInsideIt) {
   });
   ASSERT_NE(body, profile.steps.end());
   EXPECT_EQ(body->count, 3 * 4);
-  EXPECT_THAT(profile.steps.at(body->parent).name, HasSubstr("While"));
+  EXPECT_THAT(profile.steps.at(body->parent).name, HasSubstr("while"));
   double seconds = 0;
   for (const ProfiledStep& step : profile.steps) seconds += step.seconds;
   EXPECT_LE(seconds, profile.seconds);

@@ -72,6 +72,8 @@ TEST_F(SmallBudget, RefusesStringsBeforeTheyMultiply) {
 }
 
 TEST_F(SmallBudget, CountsTheStringsOfEveryKernel) {
+  expect_refusal("StringUpper", {letters(2 * kLimit)});
+  expect_refusal("SerializeTensor", {letters(2 * kLimit)});
   expect_refusal("AsString", {zeros({1000}, DType::int32)}, attr("width", "i: 60000"));
   expect_refusal("StringSplit", {letters(100'000), letters(0, {})});
   expect_refusal("UnicodeDecode", {letters(100'000)}, attr("input_encoding", "s: 'UTF-8'"));

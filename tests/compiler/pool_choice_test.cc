@@ -1,4 +1,4 @@
-#include "compiler/pool_choice.h"
+#include "compiler/loops/pool_choice.h"
 
 #include <gtest/gtest.h>
 

@@ -39,7 +39,7 @@ TEST_F(Idx, RefusesDamagedFiles) {
   EXPECT_FAILS(load_idx(write(shorts_ + "x")), "1 bytes after");
   EXPECT_FAILS(load_idx(write("\0\0\x08\1\xFF\xFF\xFF\xFF"s)), "is truncated");
   std::filesystem::resize_file(write(shorts_), 20);
-  EXPECT_FAILS(load_idx(path_), "unexpected end of file");
+  EXPECT_FAILS(load_idx(path_), "is truncated or damaged");
 }
 
 }  // namespace

@@ -235,6 +235,14 @@ CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr from, size_t bytes, CUstream st
   return CUDA_SUCCESS;
 }
 
+CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
+  enqueue(stream, [=] {
+    std::memcpy(on_host(std::bit_cast<void*>(to), bytes),
+                on_host(std::bit_cast<void*>(from), bytes), bytes);
+  });
+  return CUDA_SUCCESS;
+}
+
 CUresult cuStreamCreate(CUstream* stream, unsigned /*flags*/) {
   *stream = &current_stream();
   return CUDA_SUCCESS;

@@ -49,7 +49,7 @@ Rows identity_rows() {
 
 Rows list_rows() {
   return {
-      row("TensorListFromTensor", {"TensorListStack", "_ListTake", "_ListPut"},
+      row("TensorListFromTensor", {"TensorListStack", "_ListTake", "_ListAdd"},
           [](const Tensor& x, const Tensor& /*item*/) { return stacked(list_of(x)); }),
       row("TensorListSetItem", {"_ListClear"},
           [](const Tensor& x, const Tensor& item) {

@@ -4,7 +4,7 @@
 
 #include "ir/module.h"
 
-namespace rillet {
+namespace rillet::reference {
 
 /// Computes, on request, the values of a growing module that depend on constants alone.
 class ConstantValues {
@@ -13,10 +13,12 @@ class ConstantValues {
 
   /// `id` must have constant variability. The result lives as long as this object.
   const Array& of(ir::ValueId id);
+  /// The same, or null if it is no constant or would be computed with more than `largest` elements.
+  const Array* find(ir::ValueId id, int64_t largest);
 
  private:
   const ir::Module& module_;
   std::unordered_map<ir::ValueId, Array> values_;
 };
 
-}  // namespace rillet
+}  // namespace rillet::reference

@@ -1,8 +1,15 @@
-#include "runtime/constant_values.h"
+#include "reference/constant_values.h"
 
 #include "reference/evaluate.h"
 
-namespace rillet {
+namespace rillet::reference {
+
+const Array* ConstantValues::find(ir::ValueId id, int64_t largest) {
+  const ir::Instruction& instruction = module_[id];
+  const bool is_cheap = instruction.opcode == ir::Opcode::constant ||
+                        instruction.type.shape.num_elements() <= largest;
+  return instruction.variability == ir::Variability::constant && is_cheap ? &of(id) : nullptr;
+}
 
 const Array& ConstantValues::of(ir::ValueId id) {
   std::vector<ir::ValueId> stack = {id};
@@ -26,10 +33,9 @@ const Array& ConstantValues::of(ir::ValueId id) {
     }
     if (stack.back() != next) continue;
     ir::ValueId result = next;
-    for (Array& value : reference::evaluate(instruction, operands))
-      values_[result++] = std::move(value);
+    for (Array& value : evaluate(instruction, operands)) values_[result++] = std::move(value);
   }
   return values_.at(id);
 }
 
-}  // namespace rillet
+}  // namespace rillet::reference

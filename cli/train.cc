@@ -146,7 +146,7 @@ class Training {
         shuffle_(std::min(size_, options_.shuffle.value_or(default_shuffle_buffer(example_)))),
         optimizer_(make_optimizer(options_)),
         // Only rank 0 writes and compares the settings.
-        checkpoint_(checkpoint_prefix(options), model.variables(), optimizer_,
+        checkpoint_(checkpoint_prefix(options), model, optimizer_,
                     is_leader_ ? settings(options) : TrainingCheckpoint::Settings()),
         learn_(std::bind_front(&Training::learn, this)),
         evaluate_([this](const auto& share) {

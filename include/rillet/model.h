@@ -145,8 +145,8 @@ struct LoadOptions {
   /// If false, no weights are read and no init op runs, which is enough to look at a model.
   bool initialize = true;
   RuntimeOptions runtime = default_options();
-  /// The most bytes that the model's tensors may take: its weights, the work of all its calls, and
-  /// the results that are still held. Past it comes a `resource_exhausted` error.
+  /// The most bytes that the model may take: its weights, tables and plans, the work of all its
+  /// calls, and the results that are still held. Past it comes a `resource_exhausted` error.
   std::optional<size_t> max_memory = {};
   /// The files and folders that its ops may read, besides its own assets and variables.
   std::vector<std::string> readable = {};

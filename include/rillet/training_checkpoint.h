@@ -30,6 +30,9 @@ class RILLET_API TrainingCheckpoint {
   /// Make it once the variables exist, and before the first step.
   TrainingCheckpoint(std::string prefix, const std::vector<Variable>& variables,
                      const Optimizer& optimizer, Settings settings = {});
+  /// For a loaded model: its variables, and the contents of its mutable tables.
+  TrainingCheckpoint(std::string prefix, const Model& model, const Optimizer& optimizer,
+                     Settings settings = {});
 
   /// Replaces the last save in one step. It refuses, and keeps that save, if a trainable variable
   /// or the optimiser's state is not finite.

@@ -5,6 +5,7 @@
 
 #include "binding.h"
 #include "rillet/detail/resumable_tape.h"
+#include "rillet/model.h"
 #include "rillet/nn.h"
 #include "rillet/optimizers.h"
 #include "rillet/training_checkpoint.h"
@@ -145,6 +146,13 @@ void bind_checkpoints(nb::module_& module) {
         const ReleasedGil released;
         return TrainingCheckpoint(prefix, variables, optimizer, settings);
       }))
+      .def_static(
+          "of_model",
+          [](const std::string& prefix, const Model& model, const Optimizer& optimizer,
+             const TrainingCheckpoint::Settings& settings) {
+            return TrainingCheckpoint(prefix, model, optimizer, settings);
+          },
+          kWithoutGil)
       .def(
           "save",
           [](const TrainingCheckpoint& checkpoint, int64_t epoch, int64_t index) {

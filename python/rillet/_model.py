@@ -229,7 +229,7 @@ def load(
     or a GraphDef, or replaces a SavedModel's own. Without `initialize`, no weights are read, which
     is enough to look at a model. An op that Rillet lacks is an error only for a run that needs it.
 
-    `max_memory` bounds the bytes of the model's tensors. Its ops may read only its own assets and
+    `max_memory` bounds the bytes that the model takes. Its ops may read only its own assets and
     variables, and the files and folders in `readable`.
     """
     tags = [tags] if isinstance(tags, str) else tags

@@ -123,6 +123,11 @@ class Exchange {
 
 }  // namespace
 
+Array broadcast_value(const Array& own) {
+  if (num_ranks() == 1) return own;
+  return own.dtype() == DType::string ? broadcast_strings(own) : broadcast_numbers(own);
+}
+
 Dataset shard(const Dataset& dataset) {
   return dataset.shard(num_ranks(), rank(), {.drop_remainder = true});
 }
@@ -170,10 +175,8 @@ void broadcast(const std::vector<Variable>& variables) {
   if (num_ranks() == 1) return;
   const EagerScope now;
   for (const Variable& variable : variables) {
-    const bool is_string = variable.dtype() == DType::string;
-    if (holds_objects(variable.dtype()) && !is_string) continue;
-    const Array own = to_array(variable.read());
-    variable.assign(to_tensor(is_string ? broadcast_strings(own) : broadcast_numbers(own)));
+    if (holds_objects(variable.dtype()) && variable.dtype() != DType::string) continue;
+    variable.assign(to_tensor(broadcast_value(to_array(variable.read()))));
   }
 }
 

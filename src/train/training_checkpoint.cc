@@ -7,13 +7,19 @@
 #include "core/array.h"
 #include "core/exceptions.h"
 #include "core/unique_names.h"
+#include "graph/handles.h"
+#include "graph/op_def.h"
+#include "ops/lookup_table.h"
 #include "ops/random_seeds.h"
 #include "ops/random_streams.h"
 #include "rillet/checkpoint.h"
 #include "rillet/distributed.h"
 #include "rillet/graph.h"
 #include "rillet/math.h"
+#include "rillet/model.h"
 #include "rillet/reductions.h"
+#include "runtime/session_impl.h"
+#include "train/collectives.h"
 #include "train/variables.h"
 
 namespace rillet {
@@ -25,6 +31,9 @@ constexpr const char* kPositionKey = "data/position";
 constexpr const char* kSlotsPrefix = "slots_of/";
 /// Rows of a rank, a `RandomPart` and a word of that.
 constexpr const char* kRandomKey = "random/state";
+/// Followed by the name of a table's node.
+constexpr const char* kTableKeysPrefix = "table_keys/";
+constexpr const char* kTableValuesPrefix = "table_values/";
 constexpr std::string_view kModelPrefix = "model/";
 constexpr std::string_view kOptimizerPrefix = "optimizer/";
 constexpr std::string_view kSettingsPrefix = "settings/";
@@ -96,6 +105,20 @@ std::string listed_or_none(const std::set<std::string>& names) {
   return names.empty() ? "none" : join({names.begin(), names.end()}, kMostListed);
 }
 
+/// By the names of their nodes.
+using MutableTables = std::map<std::string, std::shared_ptr<ops::LookupTable>>;
+
+MutableTables mutable_tables_of(const Model& model) {
+  MutableTables tables;
+  for (const Node& node : model.graph().impl().nodes) {
+    if (node.def == nullptr || !node.def->resource || !node.op.starts_with("Mutable")) continue;
+    const auto table = std::dynamic_pointer_cast<ops::LookupTable>(
+        model.session().impl().resources->named_by(node));
+    if (table != nullptr) tables[node.name] = table;
+  }
+  return tables;
+}
+
 /// What `restore` has read and checked, and not yet assigned.
 struct SavedRun {
   Ints position;
@@ -103,6 +126,8 @@ struct SavedRun {
   /// The places of the variables that have slots.
   Ints with_slots;
   std::vector<std::pair<Variable, Tensor>> values;
+  /// The keys and the values of each table.
+  std::map<std::string, std::pair<Array, Array>> tables;
 };
 
 }  // namespace
@@ -110,11 +135,12 @@ struct SavedRun {
 class TrainingCheckpoint::Impl {
  public:
   Impl(std::string prefix, const std::vector<Variable>& variables, Optimizer optimizer,
-       Settings settings)
+       Settings settings, MutableTables tables = {})
       : prefix_(std::move(prefix)),
         variables_(variables),
         optimizer_(std::move(optimizer)),
-        settings_(std::move(settings)) {
+        settings_(std::move(settings)),
+        tables_(std::move(tables)) {
     require(!variables.empty(),
             "there are no variables to save: a layer makes them on its first call");
     optimizer_.build(variables);
@@ -131,6 +157,11 @@ class TrainingCheckpoint::Impl {
       tensors[kRandomKey] = random;
       for (const auto& [name, value] : settings_)
         tensors[fmt::format("{}{}", kSettingsPrefix, name)] = Tensor::scalar(value);
+      for (const auto& [name, table] : tables_) {
+        const auto [keys, values] = table->contents();
+        tensors[kTableKeysPrefix + name] = to_tensor(keys);
+        tensors[kTableValuesPrefix + name] = to_tensor(values);
+      }
       save_checkpoint(prefix_, tensors);
     });
   }
@@ -148,6 +179,12 @@ class TrainingCheckpoint::Impl {
     distributed::broadcast({optimizer_.step()});
     for (const int64_t place : first_ranks(saved.with_slots))
       distributed::broadcast(optimizer_.slots(variables_[place]));
+    for (const auto& [name, table] : tables_) {
+      const auto [keys, values] =
+          saved.tables.contains(name) ? saved.tables[name] : table->contents();
+      const Array shared_keys = distributed::broadcast_value(keys);
+      table->assign(shared_keys, distributed::broadcast_value(values));
+    }
     return DatasetPosition{position[0], position[1], seed};
   }
 
@@ -211,6 +248,15 @@ class TrainingCheckpoint::Impl {
                                   cast(read_like(checkpoint, prefix + name, stored), slot.dtype()));
       }
     }
+    for (const auto& [name, table] : tables_) {
+      if (!specs.contains(kTableKeysPrefix + name)) continue;
+      const auto rows_of = [&](const std::string& key, const Type& row) {
+        return to_array(
+            read_like(checkpoint, key, {row.dtype, Shape{kUnknownDim}.concat(row.shape)}));
+      };
+      saved.tables[name] = {rows_of(kTableKeysPrefix + name, table->key_type()),
+                            rows_of(kTableValuesPrefix + name, table->value_type())};
+    }
     return saved;
   } catch (const Error& error) {
     fail(error.code(), "cannot resume from {}: {}", prefix_, error.what());
@@ -269,12 +315,18 @@ class TrainingCheckpoint::Impl {
   std::vector<std::string> keys_;
   Optimizer optimizer_;
   Settings settings_;
+  MutableTables tables_;
   int64_t run_start_ = ops::stream_clock();
 };
 
 TrainingCheckpoint::TrainingCheckpoint(std::string prefix, const std::vector<Variable>& variables,
                                        const Optimizer& optimizer, Settings settings)
     : impl_(std::make_shared<Impl>(std::move(prefix), variables, optimizer, std::move(settings))) {}
+
+TrainingCheckpoint::TrainingCheckpoint(std::string prefix, const Model& model,
+                                       const Optimizer& optimizer, Settings settings)
+    : impl_(std::make_shared<Impl>(std::move(prefix), model.variables(), optimizer,
+                                   std::move(settings), mutable_tables_of(model))) {}
 
 void TrainingCheckpoint::save(const DatasetPosition& position) const {
   const EagerScope now;

@@ -224,6 +224,24 @@ class HubStyleTest(ProgramTest):
         for key, expected in root.__call__(inputs).items():
             np.testing.assert_allclose(results[key], expected)
 
+    def test_what_a_run_inserts_in_a_table_is_resumed(self) -> None:
+        root = tf.Module()
+        root.w = tf.Variable(LABEL[0])
+        root.visits = tf.lookup.experimental.MutableHashTable(tf.string, tf.float32, 0.0)
+
+        def call(words: tf.Tensor) -> tf.Tensor:
+            visits = root.visits.lookup(words) + 1
+            root.visits.insert(words, visits)
+            return visits[:, None] * root.w
+
+        root.__call__ = traced(call, tf.TensorSpec([None], tf.string))
+        tf.saved_model.save(root, self.model, signatures={})
+        words = np.array(list("abcdefgh"), "S")
+        self.train("--epochs 1", words=words)
+        self.train("--resume", words=words)
+        tuned = tf.saved_model.load(str(self.folder / "tuned"))
+        np.testing.assert_allclose(tuned(words) / tuned.w, STEPS + 1, rtol=1e-6)
+
     def test_several_traces_and_ragged_tensors(self) -> None:
         root = tf.Module()
         root.w = tf.Variable(3.0)

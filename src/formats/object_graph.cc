@@ -7,6 +7,7 @@
 #include "formats/proto/checkpoint.pb.h"
 #include "formats/proto/saved_model.pb.h"
 #include "formats/protobuf.h"
+#include "formats/tensor_proto.h"
 #include "graph/flatten.h"
 
 namespace rillet::formats {
@@ -62,7 +63,7 @@ std::map<int, Node*> captured_nodes(const proto::SavedObjectGraph& objects, Grap
 
 /// Gives a node to each variable that no signature captures. Only the model's other functions can
 /// read those, and are given them by object, so any node of the right type will do.
-void add_uncaptured(const std::map<int, TensorSpec>& variables, Graph::Impl& graph,
+void add_uncaptured(const std::map<int, Type>& variables, Graph::Impl& graph,
                     const std::set<const Node*>& taken, std::map<int, Node*>& nodes) {
   std::map<std::string, std::vector<Node*>> spare;
   for (Node& node : graph.nodes) {
@@ -71,8 +72,8 @@ void add_uncaptured(const std::map<int, TensorSpec>& variables, Graph::Impl& gra
     spare[to_string(type)].push_back(&node);
   }
   // TensorFlow makes the nodes in the opposite order to the objects.
-  for (const auto& [id, spec] : variables) {
-    std::vector<Node*>& fitting = spare[to_string(Type{spec.dtype, spec.shape})];
+  for (const auto& [id, type] : variables) {
+    std::vector<Node*>& fitting = spare[to_string(type)];
     if (nodes.contains(id) || fitting.empty()) continue;
     nodes[id] = fitting.back();
     fitting.pop_back();
@@ -131,13 +132,14 @@ VariableObjects read_variable_objects(const proto::SavedObjectGraph& objects,
 RestorePlan restore_by_objects(const proto::SavedObjectGraph& objects, const ObjectIds& ids,
                                const Checkpoint::Impl& checkpoint, Graph::Impl& graph,
                                std::set<const Node*> others) {
-  const std::map<std::string, TensorSpec> specs = checkpoint.specs();
   std::map<int, std::string> keys;
-  std::map<int, TensorSpec> variables;
+  std::map<int, Type> variables;
   for (const auto& [key, id] : ids) {
-    if (!specs.contains(key)) continue;
+    if (!checkpoint.contains(key)) continue;
     keys.emplace(id, key);
-    if (objects.nodes(id).has_variable()) variables.emplace(id, specs.at(key));
+    if (!objects.nodes(id).has_variable()) continue;
+    const auto& variable = objects.nodes(id).variable();
+    variables[id] = {to_dtype(variable.dtype()), to_shape(variable.shape())};
   }
   std::map<int, Node*> nodes = captured_nodes(objects, graph);
   for (const auto& [id, node] : nodes) others.insert(node);

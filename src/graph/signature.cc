@@ -8,6 +8,8 @@ namespace rillet {
 namespace {
 
 constexpr unsigned kDTypeBits = 32;
+/// No dtype has this bit of a set, so it is free to mark the set "quantized".
+constexpr uint32_t kQuantizedBit = 1;
 
 std::string_view trimmed(std::string_view text) {
   while (text.starts_with(' ')) text.remove_prefix(1);
@@ -36,6 +38,7 @@ bool is_in_group(DType dtype, std::string_view group) {
 }
 
 uint32_t parse_dtype_set(std::string_view text) {
+  if (text == "quantized") return parse_dtype_set("int8|uint8|int16|uint16|int32") | kQuantizedBit;
   uint32_t mask = 0;
   while (!text.empty()) {
     const std::string_view name = take_until(text, "|");
@@ -108,6 +111,10 @@ void parse_signature(OpDef& def) {
 bool allows(const ArgDef& arg, DType dtype) {
   const auto bit = static_cast<unsigned>(dtype);
   return bit >= kDTypeBits || ((arg.allowed >> bit) & 1U) != 0;
+}
+
+bool is_quantized_arg(const ArgDef& arg) {
+  return arg.allowed != ArgDef().allowed && (arg.allowed & kQuantizedBit) != 0;
 }
 
 std::string allowed_dtypes(const ArgDef& arg) {

@@ -36,7 +36,8 @@ constexpr Family kDepthwise = {"DepthwiseConv2dNative", "DepthwiseConv2dNativeBa
 enum class Sizes : uint8_t { vector, tensor };
 
 Sliding sliding_of(const OpContext& op, const Family& family) {
-  return {op, family.spatial_rank, op.attr("strides").as_ints(), op.attr("dilations").as_ints()};
+  return {op, family.spatial_rank, op.attr("strides").as_ints(),
+          op.has_attr("dilations") ? op.attr("dilations").as_ints() : Ints()};
 }
 
 int64_t output_channels(const Family& family, int64_t input_channels, const Shape& filter) {
@@ -303,8 +304,9 @@ void register_convolution_ops(OpRegistry& ops) {
 
   const Attrs volumetric = {{"data_format", "NDHWC"}, {"dilations", Ints(5, 1)}};
   add_family(ops, kConv3D, "A 3-D convolution, which may be grouped and dilated.", volumetric);
-  ops.add(input_gradient_op("Conv3DBackpropInput", kConv3D, Sizes::tensor, volumetric));
-  ops.add(filter_gradient_op("Conv3DBackpropFilter", kConv3D, Sizes::tensor, volumetric));
+  const Attrs channels_last = {{"dilations", Ints(5, 1)}};
+  ops.add(input_gradient_op("Conv3DBackpropInput", kConv3D, Sizes::tensor, channels_last));
+  ops.add(filter_gradient_op("Conv3DBackpropFilter", kConv3D, Sizes::tensor, channels_last));
 
   ops.add({.name = "Conv",
            .doc = "A 2-D or 3-D convolution with any number of batch axes.",

@@ -181,6 +181,9 @@ void register_losses(OpRegistry& ops) {
   ops.add(def);
   def.name = "CTCLossV2";
   def.doc = "CTCLoss, but the first class is blank.";
+  def.signature =
+      "inputs: float32, labels_indices: int64, labels_values: int32, sequence_length: int32 -> "
+      "loss: float32, gradient: float32";
   ops.add(def);
 }
 

@@ -309,7 +309,10 @@ void register_diagonal_ops(OpRegistry& registry) {
                 .gradient = [](Backprop& op) {
                   op.set(0, call("MatrixBandPart", {op.upstream(), op.input(1), op.input(2)}));
                 }});
-  registry.alias("BatchMatrixBandPart", "MatrixBandPart");
+  OpDef old_band_part = get_op("MatrixBandPart");
+  old_band_part.name = "BatchMatrixBandPart";
+  old_band_part.signature = "input: T, num_lower: int64, num_upper: int64 -> band: T";
+  registry.add(std::move(old_band_part));
   registry.add(
       {.name = "Diag",
        .doc = "A tensor of twice the rank, with the input where both halves of an index agree.",

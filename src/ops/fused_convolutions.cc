@@ -56,7 +56,6 @@ void register_fused_convolutions(OpRegistry& ops) {
   ops.add({.name = "FusedPadConv2D",
            .doc = "MirrorPad, then Conv2D.",
            .signature = "input: T, paddings: int32, filter: T -> output: T where T: float",
-           .attrs = {{"dilations", Ints()}},
            .shape = fused_shape,
            .lower = lower_fused,
            .gradient = fused_gradient});
@@ -64,7 +63,7 @@ void register_fused_convolutions(OpRegistry& ops) {
       {.name = "FusedResizeAndPadConv2D",
        .doc = "ResizeBilinear, MirrorPad, then Conv2D.",
        .signature = "input: T, size: int32, paddings: int32, filter: T -> output: T where T: float",
-       .attrs = {{"dilations", Ints()}, {"resize_align_corners", false}},
+       .attrs = {{"resize_align_corners", false}},
        .shape = fused_shape,
        .lower = lower_fused,
        .gradient = fused_gradient,

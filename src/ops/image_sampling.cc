@@ -313,7 +313,7 @@ void add_crop_and_resize(OpRegistry& ops) {
            .doc = "The gradient of CropAndResize for the images.",
            .signature = "grads: float32, boxes: float32, box_ind: int32, image_size: int32 -> "
                         "output: T where T: float",
-           .attrs = defaults,
+           .attrs = {{"method", "bilinear"}},
            .shape =
                [](Inference& op) {
                  const Shape images = cropped_images(op.as_shape(3));

@@ -53,10 +53,10 @@ class Cell {
   Step forward(Value gates, Value cs_prev) const {
     const auto block = [&](int index) { return slice_axis(gates, 1, index * units_, units_); };
     const double clip = op_.attr("cell_clip").as_float();
+    const double forget_bias = op_.has_attr("forget_bias") ? op_.attr("forget_bias").as_float() : 0;
     Step step;
     step[kI] = logistic(peeping(block(0), cs_prev, kWci));
-    step[kF] =
-        logistic(peeping(block(order_.forget) + op_.attr("forget_bias").as_float(), cs_prev, kWcf));
+    step[kF] = logistic(peeping(block(order_.forget) + forget_bias, cs_prev, kWcf));
     step[kCi] = tanh(block(order_.cell_input));
     step[kCs] = step[kI] * step[kCi] + step[kF] * cs_prev;
     if (clip > 0) step[kCs] = minimum(maximum(step[kCs], -clip), clip);
@@ -314,7 +314,7 @@ void register_lstm_ops(OpRegistry& ops) {
            .lower = lower_lstm_cell_grad});
   add_sequence_ops(ops, "BlockLSTM", "BlockLSTMGrad", kCellInputFirst, defaults);
   add_sequence_ops(ops, "BlockLSTMV2", "BlockLSTMGradV2", kForgetFirst,
-                   {{"forget_bias", 0.0}, {"cell_clip", 0.0}, {"use_peephole", false}});
+                   {{"cell_clip", 0.0}, {"use_peephole", false}});
 }
 
 const OpFamily kLstmFamily("Fused LSTM", register_lstm_ops);

@@ -230,17 +230,18 @@ std::string outputs(const std::string& prefix, const std::string& count,
       prefix, count, dense_types);
 }
 
-/// Every count of a sequence op is 0 by default, and every list empty.
-Attrs sequence_defaults() {
-  Attrs attrs;
+/// Every count of a sequence op is 0 by default, and every list empty. The op for ragged features
+/// takes the context's dense keys as one tensor, so it does not count those.
+Attrs sequence_defaults(bool has_ragged = false) {
+  Attrs attrs = {{"Nfeature_list_dense", 0}, {"feature_list_dense_types", Ints()}};
+  if (!has_ragged) attrs.set("Ncontext_dense", 0);
   for (const std::string prefix : {"context_", "feature_list_"}) {
-    attrs.set("N" + prefix + "sparse", 0).set("N" + prefix + "dense", 0);
-    for (const char* list :
-         {"sparse_types", "dense_shapes", "ragged_value_types", "ragged_split_types"}) {
-      attrs.set(prefix + list, Ints());
-    }
+    attrs.set("N" + prefix + "sparse", 0);
+    attrs.set(prefix + "sparse_types", Ints()).set(prefix + "dense_shapes", Ints());
+    if (has_ragged)
+      attrs.set(prefix + "ragged_value_types", Ints()).set(prefix + "ragged_split_types", Ints());
   }
-  return attrs.set("feature_list_dense_types", Ints());
+  return attrs;
 }
 
 void register_parsing_ops(OpRegistry& ops) {
@@ -290,7 +291,7 @@ void register_parsing_ops(OpRegistry& ops) {
           ", feature_list_ragged_values: *feature_list_ragged_value_types, "
           "feature_list_ragged_outer_splits: *feature_list_ragged_split_types, "
           "feature_list_ragged_inner_splits: *feature_list_ragged_split_types",
-      -1, sequence_v2_request, sequence_defaults());
+      -1, sequence_v2_request, sequence_defaults(/*has_ragged=*/true));
   add("ParseSingleSequenceExample", "The context and feature lists of one tf.SequenceExample.",
       "serialized: string, feature_list_dense_missing_assumed_empty: string, "
       "context_sparse_keys: Ncontext_sparse*string, context_dense_keys: Ncontext_dense*string, "

@@ -1,6 +1,7 @@
 // Maximum and average pooling.
 #include "ops/windows.h"
 #include "rillet/fills.h"
+#include "runtime/call.h"
 
 namespace rillet::ops {
 namespace {
@@ -109,7 +110,8 @@ struct Form {
       inputs.push_back(op.input(op.num_inputs() - 2));
       inputs.push_back(op.input(op.num_inputs() - 1));
     }
-    return call(name, inputs, window_attrs(op));
+    // TensorFlow's second derivatives have no explicit_paddings, but Rillet's take them.
+    return apply_op(get_op(name), inputs, window_attrs(op)).output(0);
   }
 };
 

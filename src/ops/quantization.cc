@@ -422,9 +422,8 @@ void register_quantization_ops(OpRegistry& ops) {
   ops.add(
       {.name = "QuantizeV2",
        .doc = "Maps a range of floats to the integers of a dtype.",
-       .signature =
-           "input: float32, min_range: float32, max_range: float32 -> output: T, "
-           "output_min: float32, output_max: float32 where T: int8|uint8|int16|uint16|int32",
+       .signature = "input: float32, min_range: float32, max_range: float32 -> output: T, "
+                    "output_min: float32, output_max: float32 where T: quantized",
        .attrs =
            Attrs(shared).set("round_mode", "HALF_AWAY_FROM_ZERO").set("ensure_minimum_range", 0.01),
        .shape = storage_shape,
@@ -433,7 +432,7 @@ void register_quantization_ops(OpRegistry& ops) {
   ops.add({.name = "Dequantize",
            .doc = "Maps the integers of a dtype to a range of floats.",
            .signature = "input: T, min_range: float32, max_range: float32 -> output: dtype "
-                        "where T: int8|uint8|int16|uint16|int32, dtype: float32|bfloat16",
+                        "where T: quantized, dtype: float32|bfloat16",
            .attrs = Attrs(shared).set("dtype", DType::float32),
            .shape = storage_shape,
            .lower = lower_dequantize,

@@ -144,7 +144,7 @@ void crop_shapes(Inference& op) {
 
 void lower_crop(Lowering& op) {
   const CropLimits limits(op);
-  const float fixed_coverage = op.attr("min_object_covered").as_float();
+  const float fixed_coverage = op.num_inputs() > 2 ? 0 : op.attr("min_object_covered").as_float();
   const RandomStream stream =
       op.num_inputs() > 3 ? seeded_stream(op.input(3)) : own_stream(op, limits.attempts);
   draw_on_host(op, stream, [=](std::span<const Array> operands, std::span<Array> results) {
@@ -161,27 +161,26 @@ void lower_crop(Lowering& op) {
 }
 
 void register_crops(OpRegistry& ops) {
-  const auto add = [&](const char* name, const char* more_inputs, bool stateful) {
+  const auto add = [&](const char* name, const char* more_inputs, Attrs attrs, bool stateful) {
+    attrs.set("aspect_ratio_range", std::vector{0.75F, 1.33F});
+    attrs.set("area_range", std::vector{0.05F, 1.0F});
+    attrs.set("max_attempts", 100).set("use_image_if_no_bounding_boxes", false);
     ops.add({.name = name,
              .doc = "A random crop that covers a given share of one of the boxes.",
              .signature = fmt::format("image_size: T, bounding_boxes: float32{} -> begin: T, "
                                       "size: T, bboxes: float32 where T: int",
                                       more_inputs),
-             .attrs = {{"seed", 0},
-                       {"seed2", 0},
-                       {"min_object_covered", 0.1},
-                       {"aspect_ratio_range", std::vector{0.75F, 1.33F}},
-                       {"area_range", std::vector{0.05F, 1.0F}},
-                       {"max_attempts", 100},
-                       {"use_image_if_no_bounding_boxes", false}},
+             .attrs = attrs,
              .shape = crop_shapes,
              .lower = lower_crop,
              .gradient = no_gradient,
              .stateful = stateful});
   };
-  add("SampleDistortedBoundingBox", "", true);
-  add("SampleDistortedBoundingBoxV2", ", min_object_covered: float32", true);
-  add("StatelessSampleDistortedBoundingBox", ", min_object_covered: float32, seed: Tseed", false);
+  const Attrs seeds = {{"seed", 0}, {"seed2", 0}};
+  add("SampleDistortedBoundingBox", "", Attrs(seeds).set("min_object_covered", 0.1), true);
+  add("SampleDistortedBoundingBoxV2", ", min_object_covered: float32", seeds, true);
+  add("StatelessSampleDistortedBoundingBox", ", min_object_covered: float32, seed: Tseed", {},
+      false);
 }
 
 const OpFamily kRandomCropsFamily("Random numbers", register_crops);

@@ -95,7 +95,9 @@ Handle make_fixed_length_reader(const Node& node) {
   const formats::FixedLengthLayout layout = {
       node.attr("header_bytes").as_int(), node.attr("record_bytes").as_int(),
       node.attr("footer_bytes").as_int(), node.attr("hop_bytes").as_int()};
-  return record_reader([layout, compression = node.attr("encoding").as_string()](InputFile file) {
+  const Attr* encoding = node.find_attr("encoding");
+  const std::string compression = encoding == nullptr ? "" : encoding->as_string();
+  return record_reader([layout, compression](InputFile file) {
     return formats::fixed_length_records(std::move(file), layout, compression);
   });
 }
@@ -141,20 +143,22 @@ void read_up_to_shape(Inference& op) {
 }
 
 void register_reader_kinds(OpRegistry& ops) {
-  const auto add = [&](const char* name, const char* doc, Handle (*make)(const Node&),
-                       Attrs attrs) {
-    add_both_versions(ops, {.name = name,
-                            .doc = doc,
-                            .signature = " -> reader_handle: {0}",
-                            .attrs = attrs.set("container", "").set("shared_name", ""),
-                            .shape = scalar_shape,
-                            .resource = make});
+  const auto add = [&](const char* name, const char* doc, Handle (*make)(const Node&), Attrs attrs,
+                       const Attrs& newer_attrs = {}) {
+    add_both_versions(ops,
+                      {.name = name,
+                       .doc = doc,
+                       .signature = " -> reader_handle: {0}",
+                       .attrs = attrs.set("container", "").set("shared_name", ""),
+                       .shape = scalar_shape,
+                       .resource = make},
+                      newer_attrs);
   };
   add("TFRecordReader", "A reader of TFRecord files.", make_tf_record_reader,
       {{"compression_type", ""}});
   add("FixedLengthRecordReader", "A reader of records that all have one length.",
-      make_fixed_length_reader,
-      {{"header_bytes", 0}, {"footer_bytes", 0}, {"hop_bytes", 0}, {"encoding", ""}});
+      make_fixed_length_reader, {{"header_bytes", 0}, {"footer_bytes", 0}, {"hop_bytes", 0}},
+      {{"encoding", ""}});
   add("TextLineReader", "A reader of lines.", make_line_reader, {{"skip_header_lines", 0}});
   add("WholeFileReader", "A reader that gives each file as one record.", make_whole_file_reader,
       {});

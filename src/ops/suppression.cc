@@ -99,7 +99,9 @@ Array as_float32(const Array& array) {
   return result;
 }
 
-bool is_padded(const OpContext& op) { return op.attr("pad_to_max_output_size").as_bool(); }
+bool is_padded(const OpContext& op) {
+  return op.has_attr("pad_to_max_output_size") && op.attr("pad_to_max_output_size").as_bool();
+}
 
 void expect_scalars_from(const Inference& op, int first) {
   for (int input = first; input < op.num_inputs(); ++input) op.with_rank(input, 0);
@@ -254,8 +256,9 @@ void combine_classes(bool clip, std::span<const Array> inputs, std::span<Array> 
 }
 
 void register_suppression_ops(OpRegistry& ops) {
-  const Attrs defaults = {{"iou_threshold", 0.5}, {"pad_to_max_output_size", false}};
-  const auto add_version = [&](const char* version, const char* doc, const char* signature) {
+  const Attrs padding = {{"pad_to_max_output_size", false}};
+  const auto add_version = [&](const char* version, const char* doc, const char* signature,
+                               const Attrs& defaults = {}) {
     ops.add({.name = fmt::format("NonMaxSuppression{}", version),
              .doc = doc,
              .signature = signature,
@@ -265,7 +268,8 @@ void register_suppression_ops(OpRegistry& ops) {
              .gradient = no_gradient});
   };
   add_version("", "Chooses boxes by score, skipping those that overlap a chosen one.",
-              "boxes: float32, scores: float32, max_output_size: int32 -> selected_indices: int32");
+              "boxes: float32, scores: float32, max_output_size: int32 -> selected_indices: int32",
+              {{"iou_threshold", 0.5}});
   add_version("V2", "NonMaxSuppression, with the overlap's threshold as an input.",
               "boxes: T, scores: T, max_output_size: int32, iou_threshold: T_threshold -> "
               "selected_indices: int32 where T: float16|float32, T_threshold: float16|float32");
@@ -276,17 +280,18 @@ void register_suppression_ops(OpRegistry& ops) {
   add_version("V4", "NonMaxSuppressionV3, which may pad its result.",
               "boxes: T, scores: T, max_output_size: int32, iou_threshold: T_threshold, "
               "score_threshold: T_threshold -> selected_indices: int32, valid_outputs: int32 "
-              "where T: float16|float32, T_threshold: float16|float32");
+              "where T: float16|float32, T_threshold: float16|float32",
+              padding);
   add_version("V5", "NonMaxSuppressionV4, which may lower scores instead of skipping boxes.",
               "boxes: T, scores: T, max_output_size: int32, iou_threshold: T, score_threshold: T, "
               "soft_nms_sigma: T -> selected_indices: int32, selected_scores: T, "
-              "valid_outputs: int32 where T: float16|float32");
+              "valid_outputs: int32 where T: float16|float32",
+              padding);
   ops.add({.name = "NonMaxSuppressionWithOverlaps",
            .doc = "Non-max suppression by a given matrix of overlaps.",
            .signature = "overlaps: float32, scores: float32, max_output_size: int32, "
                         "overlap_threshold: float32, score_threshold: float32 -> "
                         "selected_indices: int32",
-           .attrs = defaults,
            .shape = overlaps_shape,
            .run = run_on_overlaps,
            .gradient = no_gradient});

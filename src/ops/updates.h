@@ -16,7 +16,8 @@ class UpdateStep {
   /// Assigning to a variable's entry updates it. A sparse op shows only the rows that it updates.
   ir::Value& operator[](std::string_view name);
   bool has(std::string_view name) const;
-  bool flag(std::string_view attr) const { return op_.attr(attr).as_bool(); }
+  /// False for an op that has no such attribute.
+  bool flag(std::string_view attr) const { return op_.has_attr(attr) && op_.attr(attr).as_bool(); }
 
   const std::vector<ir::Value>& values() const { return values_; }
 

@@ -48,7 +48,6 @@ void register_gathers(OpRegistry& ops) {
       {.name = "ResourceGatherNd",
        .doc = "The parts of a variable at positions.",
        .signature = signature,
-       .attrs = {{"bad_indices_policy", ""}},
        .shape =
            [](Inference& op) { op.set_shape(0, gather_nd_shape(variable_shape(op), op.shape(1))); },
        .lower =
@@ -64,11 +63,18 @@ void register_gathers(OpRegistry& ops) {
        .stateful = true});
 }
 
-// Registers an update of a reference variable, and its "Resource" twin.
-void add_update(OpRegistry& ops, OpDef def, const std::string& operands, const ShapeRule& check,
+// What an update of a resource variable calls its handle, and the attribute for its dtype.
+struct HandleNames {
+  const char* handle = "ref";
+  const char* dtype = "T";
+};
+
+// Registers an update of a reference variable, and its "Resource" twin. The signature of `def` is
+// what follows the variable, with `{0}` for the dtype and `{1}` for the outputs.
+void add_update(OpRegistry& ops, OpDef def, HandleNames names, const ShapeRule& check,
                 const std::function<Value(Lowering&, Value)>& updated) {
-  const std::string constraints = def.signature;
-  def.signature = fmt::format("ref: &T, {} -> output_ref: &T where {}", operands, constraints);
+  const std::string operands = def.signature;
+  def.signature = "ref: &T, " + fmt::format(fmt::runtime(operands), "T", " output_ref: &T");
   def.shape = [check](Inference& op) {
     check(op);
     if (op.num_outputs() > 0) same_shape(op);
@@ -80,7 +86,8 @@ void add_update(OpRegistry& ops, OpDef def, const std::string& operands, const S
   def.stateful = true;
   ops.add(def);
   def.name = "Resource" + def.name;
-  def.signature = fmt::format("ref: resource, {} -> where {}", operands, constraints);
+  def.signature = fmt::format("{}: resource, {}", names.handle,
+                              fmt::format(fmt::runtime(operands), names.dtype, ""));
   ops.add(def);
 }
 
@@ -116,14 +123,13 @@ Value scatter_rows(ScalarOp combiner, Value x, Value indices, Value updates) {
 }
 
 void add_scatters(OpRegistry& ops, const std::string& suffix, const char* verb, ScalarOp combiner) {
-  const std::string operands = "indices: Tindices, updates: T";
-  const char* const constraints =
-      combiner == ScalarOp::select ? "Tindices: index" : "Tindices: index, T: number";
+  std::string operands = "indices: Tindices, updates: {0} ->{1} where Tindices: index";
+  if (combiner != ScalarOp::select) operands += ", {0}: number";
   add_update(ops,
              {.name = "Scatter" + suffix,
               .doc = fmt::format("{} rows of a variable.", verb),
-              .signature = constraints},
-             operands, check_row_updates, [combiner](Lowering& op, Value x) {
+              .signature = operands},
+             {"resource", "dtype"}, check_row_updates, [combiner](Lowering& op, Value x) {
                return scatter_rows(combiner, x, op.input(1), op.input(2));
              });
   if (combiner == ScalarOp::multiply || combiner == ScalarOp::divide) return;
@@ -131,9 +137,9 @@ void add_scatters(OpRegistry& ops, const std::string& suffix, const char* verb, 
       ops,
       {.name = "ScatterNd" + suffix,
        .doc = fmt::format("{} the parts of a variable at positions.", verb),
-       .signature = constraints,
+       .signature = operands,
        .attrs = {{"bad_indices_policy", ""}}},
-      operands,
+      {},
       [](Inference& op) { check_scatter_nd_shapes(variable_shape(op), op.shape(1), op.shape(2)); },
       [combiner](Lowering& op, Value x) {
         return checked_scatter_nd(op, combiner, x, op.input(1), op.input(2));
@@ -153,10 +159,9 @@ void register_variable_indexing_ops(OpRegistry& ops) {
       ops,
       {.name = "StridedSliceAssign",
        .doc = "Replaces a slice of a variable.",
-       .signature = "Index: index",
+       .signature = "begin: Index, end: Index, strides: Index, value: {0} ->{1} where Index: index",
        .attrs = strided_slice_attrs()},
-      "begin: Index, end: Index, strides: Index, value: T",
-      [](Inference& op) { check_strided_slice_update(op, variable_shape(op), 1); },
+      {}, [](Inference& op) { check_strided_slice_update(op, variable_shape(op), 1); },
       [](Lowering& op, Value x) { return update_strided_slice(op, x, 1); });
 }
 

@@ -149,7 +149,8 @@ Attrs window_attrs(const Backprop& op) {
   Attrs result;
   for (const char* name : {"ksize", "strides", "dilations", "rates", "padding", "explicit_paddings",
                            "data_format", "include_batch_in_index"}) {
-    if (const Attr* value = op.operation().attrs().find(name)) result.set(name, *value);
+    const Attr* value = op.operation().attrs().find(name);
+    if (value != nullptr && *value != Attr(Ints())) result.set(name, *value);
   }
   return result;
 }

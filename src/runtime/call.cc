@@ -1,7 +1,10 @@
 // Applying an op: now or as a node, and on the tapes that watch its inputs.
+#include "runtime/call.h"
+
 #include <algorithm>
 #include <array>
 
+#include "graph/attr_names.h"
 #include "graph/handles.h"
 #include "graph/signature.h"
 #include "runtime/build_state.h"
@@ -48,7 +51,22 @@ void resolve(const OpDef& def, const Attrs& attrs, std::span<const Operand> oper
   }
 }
 
-Operation apply(const OpDef& def, std::span<const Tensor> inputs, const Attrs& attrs) {
+const OpDef& op_that_takes(std::string_view op, const Attrs& attrs) {
+  const OpDef& def = get_op(op);
+  check_attr_names(def, attrs);
+  return def;
+}
+
+Tensor apply_for_first_output(const OpDef& def, std::span<const Tensor> inputs,
+                              const Attrs& attrs) {
+  if (building_graph() || is_recording()) return apply_op(def, inputs, attrs).output(0);
+  require(!def.outputs.empty(), "{} has no output: use operation instead of call", def.name);
+  return run_eagerly(def, inputs, attrs, nullptr);
+}
+
+}  // namespace
+
+Operation apply_op(const OpDef& def, std::span<const Tensor> inputs, const Attrs& attrs) {
   if (building_graph()) {
     Node node{.op = def.name, .attrs = attrs};
     for (const Tensor& input : inputs) node.inputs.push_back(to_output(input));
@@ -62,17 +80,8 @@ Operation apply(const OpDef& def, std::span<const Tensor> inputs, const Attrs& a
   return operation;
 }
 
-Tensor apply_for_first_output(const OpDef& def, std::span<const Tensor> inputs,
-                              const Attrs& attrs) {
-  if (building_graph() || is_recording()) return apply(def, inputs, attrs).output(0);
-  require(!def.outputs.empty(), "{} has no output: use operation instead of call", def.name);
-  return run_eagerly(def, inputs, attrs, nullptr);
-}
-
-}  // namespace
-
 Tensor call(std::string_view op, std::initializer_list<Operand> inputs, const Attrs& attrs) {
-  const OpDef& def = get_op(op);
+  const OpDef& def = op_that_takes(op, attrs);
   std::array<Tensor, 4> few;  // Spares most calls an allocation.
   std::vector<Tensor> many(inputs.size() > few.size() ? inputs.size() : 0);
   const std::span<Tensor> tensors(many.empty() ? few.data() : many.data(), inputs.size());
@@ -81,19 +90,19 @@ Tensor call(std::string_view op, std::initializer_list<Operand> inputs, const At
 }
 
 Tensor call(std::string_view op, const std::vector<Tensor>& inputs, const Attrs& attrs) {
-  return apply_for_first_output(get_op(op), inputs, attrs);
+  return apply_for_first_output(op_that_takes(op, attrs), inputs, attrs);
 }
 
 Operation operation(std::string_view op, std::initializer_list<Operand> inputs,
                     const Attrs& attrs) {
-  const OpDef& def = get_op(op);
+  const OpDef& def = op_that_takes(op, attrs);
   std::vector<Tensor> tensors(inputs.size());
   resolve(def, attrs, inputs, tensors);
-  return apply(def, tensors, attrs);
+  return apply_op(def, tensors, attrs);
 }
 
 Operation operation(std::string_view op, const std::vector<Tensor>& inputs, const Attrs& attrs) {
-  return apply(get_op(op), inputs, attrs);
+  return apply_op(op_that_takes(op, attrs), inputs, attrs);
 }
 
 }  // namespace rillet

@@ -4,6 +4,7 @@
 #include <numeric>
 #include <random>
 
+#include "graph/attr_names.h"
 #include "rillet/math.h"
 
 namespace rillet::testing {
@@ -32,6 +33,14 @@ std::vector<double> spread(int64_t count, double low, double high) {
   return values;
 }
 
+Attrs own_attrs(const OpSample& row) {
+  Attrs own;
+  for (const auto& [name, value] : row.attrs) {
+    if (may_have_attr(get_op(row.op), name)) own.set(name, value);
+  }
+  return own;
+}
+
 }  // namespace
 
 SampleTable::SampleTable(std::vector<OpSample> (*make_samples)()) {
@@ -42,7 +51,10 @@ std::vector<OpSample> all_samples() {
   std::vector<OpSample> samples;
   for (const auto make_samples : tables()) {
     engine().seed(1);
-    for (OpSample& row : make_samples()) samples.push_back(std::move(row));
+    for (OpSample& row : make_samples()) {
+      row.attrs = own_attrs(row);
+      samples.push_back(std::move(row));
+    }
   }
   return samples;
 }

@@ -16,6 +16,7 @@ struct OpSample {
   std::string op;
   /// Use float64 wherever the op allows it, and stay away from kinks and ties.
   std::vector<Tensor> inputs = {};
+  /// Those that the op does not have are left out, so that the rows of a family can share them.
   Attrs attrs = {};
   /// The inputs to differentiate. By default, all that are floating or complex.
   std::optional<std::vector<int>> wrt = {};

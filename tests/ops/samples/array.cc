@@ -123,7 +123,8 @@ std::vector<OpSample> diagonal_samples() {
     samples.push_back({prefix + "MatrixDiag", {sample({2, 3})}});
     samples.push_back({prefix + "MatrixDiagPart", {x}});
     samples.push_back({prefix + "MatrixSetDiag", {x, sample({2, 3})}});
-    samples.push_back({prefix + "MatrixBandPart", {x, integer(1), integer(-1)}});
+    samples.push_back(
+        {prefix + "MatrixBandPart", {x, Tensor::scalar<int64_t>(1), Tensor::scalar<int64_t>(-1)}});
   }
   for (const std::string version : {"V2", "V3"}) {
     samples.push_back(

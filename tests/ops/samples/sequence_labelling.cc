@@ -22,7 +22,10 @@ std::vector<OpSample> sequence_labelling_table() {
   return {
       loss("CTCLoss", {}),
       loss("CTCLoss", {{"ctc_merge_repeated", false}}),
-      loss("CTCLossV2", {{"preprocess_collapse_repeated", true}}),
+      loss("CTCLoss", {{"preprocess_collapse_repeated", true}}),
+      {.op = "CTCLossV2",
+       .inputs = {sample({4, 2, 4}, -1, 1, DType::float32), places, labels, frames},
+       .wrt = std::vector<int>()},
       {"CTCGreedyDecoder", {logits, frames}},
       {"CTCBeamSearchDecoder", {logits, frames}, {{"beam_width", 3}, {"top_paths", 2}}},
       {"EditDistance", {places, labels, shape, places, ints({1, 2, 2}), shape}},

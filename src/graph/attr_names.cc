@@ -1,0 +1,197 @@
+#include "graph/attr_names.h"
+
+#include <algorithm>
+#include <array>
+#include <set>
+#include <unordered_map>
+
+namespace rillet {
+namespace {
+
+/// Both are names with spaces between them.
+struct FurtherAttrs {
+  std::string_view ops;
+  std::string_view attrs;
+};
+
+/// The attributes that neither an op's signature nor its defaults name: those that must be given,
+/// and those that Rillet has no use for. A test compares the whole with TensorFlow's definitions.
+constexpr auto kFurtherAttrs = std::to_array<FurtherAttrs>({
+    {"AccumulateNV2 EnsureShape FakeParam Variable VariableV2", "shape"},
+    {"AllCandidateSampler", "num_sampled num_true unique"},
+    {"AnonymousHashTable AnonymousMutableHashTable AnonymousMutableHashTableOfTensors HashTable "
+     "HashTableV2 MutableHashTable MutableHashTableOfTensors MutableHashTableOfTensorsV2 "
+     "MutableHashTableV2",
+     "key_dtype value_dtype"},
+    {"AnonymousMutableDenseHashTable MutableDenseHashTable MutableDenseHashTableV2", "value_dtype"},
+    {"ApplyAdaMax ApplyAdadelta ApplyAdagrad ApplyAdagradDA ApplyAdagradV2 ApplyAdam "
+     "ApplyAddSign ApplyCenteredRMSProp ApplyFtrl ApplyFtrlV2 ApplyGradientDescent ApplyMomentum "
+     "ApplyPowerSign ApplyProximalAdagrad ApplyProximalGradientDescent ApplyRMSProp Assign "
+     "AssignAdd AssignSub ResourceApplyAdaMax ResourceApplyAdadelta ResourceApplyAdagrad "
+     "ResourceApplyAdagradDA ResourceApplyAdagradV2 ResourceApplyAdam "
+     "ResourceApplyAdamWithAmsgrad ResourceApplyAddSign ResourceApplyCenteredRMSProp "
+     "ResourceApplyFtrl ResourceApplyFtrlV2 ResourceApplyGradientDescent "
+     "ResourceApplyKerasMomentum ResourceApplyMomentum ResourceApplyPowerSign "
+     "ResourceApplyProximalAdagrad ResourceApplyProximalGradientDescent ResourceApplyRMSProp "
+     "ResourceScatterNdAdd ResourceScatterNdMax ResourceScatterNdMin ResourceScatterNdSub "
+     "ResourceScatterNdUpdate ResourceSparseApplyAdadelta ResourceSparseApplyAdagrad "
+     "ResourceSparseApplyAdagradDA ResourceSparseApplyAdagradV2 "
+     "ResourceSparseApplyCenteredRMSProp ResourceSparseApplyFtrl ResourceSparseApplyFtrlV2 "
+     "ResourceSparseApplyKerasMomentum ResourceSparseApplyMomentum "
+     "ResourceSparseApplyProximalAdagrad ResourceSparseApplyProximalGradientDescent "
+     "ResourceSparseApplyRMSProp ScatterAdd ScatterDiv ScatterMax ScatterMin ScatterMul "
+     "ScatterNdAdd ScatterNdMax ScatterNdMin ScatterNdSub ScatterNdUpdate ScatterSub "
+     "ScatterUpdate SparseApplyAdadelta SparseApplyAdagrad SparseApplyAdagradDA "
+     "SparseApplyAdagradV2 SparseApplyCenteredRMSProp SparseApplyFtrl SparseApplyFtrlV2 "
+     "SparseApplyMomentum SparseApplyProximalAdagrad SparseApplyProximalGradientDescent "
+     "SparseApplyRMSProp",
+     "use_locking"},
+    {"AudioSpectrogram", "stride window_size"},
+    {"AvgPool AvgPool3D AvgPool3DGrad AvgPoolGrad MaxPool3D MaxPool3DGrad MaxPool3DGradGrad "
+     "MaxPoolGradGrad MaxPoolGradGradWithArgmax MaxPoolGradWithArgmax MaxPoolWithArgmax",
+     "ksize padding strides"},
+    {"BatchFunction",
+     "allowed_batch_sizes batch_padding_policy batch_timeout_micros batching_queue container "
+     "enable_large_batch_splitting f low_priority_allowed_batch_sizes "
+     "low_priority_batch_timeout_micros low_priority_max_batch_size "
+     "low_priority_max_enqueued_batches max_batch_size max_enqueued_batches "
+     "mixed_priority_policy num_batch_threads shared_name"},
+    {"BatchMatMul BatchMatMulV2 BatchMatMulV3", "grad_x grad_y"},
+    {"BatchNormWithGlobalNormalization BatchNormWithGlobalNormalizationGrad",
+     "scale_after_normalization variance_epsilon"},
+    {"BatchToSpace DepthToSpace SpaceToBatch SpaceToDepth", "block_size"},
+    {"BlockLSTMGrad BlockLSTMGradV2 LSTMBlockCellGrad", "use_peephole"},
+    {"Bucketize", "boundaries"},
+    {"CTCBeamSearchDecoder", "beam_width"},
+    {"Case StatelessCase", "branches output_shapes"},
+    {"CheckNumerics CheckNumericsV2", "message"},
+    {"ComputeAccidentalHits", "num_true seed seed2"},
+    {"Const HostConst", "value"},
+    {"Conv Conv3D Conv3DBackpropFilter Conv3DBackpropFilterV2 Conv3DBackpropInput "
+     "Conv3DBackpropInputV2 DepthwiseConv2dNative DepthwiseConv2dNativeBackpropFilter "
+     "DepthwiseConv2dNativeBackpropInput",
+     "padding strides"},
+    {"Conv2D Conv2DBackpropFilter Conv2DBackpropFilterV2 Conv2DBackpropInput "
+     "Conv2DBackpropInputV2",
+     "padding strides use_cudnn_on_gpu"},
+    {"CountUpTo ResourceCountUpTo", "limit"},
+    {"CropAndResizeGradBoxes", "method"},
+    {"DenseToDenseSetOperation DenseToSparseSetOperation SparseToSparseSetOperation",
+     "set_operation"},
+    {"DestroyResourceOp", "ignore_lookup_error"},
+    {"DestroyTemporaryVariable", "var_name"},
+    {"Dilation2D Dilation2DBackpropFilter Dilation2DBackpropInput", "padding rates strides"},
+    {"Einsum", "equation"},
+    {"EmptyTensorList TensorListConcatLists TensorListReserve", "element_dtype"},
+    {"Enter RefEnter", "frame_name is_constant parallel_iterations"},
+    {"ExtractImagePatches", "ksizes padding rates strides"},
+    {"ExtractVolumePatches", "ksizes padding strides"},
+    {"FIFOQueue FIFOQueueV2 PaddingFIFOQueue PaddingFIFOQueueV2 RandomShuffleQueue "
+     "RandomShuffleQueueV2",
+     "component_types"},
+    {"FixedLengthRecordReader FixedLengthRecordReaderV2", "record_bytes"},
+    {"FixedUnigramCandidateSampler", "num_sampled num_true range_max shard unique"},
+    {"FractionalAvgPool FractionalMaxPool", "pooling_ratio"},
+    {"FusedPadConv2D FusedResizeAndPadConv2D", "mode padding strides"},
+    {"If StatelessIf", "else_branch output_shapes then_branch"},
+    {"ImageProjectiveTransformV2 ImageProjectiveTransformV3", "interpolation"},
+    {"InTopK TopK", "k"},
+    {"InitializeTableFromTextFile InitializeTableFromTextFileV2", "key_index value_index"},
+    {"LogUniformCandidateSampler UniformCandidateSampler", "num_sampled num_true range_max unique"},
+    {"MatMul", "grad_a grad_b"},
+    {"MaxPool MaxPoolGrad", "explicit_paddings ksize padding strides"},
+    {"MaxPoolGradGradV2 MaxPoolGradV2 MaxPoolV2", "padding"},
+    {"MirrorPad MirrorPadGrad", "mode"},
+    {"OptionalGetValue", "output_shapes"},
+    {"ParseExample ParseExampleV2", "dense_shapes"},
+    {"ParseSequenceExample",
+     "context_dense_keys context_sparse_keys feature_list_dense_keys "
+     "feature_list_dense_missing_assumed_empty feature_list_sparse_keys"},
+    {"ParseSingleExample", "dense_keys dense_shapes sparse_keys"},
+    {"PartitionedCall StatefulPartitionedCall", "config config_proto executor_type f"},
+    {"RaggedCross", "hash_key hashed_output input_order num_buckets"},
+    {"RaggedTensorFromVariant", "input_ragged_rank"},
+    {"RaggedTensorToTensor", "row_partition_types"},
+    {"RaggedTensorToVariant", "batched_input"},
+    {"ResourceGather", "validate_indices"},
+    {"Restore RestoreSlice", "preferred_shard"},
+    {"ReverseSequence", "seq_dim"},
+    {"SparseConcat", "concat_dim"},
+    {"SparseCross", "hash_key hashed_output internal_type num_buckets"},
+    {"SparseMatMul", "a_is_sparse b_is_sparse"},
+    {"StackPushV2", "swap_memory"},
+    {"StackV2", "elem_type stack_name"},
+    {"StatelessWhile While", "body cond parallel_iterations"},
+    {"StaticRegexFullMatch", "pattern"},
+    {"StaticRegexReplace", "pattern rewrite"},
+    {"StringNGrams",
+     "left_pad ngram_widths pad_width preserve_short_sequences right_pad separator"},
+    {"StringToHashBucket StringToHashBucketFast", "num_buckets"},
+    {"StringToHashBucketStrong", "key num_buckets"},
+    {"TemporaryVariable", "shape var_name"},
+    {"TensorArrayGradV3 TensorArrayGradWithShape", "source"},
+    {"TensorArrayV3", "dtype tensor_array_name"},
+    {"UnicodeDecode UnicodeDecodeWithOffsets", "input_encoding"},
+    {"UnicodeEncode", "output_encoding"},
+    {"UnicodeTranscode", "input_encoding output_encoding"},
+    {"VarHandleOp", "allowed_devices debug_name dtype shape"},
+});
+
+std::vector<std::string_view> words_in(std::string_view text) {
+  std::vector<std::string_view> words;
+  while (!text.empty()) {
+    words.push_back(text.substr(0, text.find(' ')));
+    text.remove_prefix(std::min(words.back().size() + 1, text.size()));
+  }
+  return words;
+}
+
+std::span<const std::string_view> further_attrs(std::string_view op) {
+  static const auto* const by_op = [] {
+    auto* table = new std::unordered_map<std::string_view, std::vector<std::string_view>>;
+    for (const FurtherAttrs& row : kFurtherAttrs) {
+      for (const std::string_view name : words_in(row.ops)) (*table)[name] = words_in(row.attrs);
+    }
+    return table;
+  }();
+  const auto found = by_op->find(op);
+  if (found == by_op->end()) return {};
+  return found->second;
+}
+
+/// Whether `is_wanted` holds for the name of one of the op's attributes, or for an empty name.
+template <class Predicate>
+bool any_attr(const OpDef& def, const Predicate& is_wanted) {
+  const auto in_arg = [&](const ArgDef& arg) {
+    return is_wanted(arg.type_attr) || is_wanted(arg.count);
+  };
+  return std::ranges::any_of(def.attrs, is_wanted, &Attrs::Entry::first) ||
+         std::ranges::any_of(def.inputs, in_arg) || std::ranges::any_of(def.outputs, in_arg) ||
+         std::ranges::any_of(further_attrs(def.name), is_wanted);
+}
+
+[[noreturn]] void fail_unknown_attr(const OpDef& def, const std::string& name) {
+  std::set<std::string> valid;
+  any_attr(def, [&](std::string_view known) {
+    if (!known.empty()) valid.emplace(known);
+    return false;
+  });
+  fail("{} has no attribute '{}'; its attributes are: {}", def.name, name,
+       valid.empty() ? "none" : join({valid.begin(), valid.end()}));
+}
+
+}  // namespace
+
+bool may_have_attr(const OpDef& def, std::string_view name) {
+  return any_attr(def, [&](std::string_view known) { return known == name; }) ||
+         name.starts_with('_') || def.name.starts_with('_') || def.family == kCustomFamily ||
+         (def.flow == Flow::branches && name == "num_outs");  // All switches are made alike.
+}
+
+void check_attr_names(const OpDef& def, const Attrs& attrs) {
+  for (const auto& [name, value] : attrs) {
+    if (!may_have_attr(def, name)) fail_unknown_attr(def, name);
+  }
+}
+
+}  // namespace rillet

@@ -20,8 +20,8 @@ struct SignatureFunction {
   std::function<NamedTensors(const NamedTensors& inputs)> body;
 };
 
-/// Writes a SavedModel with these signatures and all the variables that they use. A failure or a
-/// kill leaves an earlier save whole.
+/// Writes a SavedModel with these signatures and the variables, tables and assets that they use, as
+/// those are now. A failure or a kill leaves an earlier save whole.
 RILLET_API void save_model(const std::string& folder,
                            const std::map<std::string, SignatureFunction>& signatures);
 /// The same for the one signature "serving_default".
@@ -39,7 +39,8 @@ struct SaveGraphOptions {
   std::string checkpoint = {};
 };
 
-/// Writes a GraphDef, replacing the file in one step. Each `Variable` becomes a VarHandleOp node.
+/// Writes a GraphDef, replacing the file in one step. Each `Variable` becomes a VarHandleOp node,
+/// and a table is filled with its present entries by the first run that uses it.
 RILLET_API void save_graph(const std::string& path, const Graph& graph,
                            const SaveGraphOptions& options = {});
 

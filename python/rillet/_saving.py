@@ -41,7 +41,7 @@ def _signature(
 
 
 def save_model(folder: Path, signatures: Function[Any] | Mapping[str, Function[Any]]) -> None:
-    """Writes a SavedModel with these signatures and all the variables that they use.
+    """Writes a SavedModel with these signatures and the variables, tables and assets they use.
 
     Each is a `function` with an `input_signature`, and a sole one is "serving_default". An input's
     key is the name of its `TensorSpec`, or else of its parameter. Outputs have the keys of the

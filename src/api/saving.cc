@@ -33,7 +33,7 @@ void save_model(const std::string& folder,
   require(!signatures.empty(), "a SavedModel needs a signature");
   formats::FlatSignatures flat;
   for (const auto& [key, function] : signatures) flat.emplace(key, trace_signature(key, function));
-  formats::write_new_saved_model(folder, formats::model_of(flat, Session(Graph())));
+  formats::write_saved_model_folder(folder, formats::new_saved_model(flat));
 }
 
 void save_model(const std::string& folder, const SignatureFunction& serving_default) {

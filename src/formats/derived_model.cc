@@ -9,6 +9,7 @@
 #include "graph/explicit_order.h"
 #include "graph/flatten.h"
 #include "graph/rewrite.h"
+#include "graph/signature.h"
 #include "runtime/session_impl.h"
 
 namespace rillet::formats {
@@ -58,6 +59,8 @@ void keep_needed_inputs(FlatSignature& flat) {
     const size_t place = std::find(fed.begin(), fed.end(), node.output()) - fed.begin();
     flat.body.inputs.push_back(node.output());
     flat.inputs.push_back(place < keys.size() ? keys[place] : node.name);
+    if (node.attrs.find(kQuantizedAttr) != nullptr)
+      flat.quantized_inputs.insert(flat.inputs.back());
   }
 }
 
@@ -71,7 +74,9 @@ Signature add_signature(Graph::Impl& graph, const FlatSignature& flat) {
   std::vector<Output> arguments;
   for (size_t i = 0; i < flat.inputs.size(); ++i) {
     const Type& type = flat.body.inputs[i].info().type;
-    const Attrs attrs = {{"dtype", type.dtype}, {"shape", type.shape}};
+    Attrs attrs = {{"dtype", type.dtype}, {"shape", type.shape}};
+    if (flat.quantized_inputs.contains(flat.inputs[i]))
+      attrs.set(kQuantizedAttr, std::vector<std::string>{"dtype"});
     arguments.push_back(
         graph.add({.name = flat.inputs[i], .op = "Placeholder", .attrs = attrs}).output());
     signature.inputs[flat.inputs[i]] = entry_for(arguments.back());
@@ -125,7 +130,8 @@ FlatSignature flatten_signature(const Session& session, const Signature& signatu
   Subgraph wanted{graph.shared_from_this()};
   for (const auto& [key, entry] : signature.inputs) {
     flat.inputs.push_back(key);
-    wanted.inputs.push_back(graph.output(entry.tensor));
+    const Node& fed = *wanted.inputs.emplace_back(graph.output(entry.tensor)).node;
+    if (fed.attrs.find(kQuantizedAttr) != nullptr) flat.quantized_inputs.insert(key);
   }
   for (const std::string& name : flat.outputs) {
     if (const auto output = find_outer(graph, signature, name)) wanted.outputs.push_back(*output);

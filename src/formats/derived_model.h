@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -18,6 +19,8 @@ struct FlatSignature {
   Subgraph body;
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
+  /// The keys of the inputs whose file calls their dtype quantised.
+  std::set<std::string> quantized_inputs = {};
 };
 using FlatSignatures = std::map<std::string, FlatSignature, std::less<>>;
 

@@ -7,9 +7,12 @@
 
 #include "core/evictable.h"
 #include "core/names.h"
+#include "formats/custom_gradient_form.h"
 #include "formats/model_files.h"
 #include "formats/proto/graph.pb.h"
+#include "formats/quantized_types.h"
 #include "formats/tensor_proto.h"
+#include "graph/attr_names.h"
 #include "graph/handles.h"
 #include "graph/op_def.h"
 #include "graph/subgraph.h"
@@ -290,9 +293,13 @@ class NodeImporter {
   }
 
   void convert_attrs(const proto::NodeDef& definition, Node& node) {
+    const OpDef* def = find_op(node.op);
     for (const proto::NodeDef::Attr& attr : definition.attr()) {
+      // TensorFlow too ignores what another version of it knew.
+      const bool is_known = def == nullptr || may_have_attr(*def, attr.key());
       try {
-        node.attrs.set(attr.key(), to_attr(attr.value(), library_));
+        node.attrs.set(is_known ? attr.key() : "_ignored_" + attr.key(),
+                       to_attr(attr.value(), library_));
       } catch (const Error& error) {
         // A constant that cannot be read counts as a missing op: it harms only runs that need it.
         if (error.code() != ErrorCode::unimplemented) throw;
@@ -301,6 +308,8 @@ class NodeImporter {
     }
     if (const auto* signature = library_.signature(node.op)) make_call(node, *signature);
     if (node.op == "IdentityN") attach_custom_gradient(node);
+    restore_custom_gradient(node);
+    note_quantized_attrs(definition, node);
     if (library_.files.defined()) bind_to_files(node, library_.files);
     if (node.op == "Placeholder" && library_.version() <= kLastVersionWithoutScalarPlaceholders) {
       const Attr* shape = node.attrs.find("shape");

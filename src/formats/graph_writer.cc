@@ -1,14 +1,17 @@
 #include "formats/graph_writer.h"
 
 #include <algorithm>
-#include <cctype>
-#include <map>
+#include <array>
+#include <locale>
 
+#include "core/limits.h"
+#include "formats/model_files.h"
 #include "formats/proto/graph.pb.h"
 #include "formats/protobuf.h"
+#include "formats/standard_form.h"
 #include "formats/tensor_proto.h"
+#include "graph/attr_names.h"
 #include "graph/derived_attrs.h"
-#include "graph/explicit_order.h"
 #include "graph/handles.h"
 #include "graph/op_def.h"
 
@@ -17,34 +20,44 @@ namespace {
 
 /// Late enough for scalar placeholders. Later versions forbid ops that old models use.
 constexpr int kFormatVersion = 24;
+/// The ops that even this version forbids, each with the last version that has it.
+constexpr auto kRetiredOps = std::to_array<std::pair<std::string_view, int>>({
+    {"AdjustContrast", 1},
+    {"TopK", 6},
+    {"BatchNormWithGlobalNormalization", 8},
+    {"BatchNormWithGlobalNormalizationGrad", 8},
+    {"Conv3DBackpropFilter", 9},
+    {"Conv3DBackpropInput", 9},
+    {"BatchMatrixBandPart", 13},
+    {"BatchMatrixDiag", 13},
+    {"BatchMatrixDiagPart", 13},
+    {"BatchMatrixSetDiag", 13},
+    {"QuantizeAndDequantize", 21},
+    {"PlaceholderV2", 22},
+});
 constexpr size_t kLargestViewedConstant = 1024;
 
 proto::DataType to_data_type(DType dtype) { return static_cast<proto::DataType>(dtype); }
 
-/// A name that TensorFlow accepts and that is new among `taken`, to which it is added.
-std::string claim_name(std::string wanted, UniqueNames& taken) {
-  const auto is_plain = [](unsigned char c) { return std::isalnum(c) != 0 || c == '.'; };
+/// A name that TensorFlow accepts.
+std::string valid_name(std::string wanted) {
+  const auto is_plain = [](char c) { return std::isalnum(c, std::locale::classic()) || c == '.'; };
   std::replace_if(
       wanted.begin(), wanted.end(), [&](char c) { return !is_plain(c) && c != '/' && c != '-'; },
       '_');
   if (wanted.empty() || !is_plain(wanted[0])) wanted.insert(0, "node");
-  return taken.claim(wanted);
+  return wanted;
 }
 
-/// `scan` and `map` make a list before they know its dtype, which TensorFlow does not allow. This
-/// finds it from the list's later uses.
-std::map<std::pair<int, int>, DType> list_dtypes(const Graph::Impl& graph) {
-  std::map<std::pair<int, int>, DType> dtypes;
-  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    const Attr* stated = node->attrs.find("element_dtype");
-    for (int i = 0; i < std::ssize(node->inputs); ++i) {
-      const Output input = node->inputs[i];
-      if (input.info().type.dtype != DType::variant) continue;
-      const DType dtype = stated != nullptr ? stated->as_dtype() : dtypes[{node->id, i}];
-      if (dtype != DType::invalid) dtypes[{input.node->id, input.index}] = dtype;
-    }
-  }
-  return dtypes;
+/// One that is also new among `taken`, to which it is added.
+std::string claim_name(const std::string& wanted, UniqueNames& taken) {
+  return taken.claim(valid_name(wanted));
+}
+
+/// All graphs in a process share TensorFlow's functions by name, so a name tells the contents.
+std::string name_by_contents(const std::string& name, const proto::FunctionDef& definition) {
+  return fmt::format("{}.{:016x}", valid_name(name.substr(0, name.rfind('.'))),
+                     std::hash<std::string>()(definition.SerializeAsString()));
 }
 
 /// States every attribute, since TensorFlow has fewer defaults, and derives none.
@@ -69,17 +82,16 @@ void complete_attrs(Node& node) {
   }
 }
 
-void expect_tensorflow_runs(const Node& node) {
-  if (node.def == nullptr) return;
-  if (node.op.starts_with('_') && node.op != "_SwitchN") {
-    fail(ErrorCode::unimplemented,
-         "TensorFlow lacks this op, so the gradient of a loop or of a list cannot be saved");
+void lower_version_for(const Node& node, proto::GraphDef::Versions& versions) {
+  for (const auto& [op, last_version] : kRetiredOps) {
+    if (node.op == op) versions.set_producer(std::min(versions.producer(), last_version));
   }
-  if (!node.inputs.empty() && !node.def->inputs.empty() && node.def->inputs[0].is_reference &&
-      node.inputs[0].info().type.dtype == DType::resource) {
-    fail(ErrorCode::unimplemented,
-         "a change to a TensorFlow 1 reference variable cannot be saved in a new graph");
-  }
+}
+
+/// The value of a constant, or null.
+const Array* value_in(const Node& node) {
+  const Attr* value = node.op == "Const" ? node.attrs.find("value") : nullptr;
+  return value == nullptr ? nullptr : &to_array(value->as_tensor());
 }
 
 }  // namespace
@@ -107,11 +119,30 @@ GraphWriter::GraphWriter(proto::GraphDef& definition, Purpose purpose)
 }
 
 void GraphWriter::add(const Graph::Impl& graph, const std::string& prefix) {
+  last_graph_ = purpose_ == Purpose::viewing ? graph.shared_from_this()
+                                             : to_standard_form(graph, gradient_form());
   top_.names.clear();
-  for (const Node& node : graph.nodes) {
+  for (const Node& node : last_graph_->nodes) {
     top_.names.push_back(claim_name(prefix + node.name, top_.taken));
   }
-  write_nodes(graph, top_);
+  write_nodes(*last_graph_, top_);
+  if (purpose_ != Purpose::viewing) expect_no_constant_assets();
+}
+
+DType GraphWriter::dtype_of(Output output) const {
+  return last_graph_->nodes.at(output.node->id).outputs.at(output.index).type.dtype;
+}
+
+const std::string& GraphWriter::function_called_by(const Node& call) const {
+  return functions_.at(last_graph_->nodes.at(call.id).attr("f").as_function());
+}
+
+GradientForm GraphWriter::gradient_form() const {
+  return purpose_ == Purpose::saved_model ? GradientForm::registered : GradientForm::named;
+}
+
+std::string GraphWriter::add_function(const FunctionRef& function) {
+  return function_name(to_standard_form(function, gradient_form()));
 }
 
 std::string GraphWriter::add_node(const std::string& name, const std::string& op,
@@ -124,28 +155,36 @@ std::string GraphWriter::add_node(const std::string& name, const std::string& op
   return definition.name();
 }
 
-NamedTensors GraphWriter::variable_values() const {
-  NamedTensors values;
-  for (const auto& [node, state] : variables_) values.emplace(node, to_tensor(state->read()));
-  return values;
+std::string GraphWriter::add_constant(const std::string& name, const Array& value) {
+  return add_node(name, "Const", {}, {{"dtype", value.dtype()}, {"value", to_tensor(value)}});
+}
+
+std::optional<std::string> GraphWriter::asset_at(const Array& path) const {
+  if (path.type() != Type{DType::string, {}}) return std::nullopt;
+  for (const ModelFiles* files : files_) {
+    if (auto contents = files->asset(path.item<std::string>())) return contents;
+  }
+  return std::nullopt;
+}
+
+/// A loader can tell a variable where an asset lies, but not a constant.
+void GraphWriter::expect_no_constant_assets() const {
+  for (const Node& node : last_graph_->nodes) {
+    if (const Array* value = value_in(node); value != nullptr && asset_at(*value)) {
+      fail(ErrorCode::unimplemented,
+           "the constant '{}' names the asset {}, which can be frozen only where a ReadFile "
+           "outside all branches and loops reads it",
+           node.name, value->item<std::string>());
+    }
+  }
 }
 
 void GraphWriter::write_nodes(const Graph::Impl& graph, Scope& scope) {
-  auto dtypes = list_dtypes(graph);
   for (Node node : graph.nodes) {
     if (scope.function != nullptr && node.op == "Placeholder") continue;
-    const Attr* element = node.attrs.find("element_dtype");
-    if (element != nullptr && element->as_dtype() == DType::invalid) {
-      node.attrs.set("element_dtype", dtypes[{node.id, 0}]);
-    }
-    if (node.op == "_CustomGradient") {
-      node.op = "Identity";
-      node.def = &get_op(node.op);
-      node.inputs.resize(1);
-      node.attrs = {};
-    }
+    if (const ModelFiles* files = bound_files(node)) files_.insert(files);
+    lower_version_for(node, *definition_.mutable_versions());
     try {
-      if (purpose_ == Purpose::running) expect_tensorflow_runs(node);
       if (node.def != nullptr) complete_attrs(node);
       write_node(node, scope);
     } catch (const Error& error) {
@@ -155,35 +194,47 @@ void GraphWriter::write_nodes(const Graph::Impl& graph, Scope& scope) {
 }
 
 void GraphWriter::write_node(const Node& node, Scope& scope) {
-  const Array* value = node.op == "Const" ? &to_array(node.attr("value").as_tensor()) : nullptr;
-  const std::string variable =
-      value != nullptr && value->dtype() == DType::resource ? variable_node(*value, scope) : "";
   proto::NodeDef& definition =
       scope.function != nullptr ? *scope.function->add_node_def() : *definition_.add_node();
   definition.set_name(scope.names[node.id]);
-  definition.set_op(variable.empty() ? node.op : "Identity");
+  definition.set_op(node.op);
   definition.set_device(node.device);
-  if (!variable.empty()) definition.add_input(variable);
+  const Array* value = value_in(node);
+  if (value != nullptr && value->dtype() == DType::resource) {
+    write_handle(*value, scope, definition);
+  } else {
+    write_attrs(node.attrs, definition);
+  }
   for (const Output& input : node.inputs) definition.add_input(scope.input_name(input));
   for (const Node* input : node.control_inputs) definition.add_input("^" + scope.names[input->id]);
-  write_attrs(variable.empty() ? node.attrs : Attrs{{"T", DType::resource}}, definition);
 }
 
 void GraphWriter::write_attrs(const Attrs& attrs, proto::NodeDef& definition) {
+  const OpDef* def = find_op(definition.op());
   for (const auto& [name, attr] : attrs) {
-    // Annotations speak of nodes and functions that may not be written.
-    if (name.starts_with('_') || attr == Attr(DType::invalid)) continue;
+    if (def != nullptr && !may_have_attr(*def, name)) continue;
+    if (!is_written(name) || attr == Attr(DType::invalid)) continue;
     if (name == "num_outs" && definition.op() == "Switch") continue;
+    // A call names the gradient that its own process had registered for it.
+    if (name == kGradientNameAttr && attrs.find("f") != nullptr) continue;
     proto::NodeDef::Attr& entry = *definition.add_attr();
+    if (name == kRegisteredGradientAttr) {
+      entry.set_key(std::string(kGradientNameAttr));
+      entry.mutable_value()->set_s(gradient_name(attr.as_function()));
+      continue;
+    }
     entry.set_key(name);
     write_attr(attr, *entry.mutable_value());
+    const Attr* dtype = name == "value" ? attrs.find("dtype") : nullptr;
+    if (dtype != nullptr && is_quantized(static_cast<int>(dtype->as_dtype())))
+      entry.mutable_value()->mutable_tensor()->set_dtype(to_data_type(dtype->as_dtype()));
   }
 }
 
 void GraphWriter::write_attr(const Attr& attr, proto::AttrValue& value) {
   const auto write_tensor = [&](const Tensor& tensor, proto::Tensor& result) {
     const Array& array = to_array(tensor);
-    if (purpose_ == Purpose::running ||
+    if (purpose_ != Purpose::viewing ||
         (array.bytes() <= kLargestViewedConstant && !holds_objects(array.dtype()))) {
       to_proto(array, result);
     } else {
@@ -219,34 +270,78 @@ void GraphWriter::write_attr(const Attr& attr, proto::AttrValue& value) {
   }
 }
 
-/// Empty if the constant is to stay as it is.
-std::string GraphWriter::variable_node(const Array& handle, const Scope& scope) {
-  const std::shared_ptr<VariableState> state = variable_in(handle);
-  if (state == nullptr || scope.function != nullptr) {
-    if (purpose_ == Purpose::viewing) return "";
+/// A constant handle becomes an identity of the node that makes its resource.
+void GraphWriter::write_handle(const Array& handle, const Scope& scope,
+                               proto::NodeDef& definition) {
+  const std::shared_ptr<VariableState> variable = variable_in(handle);
+  const std::shared_ptr<TableState> table = table_in(handle);
+  if (variable != nullptr && scope.function == nullptr) {
+    definition.add_input(variable_node(variable));
+  } else if (purpose_ == Purpose::viewing) {
+    return write_attrs({{"dtype", DType::resource}, {"value", to_tensor(handle)}}, definition);
+  } else if (table != nullptr && scope.function == nullptr) {
+    WrittenTable& written = written_table(table);
+    written.handles.push_back(&definition);
+    definition.add_input(written.node);
+  } else {
     fail(ErrorCode::unimplemented, "{} cannot be saved in a new graph",
-         state == nullptr ? "a table or a queue" : "a variable that a loop's body itself names");
+         scope.function == nullptr ? "a queue, a reader or an iterator"
+                                   : "a resource that a loop's body itself names");
   }
-  std::string& name = variable_nodes_[state.get()];
-  if (name.empty()) {
-    const Type& type = state->declared();
-    name =
-        add_node(state->name(), "VarHandleOp", {}, {{"dtype", type.dtype}, {"shape", type.shape}});
-    write_attrs({{"shared_name", name}}, *definition_.mutable_node()->rbegin());
-    variables_.push_back({name, state});
-  }
-  return name;
+  definition.set_op("Identity");
+  write_attrs({{"T", DType::resource}}, definition);
 }
 
+const std::string& GraphWriter::variable_node(const std::shared_ptr<VariableState>& state) {
+  const auto [position, is_new] = resource_positions_.try_emplace(state.get(), variables_.size());
+  if (is_new) {
+    const Type& type = state->declared();
+    const DType dtype = state->is_quantized ? as_quantized(type.dtype) : type.dtype;
+    const std::string name =
+        add_node(state->name(), "VarHandleOp", {}, {{"dtype", dtype}, {"shape", type.shape}});
+    write_attrs({{"shared_name", name}}, *definition_.mutable_node()->rbegin());
+    variables_.push_back({name, state, dtype});
+  }
+  return variables_[position->second].node;
+}
+
+GraphWriter::WrittenTable& GraphWriter::written_table(const std::shared_ptr<TableState>& state) {
+  const auto [position, is_new] = resource_positions_.try_emplace(state.get(), tables_.size());
+  if (is_new) {
+    const TableState::Definition& table = state->definition();
+    if (table.inputs.size() != get_op(table.op).inputs.size()) {
+      fail(ErrorCode::unimplemented,
+           "the dense table '{}' has no deleted key, which TensorFlow needs", table.name);
+    }
+    std::vector<std::string> inputs;
+    inputs.reserve(table.inputs.size());
+    for (const Array& key : table.inputs)
+      inputs.push_back(add_constant(table.name + "/reserved_key", key));
+    tables_.push_back({add_node(table.name, table.op, inputs, table.attrs), state});
+  }
+  return tables_[position->second];
+}
+
+// To differentiate a branch or a loop, TensorFlow changes its functions and keeps them by name. So
+// in a SavedModel no two nodes share one.
 std::string GraphWriter::function_name(const FunctionRef& function) {
-  if (const auto found = functions_.find(function); found != functions_.end()) return found->second;
-  const std::string name = claim_name(function->name(), function_names_);
-  functions_[function] = name;
-  proto::FunctionDef& definition = *definition_.mutable_library()->add_function();
+  const auto written = functions_.find(function);
+  if (written != functions_.end() && purpose_ != Purpose::saved_model) return written->second;
+  check_stop();
+  proto::FunctionDef definition;
+  write_function(function->body(), definition);
+  const std::string name = function_names_.claim(name_by_contents(function->name(), definition));
   definition.mutable_signature()->set_name(name);
-  const Subgraph& body = function->body();
-  write_function(body.is_flat ? with_explicit_order(body) : body, definition);
-  return name;
+  *definition_.mutable_library()->add_function() = std::move(definition);
+  return functions_[function] = name;
+}
+
+std::string GraphWriter::gradient_name(const FunctionRef& function) {
+  const std::string written = function_name(function);
+  auto& registered = *definition_.mutable_library()->add_registered_gradients();
+  registered.set_gradient_func(written);
+  registered.set_registered_op_type("CustomGradient-" + written);
+  return registered.registered_op_type();
 }
 
 void GraphWriter::write_function(const Subgraph& body, proto::FunctionDef& definition) {
@@ -254,7 +349,13 @@ void GraphWriter::write_function(const Subgraph& body, proto::FunctionDef& defin
   Scope scope{.function = &definition, .names = std::vector<std::string>(body.graph->nodes.size())};
   const auto declare = [&](proto::FunctionDef::Arg& arg, const char* name, Output like) {
     arg.set_name(claim_name(name, scope.taken));
-    arg.set_type(to_data_type(like.info().type.dtype));
+    const TensorInfo& info = like.info();
+    arg.set_type(to_data_type(info.type.dtype));
+    if (info.type.dtype == DType::resource && info.held) {
+      proto::FunctionDef::Arg::Held& held = *arg.add_handle_data();
+      held.set_dtype(to_data_type(info.held->dtype));
+      to_proto(info.held->shape, *held.mutable_shape());
+    }
     return arg.name();
   };
   for (const Output& input : body.inputs) {
@@ -263,7 +364,7 @@ void GraphWriter::write_function(const Subgraph& body, proto::FunctionDef& defin
   for (const Node& node : body.graph->nodes) {
     if (scope.names[node.id].empty()) scope.names[node.id] = claim_name(node.name, scope.taken);
     if (node.def == nullptr || node.def->stateful) signature.set_is_stateful(true);
-    if (node.def == nullptr && purpose_ == Purpose::running) {
+    if (node.def == nullptr && purpose_ != Purpose::viewing) {
       fail(ErrorCode::unimplemented, "a function uses the op {}, which Rillet lacks", node.op);
     }
   }

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "core/dispatch.h"
+#include "core/memory_budget.h"
 #include "formats/bytes.h"
 #include "formats/file.h"
 #include "formats/proto/graph.pb.h"
@@ -44,6 +45,8 @@ void fill_from(const List& list, Array& array) {
 
 Array from_lists(const proto::Tensor& tensor, const Type& type) {
   Array array(type);
+  if (const int given = tensor.string_val_size(); given > 0 && given < array.size())
+    require_room(array.size() - given, tensor.string_val(given - 1).size());
   switch (type.dtype) {
       // clang-format off
     case DType::float32: fill_from<float>(tensor.float_val(), array); break;

@@ -1,9 +1,13 @@
 #include "graph/rewrite.h"
 
+#include <algorithm>
+
 #include "graph/derived_attrs.h"
 #include "graph/flatten.h"
+#include "graph/gradient_function.h"
 #include "graph/handles.h"
 #include "graph/op_def.h"
+#include "graph/signature.h"
 
 namespace rillet {
 namespace {
@@ -12,38 +16,39 @@ Attrs constant_attrs(const Array& value) {
   return {{"value", to_tensor(value)}, {"dtype", value.dtype()}};
 }
 
-Output add_constant(Graph::Impl& graph, const std::string& name, const Array& value) {
-  return graph.add({.name = name, .op = "Const", .attrs = constant_attrs(value)}).output();
-}
-
-/// A new flat subgraph whose inputs are like `inputs`.
-Subgraph rewritten(const Subgraph& flat, const std::vector<Output>& inputs, const NodeEdit& edit) {
-  const auto graph = std::make_shared<Graph::Impl>();
-  std::vector<Output> arguments;
-  arguments.reserve(inputs.size());
-  for (const Output& input : inputs) arguments.push_back(append_placeholder(*graph, input));
-  Subgraph result = extract(copy_into(*graph, flat, std::move(arguments), edit));
-  result.is_flat = true;
-  return result;
-}
-
 /// Whether the input was a variable's handle, and is now its value.
 bool became_value(const Node& copy, const Node& original, size_t input) {
   return copy.inputs[input].info().type.dtype != original.inputs[input].info().type.dtype;
 }
 
-void use_values(Node& copy, const Node& original, Graph::Impl& graph);
-
-void use_values_in_loop(Node& loop, const Node& original) {
-  for (const char* attr : {"cond", "body"}) {
-    const FunctionRef function = loop.attr(attr).as_function();
-    std::vector<Output> inputs = function->body().inputs;
-    for (size_t i = 0; i < inputs.size(); ++i) {
-      if (became_value(loop, original, i)) inputs[i] = loop.inputs[i];
-    }
-    loop.attrs.set(attr, std::make_shared<const FunctionDef>(
-                             function->name(), rewritten(function->body(), inputs, use_values)));
+/// Changes a function of `node`, whose last `count` arguments are the node's last inputs.
+void use_values_in_function(Node& node, const Node& original, std::string_view attr, size_t count,
+                            const NodeEdit& edit) {
+  const FunctionRef function = node.attr(attr).as_function();
+  ResourceStore none;
+  const Subgraph body = flatten(function->body(), none);
+  std::vector<Output> inputs = body.inputs;
+  for (size_t back = 1; back <= std::min(count, inputs.size()); ++back) {
+    const size_t input = node.inputs.size() - back;
+    if (became_value(node, original, input)) inputs[inputs.size() - back] = node.inputs[input];
   }
+  node.attrs.set(
+      attr, std::make_shared<const FunctionDef>(function->name(), rewritten(body, inputs, edit)));
+}
+
+bool any_became_value(const Node& copy, const Node& original) {
+  return dtypes_of(copy.inputs) != dtypes_of(original.inputs);
+}
+
+void use_values_in_gradient(Node& node, const Node& original) {
+  if (const auto custom = gradient_function_of(node.attrs, static_cast<int>(node.inputs.size())))
+    use_values_in_function(node, original, custom->attr, custom->captures,
+                           read_values_for_variables);
+}
+
+void use_values_in_loop(Node& loop, const Node& original, const NodeEdit& edit) {
+  for (const char* attr : {"cond", "body"})
+    use_values_in_function(loop, original, attr, loop.inputs.size(), edit);
   std::vector<Shape> shapes;
   for (size_t i = 0; i < loop.inputs.size(); ++i) {
     const bool changed = became_value(loop, original, i);
@@ -74,18 +79,14 @@ void use_value_in_reader(Node& copy, Graph::Impl& graph) {
   }
 }
 
-// The value takes the handle's way through the graph, also into branches and loops.
-void use_values(Node& copy, const Node& original, Graph::Impl& graph) {
-  if (copy.op == "Const") {
-    if (const auto variable = variable_in(to_array(copy.attr("value").as_tensor()))) {
-      copy.name = variable->name();
-      copy.attrs = constant_attrs(variable->read());
-    }
-  } else if (copy.op.ends_with("While")) {
-    use_values_in_loop(copy, original);
-  } else if (copy.def->stateful && !copy.inputs.empty() && became_value(copy, original, 0)) {
-    use_value_in_reader(copy, graph);
-  }
+void freeze_variables(Node& copy, const Node& original, Graph::Impl& graph) {
+  if (copy.def->kind == OpKind::loop) return use_values_in_loop(copy, original, freeze_variables);
+  if (copy.op != "Const") return read_values_for_variables(copy, original, graph);
+  const auto variable = variable_in(to_array(copy.attr("value").as_tensor()));
+  if (variable == nullptr) return;
+  copy.name = variable->name();
+  copy.attrs = constant_attrs(variable->read());
+  if (variable->is_quantized) copy.attrs.set(kQuantizedAttr, std::vector<std::string>{"dtype"});
 }
 
 /// Marks the averages of batch normalisations, which no gradient should move.
@@ -103,6 +104,44 @@ std::vector<bool> statistics_of(const Graph::Impl& graph) {
 }
 
 }  // namespace
+
+Output add_constant(Graph::Impl& graph, const std::string& name, const Array& value) {
+  return graph.add({.name = name, .op = "Const", .attrs = constant_attrs(value)}).output();
+}
+
+void become(Node& node, const std::string& op, std::vector<Output> inputs, Attrs attrs) {
+  node.def = &get_op(op);
+  node.op = op;
+  node.inputs = std::move(inputs);
+  node.attrs = std::move(attrs);
+}
+
+std::vector<DType> dtypes_of(const std::vector<Output>& outputs) {
+  std::vector<DType> dtypes;
+  dtypes.reserve(outputs.size());
+  for (const Output& output : outputs) dtypes.push_back(output.info().type.dtype);
+  return dtypes;
+}
+
+std::shared_ptr<Graph::Impl> duplicate(const Graph::Impl& graph) {
+  auto copy = std::make_shared<Graph::Impl>();
+  for (const Node& node : graph.nodes) copy->append(node);
+  for (Node& node : copy->nodes) {
+    for (Output& input : node.inputs) input.node = &copy->nodes[input.node->id];
+    for (Node*& input : node.control_inputs) input = &copy->nodes[input->id];
+  }
+  return copy;
+}
+
+Subgraph duplicate(const Subgraph& subgraph) {
+  Subgraph copy = subgraph;
+  copy.graph = duplicate(*subgraph.graph);
+  std::deque<Node>& nodes = copy.graph->nodes;
+  for (Output& input : copy.inputs) input.node = &nodes[input.node->id];
+  for (Output& output : copy.outputs) output.node = &nodes[output.node->id];
+  for (Node*& target : copy.targets) target = &nodes[target->id];
+  return copy;
+}
 
 Subgraph copy_into(Graph::Impl& graph, const Subgraph& flat, std::vector<Output> arguments,
                    const NodeEdit& edit) {
@@ -129,8 +168,28 @@ Subgraph copy_into(Graph::Impl& graph, const Subgraph& flat, std::vector<Output>
   return result;
 }
 
+Subgraph rewritten(const Subgraph& flat, const std::vector<Output>& inputs, const NodeEdit& edit) {
+  const auto graph = std::make_shared<Graph::Impl>();
+  std::vector<Output> arguments;
+  arguments.reserve(inputs.size());
+  for (const Output& input : inputs) arguments.push_back(append_placeholder(*graph, input));
+  Subgraph result = extract(copy_into(*graph, flat, std::move(arguments), edit));
+  result.is_flat = true;
+  return result;
+}
+
+// The value takes the handle's way through the graph, also into branches and loops.
+void read_values_for_variables(Node& copy, const Node& original, Graph::Impl& graph) {
+  if (copy.def->kind == OpKind::loop) {
+    use_values_in_loop(copy, original, read_values_for_variables);
+  } else if (any_became_value(copy, original)) {
+    if (copy.def->stateful) return use_value_in_reader(copy, graph);
+    use_values_in_gradient(copy, original);
+  }
+}
+
 Subgraph variables_to_constants(const Subgraph& flat) {
-  return rewritten(flat, flat.inputs, use_values);
+  return rewritten(flat, flat.inputs, freeze_variables);
 }
 
 Subgraph constants_to_variables(const Subgraph& flat, MadeVariables& made) {

@@ -1,10 +1,7 @@
 // Sources, and ops that pass their inputs on.
-#include <algorithm>
-#include <numeric>
-
 #include "graph/gradient_walk.h"
 #include "ops/common.h"
-#include "runtime/replay.h"
+#include "ops/custom_gradient.h"
 
 namespace rillet::ops {
 namespace {
@@ -37,39 +34,13 @@ void lower_identity(Lowering& op) {
   for (int i = 0; i < op.num_outputs(); ++i) op.set_output(i, op.input(i));
 }
 
-// A SavedModel marks a custom gradient as an IdentityN of the results and then the arguments.
-// The stored function maps their upstream gradients to the gradients of the same list. The loader
-// appends the tensors that the function captured, which are its last arguments.
 void identity_n_gradient(Backprop& op) {
   const Attrs& attrs = op.operation().attrs();
-  const Attr* function = attrs.find("_gradient_function");
-  if (function == nullptr) {
-    if (const Attr* name = attrs.find("_gradient_op_type")) {
-      fail(ErrorCode::not_found, "the model does not store the custom gradient {}",
-           to_string(*name));
-    }
-    for (int i = 0; i < op.num_inputs(); ++i) op.set(i, op.raw_upstream(i));
-    return;
+  if (attrs.find("_gradient_function") != nullptr) return apply_gradient_function(op);
+  if (const Attr* name = attrs.find("_gradient_op_type")) {
+    fail(ErrorCode::not_found, "the model does not store the custom gradient {}", to_string(*name));
   }
-  const Subgraph body = flatten_alone(function->as_function()->body());
-  std::vector<Tensor> arguments;
-  const Attr* captures = attrs.find("_gradient_captures");
-  const int64_t own =
-      op.num_inputs() - (captures == nullptr ? 0 : std::max<int64_t>(captures->as_int(), 0));
-  for (int i = 0; i < op.num_inputs(); ++i)
-    arguments.push_back(i < own ? op.upstream(i) : op.input(i));
-  const std::vector<Tensor> results = replay(body, arguments);
-  require(std::ssize(results) <= own && own <= op.num_inputs(),
-          "the custom gradient gives {} results for {} inputs", results.size(), own);
-  Ints targets(results.size());
-  std::iota(targets.begin(), targets.end(), own - std::ssize(results));
-  if (const Attr* listed = attrs.find("_gradient_targets")) targets = listed->as_ints();
-  require(
-      targets.size() == results.size() &&
-          std::all_of(targets.begin(), targets.end(), [&](int64_t i) { return i >= 0 && i < own; }),
-      "the custom gradient's {} results cannot belong to the inputs {}", results.size(),
-      to_string(targets));
-  for (size_t i = 0; i < results.size(); ++i) op.set(static_cast<int>(targets[i]), results[i]);
+  for (int i = 0; i < op.num_inputs(); ++i) op.set(i, op.raw_upstream(i));
 }
 
 OpDef identity(const char* name, const char* doc, GradientRule gradient = pass_gradient) {

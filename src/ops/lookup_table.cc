@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <mutex>
 
+#include "ops/dense_buckets.h"
 #include "ops/element_keys.h"
 
 namespace rillet::ops {
@@ -15,10 +16,16 @@ Array resized(const Array& old, const Type& type, int64_t rows, int64_t kept) {
   return result;
 }
 
+/// What an entry takes in the map: its node, with a link and a hash, and a share of the buckets.
+size_t entry_bytes(const std::string& key) {
+  return sizeof(std::pair<std::string, int64_t>) + 4 * sizeof(void*) + key.size();
+}
+
 }  // namespace
 
-LookupTable::LookupTable(const Type& key, const Type& value, bool is_mutable)
-    : key_(key),
+LookupTable::LookupTable(Definition definition, const Type& key, const Type& value, bool is_mutable)
+    : definition_(std::move(definition)),
+      key_(key),
       value_(value),
       key_size_(key.shape.num_elements()),
       value_size_(value.shape.num_elements()),
@@ -27,6 +34,11 @@ LookupTable::LookupTable(const Type& key, const Type& value, bool is_mutable)
   require(is_integer(key.dtype) || key.dtype == DType::string,
           "keys must be integers or strings, got {}", key.dtype);
   require(key_size_ > 0 && value_size_ >= 0, "a table cannot map {} to {}", key, value);
+  for (const Array& reserved : definition_.inputs) {
+    require(reserved.type() == key_, "a reserved key must be {}, got {}", key_, reserved.type());
+    std::string buffer;
+    reserved_keys_.push_back(usable_key_at(reserved, 0, buffer));
+  }
 }
 
 bool LookupTable::is_initialized() const {
@@ -69,10 +81,19 @@ std::pair<Array, Array> LookupTable::contents() const {
   return {resized(keys_, key_, count, count), resized(values_, value_, count, count)};
 }
 
+std::pair<Array, Array> LookupTable::exported() const {
+  const auto [keys, values] = contents();
+  if (definition_.inputs.empty()) return {keys, values};
+  const Attrs& attrs = definition_.attrs;
+  return to_dense_buckets(keys, values,
+                          {.empty_key = definition_.inputs[0],
+                           .initial_buckets = attrs.find("initial_num_buckets")->as_int(),
+                           .max_load_factor = attrs.find("max_load_factor")->as_float()});
+}
+
 void LookupTable::assign(const Array& keys, const Array& values) {
   const int64_t count = count_pairs(keys, values);
-  LookupTable fresh(key_, value_, true);
-  fresh.rows_.reserve(count);
+  LookupTable fresh({}, key_, value_, true);
   std::string key;
   for (int64_t i = 0; i < count; ++i) {
     if (std::count(reserved_keys_.begin(), reserved_keys_.end(), key_at(keys, i, key)) > 0)
@@ -92,6 +113,7 @@ void LookupTable::assign(const Array& keys, const Array& values) {
     if (!is_same) fail(ErrorCode::failed_precondition, "the table already has other contents");
   }
   rows_ = std::move(fresh.rows_);
+  rows_charge_ = std::move(fresh.rows_charge_);
   keys_ = fresh.keys_;
   values_ = fresh.values_;
   is_initialized_ = true;
@@ -113,16 +135,13 @@ void LookupTable::remove(const Array& keys) {
   for (int64_t i = 0; i < keys.size() / key_size_; ++i) {
     const auto removed = rows_.extract(usable_key_at(keys, i, buffer));
     const int64_t last = std::ssize(rows_);
-    if (removed.empty() || removed.mapped() == last) continue;
-    rows_[key_at(keys_, last, buffer)] = removed.mapped();  // The last row fills the gap.
-    put(buffer, keys_, values_, last);
+    if (removed.empty()) continue;
+    rows_charge_.remove(entry_bytes(removed.key()));
+    if (removed.mapped() == last) continue;
+    const int64_t gap = rows_[key_at(keys_, last, buffer)] = removed.mapped();
+    copy_elements(keys_, last * key_size_, keys_, gap * key_size_, key_size_);
+    copy_elements(values_, last * value_size_, values_, gap * value_size_, value_size_);
   }
-}
-
-void LookupTable::reserve_key(const Array& key) {
-  require(key.type() == key_, "a reserved key must be {}, got {}", key_, key.type());
-  std::string buffer;
-  reserved_keys_.push_back(usable_key_at(key, 0, buffer));
 }
 
 int64_t LookupTable::count_pairs(const Array& keys, const Array& values) const {
@@ -162,9 +181,14 @@ void LookupTable::put(const std::string& key, const Array& keys, const Array& va
     values_ = resized(values_, value_, 2 * count + 1, count);
     keys_ = resized(keys_, key_, 2 * count + 1, count);
   }
-  const int64_t row = rows_.try_emplace(key, count).first->second;
+  const auto found = rows_.find(key);
+  const int64_t row = found == rows_.end() ? count : found->second;
   copy_elements(keys, index * key_size_, keys_, row * key_size_, key_size_);
   copy_elements(values, index * value_size_, values_, row * value_size_, value_size_);
+  if (row < count) return;
+  // Last, so that a table which passes its budget has no entry without a value.
+  rows_charge_.add(entry_bytes(key));
+  rows_.emplace(key, row);
 }
 
 }  // namespace rillet::ops

@@ -5,40 +5,41 @@
 #include <string>
 #include <unordered_map>
 
-#include "core/array.h"
+#include "core/memory_budget.h"
+#include "graph/table_state.h"
 
 namespace rillet::ops {
 
 /// A map between arrays of fixed types. Many threads may use it at once.
 ///
 /// Arguments hold any number of keys, each in their last axes, and values are shaped to match.
-class LookupTable : public HostObject {
+class LookupTable : public TableState {
  public:
   static constexpr const char* kDescription = "a lookup table";
 
   /// A table that is not mutable must be initialised once before it is read.
-  LookupTable(const Type& key, const Type& value, bool is_mutable);
+  ///
+  /// A dense table's inputs are keys that `assign` skips, and any other use of which is an error.
+  LookupTable(Definition definition, const Type& key, const Type& value, bool is_mutable);
 
-  const Type& key_type() const { return key_; }
-  const Type& value_type() const { return value_; }
-  bool is_initialized() const;
-  int64_t size() const;
+  const Type& key_type() const override { return key_; }
+  const Type& value_type() const override { return value_; }
+  const Definition& definition() const override { return definition_; }
+  bool is_mutable() const override { return is_mutable_; }
+  bool is_initialized() const override;
+  int64_t size() const override;
   /// The shape of the values for these keys. Throws unless they suit the table.
   Shape values_shape(const Type& keys) const;
 
   /// `fallback` is one value, or one for each key.
   void find(const Array& keys, const Array& fallback, Array& values) const;
-  /// All keys and all values, as rows.
-  std::pair<Array, Array> contents() const;
+  std::pair<Array, Array> contents() const override;
+  std::pair<Array, Array> exported() const override;
 
   /// Replaces the contents. A table that is not mutable accepts only the same ones again.
   void assign(const Array& keys, const Array& values);
   void insert(const Array& keys, const Array& values);
   void remove(const Array& keys);
-
-  /// Sets aside a key with which TensorFlow's dense tables mark unused places. `assign` skips it,
-  /// and any other use of it is an error. Call this before the table is shared.
-  void reserve_key(const Array& key);
 
  private:
   /// Throws unless the values suit the keys, and returns how many there are.
@@ -48,6 +49,7 @@ class LookupTable : public HostObject {
   bool holds(const std::string& key, const Array& values, int64_t index) const;
   void put(const std::string& key, const Array& keys, const Array& values, int64_t index);
 
+  const Definition definition_;
   const Type key_;
   const Type value_;
   const int64_t key_size_;
@@ -59,6 +61,7 @@ class LookupTable : public HostObject {
   bool is_initialized_;
   /// Where each key lies in the two arrays, which have spare rows at their ends.
   std::unordered_map<std::string, int64_t> rows_;
+  MemoryCharge rows_charge_;
   Array keys_;
   Array values_;
 };

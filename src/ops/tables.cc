@@ -1,5 +1,6 @@
 // Lookup tables: vocabularies and other maps that last as long as their session.
 #include <algorithm>
+#include <functional>
 
 #include "formats/model_files.h"
 #include "ops/host_arrays.h"
@@ -15,23 +16,44 @@ Type value_type_of(const Node& node) {
   return {node.attr("value_dtype").as_dtype(), shape != nullptr ? shape->as_shape() : Shape()};
 }
 
-Type scalar_key(const Node& node) { return {node.attr("key_dtype").as_dtype(), {}}; }
+/// One kind of table, which has an op for each kind of handle.
+struct TableKind {
+  std::string name;
+  std::string doc;
+  Attrs attrs = {};
+  bool is_mutable = true;
+  /// A dense table takes the keys that mark its unused buckets as inputs.
+  bool is_dense = false;
+};
 
-std::shared_ptr<LookupTable> make_table(const Node& node, const Type& key) {
-  return std::make_shared<LookupTable>(key, value_type_of(node),
-                                       node.op.find("Mutable") != std::string::npos);
+Handle make_table(const TableKind& kind, const Node& node, std::vector<Array> inputs) {
+  const Type key = inputs.empty() ? Type{node.attr("key_dtype").as_dtype(), {}} : inputs[0].type();
+  const Type value = value_type_of(node);
+  Attrs attrs = {{"key_dtype", key.dtype}, {"value_dtype", value.dtype}};
+  for (const auto& [name, fallback] : kind.attrs) attrs.set(name, node.attr(name));
+  for (Array& input : inputs) input = input.clone();
+  return std::make_shared<LookupTable>(
+      TableState::Definition{node.name.empty() ? "table" : node.name, kind.name + "V2",
+                             std::move(attrs), std::move(inputs)},
+      key, value, kind.is_mutable);
 }
 
-/// A dense table takes the keys that mark its unused places as inputs, so it is made by a run.
-Handle make_table_from_inputs(const Execution& op) {
-  const auto table =
-      make_table(op.node(), op.num_inputs() > 0 ? op.type(0) : scalar_key(op.node()));
-  for (int input = 0; input < op.num_inputs(); ++input) table->reserve_key(op.input(input));
-  return table;
+Handle make_named_table(const TableKind& kind, const Node& node) {
+  std::vector<Array> inputs;
+  for (const Output& input : node.inputs) {
+    inputs.push_back(input.info().constant);
+    require(inputs.back().defined(), "the keys that mark a table's buckets must be constants");
+  }
+  return make_table(kind, node, std::move(inputs));
 }
 
-void run_new_table(Execution& op) {
-  const auto create = [&] { return make_table_from_inputs(op); };
+/// For an anonymous table, and a dense one whose inputs are no constants.
+void run_new_table(const TableKind& kind, Execution& op) {
+  const auto create = [&] {
+    std::vector<Array> inputs(op.num_inputs());
+    for (int i = 0; i < op.num_inputs(); ++i) inputs[i] = op.input(i);
+    return make_table(kind, op.node(), std::move(inputs));
+  };
   if (!op.has_attr("shared_name"))
     return op.set_output(0, Array::holding(DType::resource, create()));
   const std::string& shared = op.attr("shared_name").as_string();
@@ -60,7 +82,7 @@ void find(std::span<const Array> operands, std::span<Array> results) {
 }
 
 void run_export(Execution& op) {
-  const auto [keys, values] = table_of(op).contents();
+  const auto [keys, values] = table_of(op).exported();
   require(keys.dtype() == op.output_type(0).dtype && values.dtype() == op.output_type(1).dtype,
           "the table maps {} to {}, not {} to {}", keys.dtype(), values.dtype(),
           op.output_type(0).dtype, op.output_type(1).dtype);
@@ -80,12 +102,23 @@ void run_import(Execution& op) {
                as_rows_of(op.input(2), table.value_type()));
 }
 
+/// Leaves only line feeds between the lines. Spaces and a UTF-8 byte order mark stay part of their
+/// words, as in TensorFlow, on whose ids a trained model depends.
+void clean_vocabulary(std::string& text, const std::string& path) {
+  const bool is_utf16 = (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) &&
+                        text.find('\0') != std::string::npos;
+  require(!is_utf16, "the vocabulary file {} is UTF-16: save it as UTF-8", path);
+  text.erase(text.find_last_not_of("\r\n") + 1);
+  require(!text.empty(), "the vocabulary file {} is empty", path);
+  require(text.find('\r') == std::string::npos || text.find('\n') != std::string::npos,
+          "the lines of the vocabulary file {} end in CR alone: save it with LF or CRLF", path);
+  std::erase(text, '\r');
+}
+
 std::vector<std::string_view> vocabulary_lines(const OpContext& op, std::string_view text) {
-  if (text.ends_with('\n')) text.remove_suffix(1);
-  std::vector<std::string_view> lines;
-  if (!text.empty()) lines = split_at_any(text, "\n");
+  std::vector<std::string_view> lines = split_at_any(text, "\n");
   if (const int64_t size = op.attr("vocab_size").as_int(); size != -1) {
-    require(size >= 0 && size <= std::ssize(lines), "vocab_size is {}, but the file has {} lines",
+    require(size > 0 && size <= std::ssize(lines), "vocab_size is {}, but the file has {} lines",
             size, lines.size());
     lines.resize(size);
   }
@@ -122,36 +155,33 @@ void run_initialize_from_file(Execution& op) {
   if (table.is_initialized()) return;  // Several initialisers may share one table.
   const auto& path = op.input(1).item<std::string>();
   std::string text = formats::files_for(op.node(), path).open(path).read_all();
-  std::erase(text, '\r');
+  clean_vocabulary(text, path);
   const std::vector<std::string_view> lines = vocabulary_lines(op, text);
   table.assign(
       vocabulary_column(op, lines, op.attr("key_index").as_int(), table.key_type().dtype),
       vocabulary_column(op, lines, op.attr("value_index").as_int(), table.value_type().dtype));
 }
 
-void register_table(OpRegistry& registry, const std::string& name, const std::string& doc,
-                    const Attrs& attrs, bool is_dense = false) {
+void register_table(OpRegistry& registry, const TableKind& kind) {
   OpDef def = {
-      .name = "Anonymous" + name,
-      .doc = doc,
-      .signature = is_dense
+      .name = "Anonymous" + kind.name,
+      .doc = kind.doc,
+      .signature = kind.is_dense
                        ? "empty_key: key_dtype, deleted_key: key_dtype -> table_handle: resource"
                        : "-> table_handle: resource",
-      .attrs = attrs,
+      .attrs = kind.attrs,
       .shape = table_shape,
-      .run = run_new_table,
+      .run = std::bind_front(run_new_table, kind),
       .stateful = true};
   registry.add(def);
   def.attrs.set("container", "").set("shared_name", "").set("use_node_name_sharing", false);
-  if (!is_dense) {
-    def.run = {};
-    def.resource = [](const Node& node) { return make_table(node, scalar_key(node)); };
-  }
-  def.name = name + "V2";
+  def.resource = std::bind_front(make_named_table, kind);
+  if (!kind.is_dense) def.run = {};
+  def.name = kind.name + "V2";
   registry.add(def);
-  def.name = name;
+  def.name = kind.name;
   def.signature =
-      is_dense ? "empty_key: key_dtype -> table_handle: &string" : "-> table_handle: &string";
+      kind.is_dense ? "empty_key: key_dtype -> table_handle: &string" : "-> table_handle: &string";
   def.shape = [](Inference& op) { op.set_shape(0, {2}); };
   registry.add(def);
 }
@@ -202,12 +232,16 @@ void register_table_accesses(OpRegistry& registry) {
 
 void register_table_ops(OpRegistry& registry) {
   const Attrs shaped = {{"value_shape", Shape()}};
-  register_table(registry, "HashTable", "A table that is filled once.", {});
-  register_table(registry, "MutableHashTable", "A mutable table of scalars.", {});
-  register_table(registry, "MutableHashTableOfTensors", "A mutable table of vectors.", shaped);
-  register_table(registry, "MutableDenseHashTable", "A mutable table whose keys may be vectors.",
-                 Attrs(shaped).set("initial_num_buckets", 131072).set("max_load_factor", 0.8),
-                 true);
+  register_table(registry,
+                 {.name = "HashTable", .doc = "A table that is filled once.", .is_mutable = false});
+  register_table(registry, {"MutableHashTable", "A mutable table of scalars."});
+  register_table(registry, {"MutableHashTableOfTensors", "A mutable table of vectors.", shaped});
+  register_table(
+      registry,
+      {.name = "MutableDenseHashTable",
+       .doc = "A mutable table whose keys may be vectors.",
+       .attrs = Attrs(shaped).set("initial_num_buckets", 131072).set("max_load_factor", 0.8),
+       .is_dense = true});
   register_table_accesses(registry);
 }
 

@@ -1,6 +1,8 @@
 // Making, reading and assigning variables, of the resource kind and the older reference kind.
 #include "ops/variables.h"
 
+#include "graph/signature.h"
+
 namespace rillet::ops {
 namespace {
 
@@ -16,7 +18,10 @@ Type declared_type(const Node& node) {
 
 Handle make_variable(const Node& node) {
   const std::string& shared = node.attr("shared_name").as_string();
-  return std::make_shared<VariableState>(shared.empty() ? node.name : shared, declared_type(node));
+  const auto variable =
+      std::make_shared<VariableState>(shared.empty() ? node.name : shared, declared_type(node));
+  variable->is_quantized = node.attrs.find(kQuantizedAttr) != nullptr;
+  return variable;
 }
 
 void handle_shape(Inference& op) {

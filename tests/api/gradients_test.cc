@@ -88,5 +88,35 @@ TEST(GradientCheck, FindsAWrongRule) {
       check_gradients([](const Tensors& x) { return Tensors{sin(x[0])}; }, at, {.order = 3}));
 }
 
+Tensor slope_by_rule(const Tensor& x, const std::function<Tensor(const Tensor&)>& rule) {
+  GradientTape tape;
+  tape.watch(x);
+  const Tensor y = custom_gradient(
+      x * 2, {x}, [&](const Tensor& upstream) { return std::vector<Gradient>{rule(upstream)}; });
+  return tape.gradients({y}, {x})[0].dense();
+}
+
+TEST(CustomGradient, MustHaveTheTypeOfItsInput) {
+  const Tensor x = Tensor::of({1.0F, 2.0F});
+  EXPECT_FAILS(slope_by_rule(x, [](const Tensor& dy) { return sum(dy); }),
+               "its input float32[2], got float32[]");
+  EXPECT_FAILS(slope_by_rule(x, [](const Tensor& dy) { return cast(dy, DType::float64); }),
+               "its input float32[2], got float64[2]");
+}
+
+TEST(CustomGradient, IsCheckedByTheRunWhereShapesAreUnknown) {
+  const Graph graph;
+  {
+    const GraphScope scope(graph);
+    const Tensor x = placeholder(DType::float32, {kUnknownDim}, "x");
+    named(slope_by_rule(
+              x, [](const Tensor& dy) { return tile(sum(dy, 0, {.keep_dims = true}), {2}); }),
+          "slope");
+  }
+  const Session session(graph);
+  EXPECT_TENSOR(session.run({"slope"}, {{"x", ones({2})}})[0], "float32[2] [2. 2.]");
+  EXPECT_FAILS(session.run({"slope"}, {{"x", ones({3})}}), "its input float32[3], got float32[2]");
+}
+
 }  // namespace
 }  // namespace rillet::testing

@@ -75,6 +75,16 @@ TEST_F(Saving, RefusesWhatTensorFlowCannotRun) {
   EXPECT_FAILS(load(path), "cannot open");
 }
 
+TEST_F(Saving, KeepsAGradientThroughBranches) {
+  const Model model = saved([&](const Tensor& x) {
+    GradientTape tape;
+    tape.watch(x);
+    const Tensor y = cond(sum(x) > 0, [&] { return x * x * scale; }, [&] { return x; });
+    return tape.gradients({y}, {x})[0].dense();
+  });
+  EXPECT_THAT(values(y_of(model)), ElementsAre(4, 60));
+}
+
 TEST_F(Saving, WritesAGraphInBothForms) {
   const Graph graph;
   {

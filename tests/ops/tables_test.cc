@@ -1,6 +1,8 @@
 #include <fstream>
+#include <numeric>
 
 #include "api/tensor_checks.h"
+#include "ops/lookup_table.h"
 
 namespace rillet {
 namespace {
@@ -75,6 +77,40 @@ TEST(Tables, ASessionKeepsAVocabularyFromAFile) {
   std::remove(path.c_str());
   EXPECT_TENSOR(session.run({"ids"})[0], "int64[2] [3 0]");
   EXPECT_THROW(Session(graph).run({"ids"}), Error);
+}
+
+TEST(Tables, AVocabularyIsReadWholeOrRefused) {
+  const std::string path = ::testing::TempDir() + "rillet_odd_vocabulary.txt";
+  const Tensor table = call("AnonymousHashTable", std::vector<Tensor>(), kWordsToIds);
+  const auto fill = [&](const std::string& contents) {
+    std::ofstream(path) << contents;
+    operation("InitializeTableFromTextFileV2", {table, path},
+              {{"key_index", -2}, {"value_index", -1}});
+  };
+  for (const char* contents : {"", "\n", "\r\n"}) EXPECT_FAILS(fill(contents), "is empty");
+  EXPECT_FAILS(fill("the\rcat\r"), "CR alone");
+  EXPECT_FAILS(fill({'\xFF', '\xFE', 'a', '\0'}), "UTF-16");
+  fill("the\r\ncat\r\n\r\n");
+  std::remove(path.c_str());
+  EXPECT_TENSOR(find(table, words({"cat", ""})), "int64[2] [ 1 -1]");
+}
+
+TEST(Tables, EntriesCountAgainstTheBudgetWhileTheyLast) {
+  const auto budget = std::make_shared<MemoryBudget>(1 << 20);
+  const BudgetScope scope(budget);
+  ops::LookupTable table({}, {DType::int32, {}}, {DType::int32, {}}, true);
+  const auto keys = [](int count) {
+    Ints numbers(count);
+    std::iota(numbers.begin(), numbers.end(), 0);
+    return Array::from_ints(DType::int32, numbers);
+  };
+  for (int round = 0; round < 5; ++round) {
+    table.insert(keys(5000), keys(5000));
+    table.remove(keys(5000));
+  }
+  EXPECT_FAILS(table.insert(keys(20000), keys(20000)), "max_memory");
+  table.assign(keys(2), keys(2));
+  EXPECT_EQ(table.size(), 2);
 }
 
 }  // namespace

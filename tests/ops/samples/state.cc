@@ -11,10 +11,7 @@ namespace {
 using Tensors = std::vector<Tensor>;
 using Rows = std::vector<OpSample>;
 
-const Attrs& doubles() {
-  static const Attrs kAttrs = {{"element_dtype", DType::float64}, {"dtype", DType::float64}};
-  return kAttrs;
-}
+Attrs doubles(const char* attr = "element_dtype") { return {{attr, DType::float64}}; }
 
 // A row of a matrix and a vector, from which `body` makes one result.
 OpSample row(const char* op, std::vector<std::string> also_covers,
@@ -40,6 +37,7 @@ Rows identity_rows() {
                   .attrs = {{"value", sample({2})}},
                   .also_covers = {"HostConst", "Placeholder", "PlaceholderV2"}});
   rows.push_back({"FakeParam", {}, {{"dtype", DType::float32}, {"shape", Shape{kUnknownDim, 2}}}});
+  rows.push_back({"_CheckedGradient", {sample({2, 3}), Tensor::of<int64_t>({2, 3})}});
   rows.push_back(row("_CustomGradient", {}, [](const Tensor& x, const Tensor& /*item*/) {
     return custom_gradient(sin(x), {x},
                            [&](const Tensor& g) { return std::vector<Gradient>{g * cos(x)}; });
@@ -124,7 +122,7 @@ Rows tensor_array_rows() {
             const Tensor flow =
                 call("TensorArrayWriteV3", {array.output(0), 1, item, array.output(1)});
             const auto read = [&] {
-              return call("TensorArrayReadV3", {array.output(0), 1, flow}, doubles());
+              return call("TensorArrayReadV3", {array.output(0), 1, flow}, doubles("dtype"));
             };
             return read() * read();
           }),
@@ -133,14 +131,14 @@ Rows tensor_array_rows() {
             const Operation array = make(3);
             const Tensor flow =
                 call("TensorArrayScatterV3", {array.output(0), {2, 0, 1}, x, array.output(1)});
-            return call("TensorArrayGatherV3", {array.output(0), {0, 2}, flow}, doubles());
+            return call("TensorArrayGatherV3", {array.output(0), {0, 2}, flow}, doubles("dtype"));
           }),
       row("TensorArraySplitV3", {"TensorArrayConcatV3"},
           [=](const Tensor& x, const Tensor& /*item*/) {
             const Operation array = make(2);
             const Tensor flow =
                 call("TensorArraySplitV3", {array.output(0), x, {2, 1}, array.output(1)});
-            return call("TensorArrayConcatV3", {array.output(0), flow}, doubles());
+            return call("TensorArrayConcatV3", {array.output(0), flow}, doubles("dtype"));
           }),
   };
 }
@@ -209,7 +207,7 @@ OpSample variable_row(const char* op, const std::vector<Tensor>& indices) {
     Tensors inputs = indices;
     inputs.insert(inputs.begin(), variable.handle());
     const GradientTape tape;
-    const Tensor read = call(op, inputs, doubles());
+    const Tensor read = call(op, inputs, doubles("dtype"));
     return Tensors{custom_gradient(read, {x[0]}, [&](const Tensor& upstream) {
       return tape.gradients({read}, {variable}, {.upstream = {upstream}});
     })};

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "graph/op_context.h"
+
+namespace rillet::ops {
+
+/// The gradient rule of a node that carries its own function: see `GradientFunction`.
+void apply_gradient_function(Backprop& op);
+
+}  // namespace rillet::ops

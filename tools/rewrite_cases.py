@@ -64,7 +64,7 @@ class Case:
         if path.suffix == ".npy":
             return np.asarray(np.load(path))
         rank = len(self.model.graph.tensor(self.tensor(name)).shape or ())
-        return np.full([1] * rank, path.read_bytes(), dtype=object)
+        return np.array(path.read_bytes(), dtype=object).reshape([1] * rank)
 
     def run_before(self, name: str) -> None:
         if signature := self.model.signatures.get(name):
@@ -134,12 +134,8 @@ def run_saved_model(case: Case, scratch: Path) -> Arrays:
     feeds = keyed_feeds(case)
     is_gradient = "wrt" in case.spec  # Its rules make more nodes where sizes are unknown.
     specs = [
-        rl.TensorSpec(
-            [None] * value.ndim if is_gradient else value.shape,
-            case.model.graph.tensor(tensor).dtype,
-            key,
-        )
-        for tensor, (key, value) in zip(case.feeds, feeds.items(), strict=True)
+        rl.TensorSpec([None] * x.ndim if is_gradient else x.shape, rl.constant(x).dtype, key)
+        for key, x in feeds.items()
     ]
     rl.save_model(scratch / "model", rl.function(case.compute, input_signature=specs))
     with new_session() as session:

@@ -384,9 +384,14 @@ def test_the_gradient_of_fixed_statistics_with_channels_first(tmp_path: Path, ra
 
 
 def test_an_op_that_tensorflow_has_retired(tmp_path: Path) -> None:
-    model = rl.load(save(tmp_path, lambda x: rl.raw_ops.TopK(x, k=1)[0], X))
-    for call in frozen_callers_of(tmp_path, model):
-        np.testing.assert_array_equal(call(X), X.max(axis=1, keepdims=True))
+    def body(x: rl.Tensor) -> Any:
+        return rl.raw_ops.BatchNormWithGlobalNormalization(
+            x, *[X[1] ** 2] * 4, variance_epsilon=0.1, scale_after_normalization=True
+        )
+
+    x = X.reshape(2, 1, 1, 3)
+    for call in frozen_callers_of(tmp_path, rl.load(save(tmp_path, body, x))):
+        np.testing.assert_allclose(call(x), body(rl.constant(x)).numpy(), atol=1e-5)
 
 
 def test_references_of_tensorflow_1_become_resources(tmp_path: Path) -> None:

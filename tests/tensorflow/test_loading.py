@@ -107,18 +107,18 @@ class Saving(InTemporaryFolder):
         tables = tf.lookup.experimental
         module = tf.Module()
         module.plain = tables.MutableHashTable(tf.string, tf.int64, -1)
-        module.other = tables.MutableHashTable(tf.string, tf.int64, -1)
-        for table in [module.plain, module.other]:
+        module.dense = tables.DenseHashTable(tf.string, tf.int64, -1, "", "$", 4)
+        for table in [module.plain, module.dense]:
             table.insert(["old", "gone"], tf.constant([9, 8], tf.int64))
 
         def put(k: tf.Tensor) -> Tensors:
-            for table in [module.plain, module.other]:
+            for table in [module.plain, module.dense]:
                 table.insert(k, tf.cast(tf.strings.length(k), tf.int64))
                 table.remove(tf.constant(["gone"]))
             return {"size": module.plain.size()}
 
         get = traced(
-            lambda k: {"y": [module.plain[k], module.other[k]] + tf.zeros([], tf.int64)}, WORDS
+            lambda k: {"y": [module.plain[k], module.dense[k]] + tf.zeros([], tf.int64)}, WORDS
         )
         new = ["x" * length for length in range(1, 20)]
         expected = [[9, -1, *range(1, 20)]] * 2

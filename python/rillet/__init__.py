@@ -12,6 +12,7 @@ will do. Only `asarray` and `from_dlpack` give a tensor that follows later write
 # ruff: noqa: F403
 import typing as _typing
 
+from . import _library  # noqa: F401  # isort: skip
 from . import _core, _indexing  # noqa: F401
 from . import debugging as debugging
 from . import errors as errors

@@ -31,9 +31,7 @@ std::vector<std::string> tensor_names(const Signature::Entries& entries) {
 }
 
 formats::SavedModelContents contents_of(const formats::LoadedModel& model) {
-  if (model.source != nullptr) return model.source->contents();
-  return formats::new_saved_model(
-      formats::model_of(formats::flatten_signatures(model), model.session));
+  return model.source != nullptr ? model.source->contents() : formats::new_saved_model(model);
 }
 
 }  // namespace

@@ -395,6 +395,7 @@ void register_list_reads(OpRegistry& ops) {
                .gradient = list_concat_gradient};
   ops.add(concat);
   concat.name += "V2";
+  concat.attrs = {};
   concat.signature =
       "input_handle: variant, element_shape: shape_type, leading_dims: int64 -> tensor: "
       "element_dtype, lengths: int64";

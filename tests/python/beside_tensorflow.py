@@ -23,6 +23,7 @@ def check_tensors() -> None:
         tf.exp(tf.experimental.dlpack.from_dlpack(row.__dlpack__())), np.exp(X[1]), 1e-6
     )
     assert_array_equal(tf.add(rl.constant(X), rl.add(tf.Variable(X), tf.constant(X))), X + (X + X))
+    assert rl.strings.regex_replace(["abbc"], "b+", "x").tolist() == [b"axc"]  # Both hold RE2.
     assert rl.strings.length(tf.constant(["ab"])).tolist() == [2]
 
 

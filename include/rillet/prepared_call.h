@@ -70,8 +70,8 @@ struct PrepareOptions {
   bool allow_allocation = false;
 };
 
-/// Loops are unrolled, so their lengths must follow from the shapes. Throws, naming the node, if a
-/// shape or a branch depends on data, or if an op needs strings, a table or the heap.
+/// Branches and the lengths of loops may depend on data. Throws, naming the node, if a shape does,
+/// or if an op needs strings, a table or the heap.
 RILLET_API PreparedCall prepare(const Function& function, const std::vector<TensorSpec>& inputs,
                                 const PrepareOptions& options = {});
 

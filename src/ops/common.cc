@@ -33,6 +33,25 @@ void no_gradient(Backprop& /*op*/) {}
 
 void pass_gradient(Backprop& op) { op.set(0, op.raw_upstream(0)); }
 
+void differentiate_again(
+    Backprop& op, const std::function<std::vector<Tensor>(const std::vector<Tensor>&)>& forward) {
+  GradientTape tape;
+  std::vector<Tensor> inputs;
+  for (int i = 0; i < op.num_inputs(); ++i) {
+    inputs.push_back(call("Identity", {op.input(i)}));  // One tensor may be several arguments.
+    if (op.needs(i)) tape.watch(inputs.back());
+  }
+  const std::vector<Tensor> outputs = forward(inputs);
+  std::vector<Tensor> targets;
+  GradientOptions options;
+  for (int i = 0; i < op.num_outputs(); ++i) {
+    if (!op.raw_upstream(i).connected()) continue;
+    targets.push_back(outputs.at(i));
+    options.upstream.push_back(op.upstream(i));
+  }
+  op.results() = tape.gradients(targets, inputs, options);
+}
+
 Tensor runtime_shape(const Tensor& x, DType dtype) {
   if (x.shape().is_fully_known()) return to_tensor(Array::from_ints(dtype, x.shape().to_vector()));
   return call("Shape", {x}, {{"out_type", dtype}});

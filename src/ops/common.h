@@ -35,6 +35,11 @@ void no_gradient(Backprop& op);
 /// The first input gets the first output's gradient unchanged.
 void pass_gradient(Backprop& op);
 
+/// Applies `forward` to the op's inputs once more, and differentiates that. The compiler merges
+/// the two copies.
+void differentiate_again(
+    Backprop& op, const std::function<std::vector<Tensor>(const std::vector<Tensor>&)>& forward);
+
 /// The shape of `x` as a vector: a constant if it is known, so that eager rules stay quick.
 Tensor runtime_shape(const Tensor& x, DType dtype = DType::int32);
 /// Sums `gradient` over the axes along which `operand` was broadcast, giving the operand's shape.

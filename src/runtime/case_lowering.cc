@@ -50,7 +50,7 @@ class CaseLowering {
                 {all.selector_, all.switch_.num_outputs(), Array::scalar(taken)}),
           tensors{all.schedule_, all.start_,
                   [&](TensorId id) { return scope.local(all.outer_.tensor(all.tensors_, id)); },
-                  all.tensors_.first_origin},
+                  all.tensors_.origin},
           position(all.start_) {}
 
     Value operator[](TensorId id) { return scope.tensor(tensors, id); }

@@ -162,7 +162,7 @@ Value LoweringScope::tensor(LoweredTensors& tensors, TensorId id) {
 
 int LoweringScope::lower(LoweredTensors& tensors, int position) {
   const ScheduledNode& entry = tensors.schedule.nodes[position];
-  builder.set_origin(tensors.first_origin ? *tensors.first_origin + entry.node->id : position);
+  builder.set_origin(tensors.origin(position));
   try {
     lower_node(tensors, entry);
   } catch (CannotLower& obstacle) {
@@ -206,9 +206,13 @@ std::vector<Value> LoweringScope::apply(const FunctionRef& function,
           "the function takes {} arguments, got {}", function->body().inputs.size(),
           arguments.size());
   const Schedule& schedule = environment.schedule_of(function);
-  LoweredTensors tensors{schedule, 0, [&](TensorId id) { return arguments[id]; },
-                         root.first_origins.at(function)};
   const int origin = builder.origin();
+  const auto first = root.first_origins.find(function);
+  const auto origin_at = [&](int position) {
+    return first == root.first_origins.end() ? origin
+                                             : first->second + schedule.nodes[position].node->id;
+  };
+  LoweredTensors tensors{schedule, 0, [&](TensorId id) { return arguments[id]; }, origin_at};
   for (int position = 0; position < schedule.size();) position = lower(tensors, position);
   builder.set_origin(origin);
   std::vector<Value> results;

@@ -24,8 +24,8 @@ struct LoweredTensors {
   /// The first node that is lowered, and the source of the tensors from before it.
   int start;
   std::function<ir::Value(TensorId)> earlier;
-  /// For a function, what to add to a node's id to get its origin.
-  std::optional<int> first_origin = {};
+  /// The origin of the instructions of the node at a position.
+  std::function<int(int)> origin = std::identity();
   std::unordered_map<TensorId, ir::Value> values = {};
 };
 

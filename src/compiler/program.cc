@@ -92,7 +92,7 @@ class Program::Part {
 
  private:
   Values compute(std::vector<Array> arguments, const Device& device) const {
-    if (plan_ == nullptr) plan_ = std::make_shared<const Plan>(part_.module, *device.target);
+    if (plan_ == nullptr) plan_ = std::make_unique<const Plan>(part_.module, *device.target);
     if (device.target->accelerator() == nullptr) {
       for (Array& argument : arguments) argument = argument.borrow();
     }
@@ -104,19 +104,17 @@ class Program::Part {
   // Makes the results the only copy of the weights that they hold in full.
   void evict(const std::vector<Array>& arguments, const Values& results) const {
     if (!only_rearranges(part_.module)) return;
-    std::vector<Type> types;
-    types.reserve(arguments.size());
-    for (const Array& argument : arguments) types.push_back(argument.type());
+    const auto module = std::make_shared<const ir::Module>(part_.module);
     for (size_t i = 0; i < arguments.size(); ++i) {
       if (!part_.arguments[i].is_private) continue;
-      arguments[i].evict([plan = plan_, types, i, results] {
-        return recover_argument(*plan, types, i, *results);
+      arguments[i].evict([module, i, results] {
+        return recover_argument(*module, static_cast<int>(i), *results);
       });
     }
   }
 
   HoistedPart part_;
-  mutable std::shared_ptr<const Plan> plan_;
+  mutable std::unique_ptr<const Plan> plan_;
 };
 
 struct Program::Cache {

@@ -1,65 +1,65 @@
-// No layout needs an inverse of its own: running the plan on numbered elements shows where each
-// one goes.
 #include "compiler/rearrangement.h"
 
 #include <algorithm>
-#include <limits>
-#include <numeric>
+
+#include "reference/primitives.h"
 
 namespace rillet::compiler {
 namespace {
 
-// The numbers take the elements' place, bit for bit, and 0 stands for none.
-bool can_be_numbered(const Type& type) {
-  return type.dtype == DType::float64 ||
-         (type.dtype == DType::float32 &&
-          type.shape.num_elements() <= std::numeric_limits<int32_t>::max());
-}
+using ir::Opcode;
 
-template <class Bits>
-Array recover(const Plan& plan, std::span<const Type> parameters, size_t index,
-              std::span<const Array> results) {
-  std::vector<Array> arguments;
-  for (const Type& type : parameters) arguments.push_back(Array::zeros(type.dtype, type.shape));
-  Array& wanted = arguments[index];
-  const std::span elements(static_cast<Bits*>(wanted.mutable_raw()), wanted.size());
-  std::iota(elements.begin(), elements.end(), Bits{1});
-
-  const std::vector<Array> numbered = plan.run(arguments, ThreadPool::shared(1));
-  for (size_t result = 0; result < results.size(); ++result) {
-    const Array moved = results[result].borrow();
-    const auto* values = static_cast<const Bits*>(moved.raw());
-    const auto* numbers = static_cast<const Bits*>(numbered[result].raw());
-    for (int64_t i = 0; i < moved.size(); ++i) {
-      if (numbers[i] != 0) elements[numbers[i] - 1] = values[i];
-    }
+// An operand of the instruction, from its result.
+Array undo(const ir::Module& module, const ir::Instruction& instruction, size_t position,
+           const Array& result) {
+  const Type& type = module[instruction.operands[position]].type;
+  if (instruction.opcode == Opcode::reshape) return result.reinterpreted(type);
+  Array operand(type);
+  if (operand.size() == 0) return operand;
+  if (instruction.opcode == Opcode::custom) {
+    instruction.custom().undo(result, operand);
+    return operand;
   }
-  return wanted;
+  const Ints& axes = instruction.as<ir::Axes>().axes;
+  if (instruction.opcode == Opcode::transpose) {
+    Ints inverse(axes.size());
+    for (int64_t axis = 0; axis < std::ssize(axes); ++axis) inverse[axes[axis]] = axis;
+    reference::transpose(result, inverse, operand);
+    return operand;
+  }
+  ir::Slice part{Ints(result.rank()), Ints(result.rank(), 1)};
+  for (const ir::ValueId earlier : std::span(instruction.operands).first(position))
+    part.starts[axes[0]] += module[earlier].type.shape[axes[0]];
+  reference::slice(result, part, operand);
+  return operand;
 }
 
 }  // namespace
 
 bool only_rearranges(const ir::Module& module) {
-  const auto keeps_elements = [](const ir::Instruction& instruction) {
-    switch (instruction.opcode) {
-      case ir::Opcode::parameter:
-        return can_be_numbered(instruction.type);
-      case ir::Opcode::reshape:
-      case ir::Opcode::transpose:
-      case ir::Opcode::concat:
-        return true;
-      default:
-        return instruction.opcode == ir::Opcode::custom && instruction.custom().only_rearranges();
-    }
-  };
-  return std::all_of(module.instructions.begin(), module.instructions.end(), keeps_elements);
+  return std::ranges::all_of(module.instructions, [](const ir::Instruction& instruction) {
+    const Opcode opcode = instruction.opcode;
+    return opcode == Opcode::parameter || opcode == Opcode::reshape ||
+           opcode == Opcode::transpose || opcode == Opcode::concat ||
+           (opcode == Opcode::custom && instruction.custom().only_rearranges());
+  });
 }
 
-Array recover_argument(const Plan& plan, std::span<const Type> parameters, size_t index,
-                       std::span<const Array> results) {
-  return parameters[index].dtype == DType::float32
-             ? recover<uint32_t>(plan, parameters, index, results)
-             : recover<uint64_t>(plan, parameters, index, results);
+Array recover_argument(const ir::Module& module, int index, std::span<const Array> results) {
+  // The way from the parameter to a result, as instructions and the positions of their operands.
+  std::vector<std::pair<ir::ValueId, size_t>> path;
+  ir::ValueId last = -1;
+  for (ir::ValueId id = 0; std::ranges::count(module.results, last) == 0; ++id) {
+    const std::vector<ir::ValueId>& operands = module[id].operands;
+    const auto found = std::ranges::find(operands, last);
+    if (found != operands.end()) path.emplace_back(id, found - operands.begin());
+    const auto* parameter = std::get_if<ir::Parameter>(&module[id].details);
+    if (found != operands.end() || (parameter != nullptr && parameter->index == index)) last = id;
+  }
+  Array value = results[std::ranges::find(module.results, last) - module.results.begin()].borrow();
+  for (auto step = path.rbegin(); step != path.rend(); ++step)
+    value = undo(module, module[step->first], step->second, value);
+  return value;
 }
 
 }  // namespace rillet::compiler

@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "compiler/plan.h"
+#include "ir/module.h"
 
 namespace rillet::compiler {
 
@@ -11,8 +11,7 @@ namespace rillet::compiler {
 /// The module has no dead code.
 bool only_rearranges(const ir::Module& module);
 
-/// Argument `index` of the run that gave `results`, for the plan of such a module.
-Array recover_argument(const Plan& plan, std::span<const Type> parameters, size_t index,
-                       std::span<const Array> results);
+/// Argument `index` of the run of such a module that gave `results`. It only copies elements.
+Array recover_argument(const ir::Module& module, int index, std::span<const Array> results);
 
 }  // namespace rillet::compiler

@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 #include <cstdlib>
+#include <cstring>
 #include <utility>
 
 #include "cpu/operation.h"
@@ -116,6 +117,24 @@ class Pack final : public OperationOf<Pack> {
   }
 
   bool only_rearranges() const override { return reads_all_; }
+
+  void undo(const Array& panels, Array& operand) const override {
+    Ints depth(depth_.size);
+    from_.depth.list_offsets(0, depth);
+    auto* const base = static_cast<std::byte*>(operand.mutable_raw()) + from_.offset;
+    const auto* from = static_cast<const std::byte*>(panels.raw());
+    for (int64_t panel = 0; panel < from_.batch.size() * lines_.units(); ++panel) {
+      const int64_t first = panel % lines_.units() * width_;
+      Ints lines(std::min(width_, lines_.size - first));
+      from_.lines.list_offsets(first, lines);
+      std::byte* const matrix = base + from_.batch.offset_of(panel / lines_.units());
+      for (const int64_t k : depth) {
+        for (size_t i = 0; i < lines.size(); ++i)
+          std::memcpy(matrix + lines[i] + k, from + i * from_.size, from_.size);
+        from += width_ * from_.size;
+      }
+    }
+  }
 
   Shape shape() const { return {from_.batch.size(), lines_.units(), depth_.size, width_}; }
 

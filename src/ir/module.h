@@ -218,8 +218,11 @@ class Custom {
   virtual ~Custom() = default;
   /// Names the computation in full: equal descriptions and operands give equal results.
   virtual std::string describe() const = 0;
-  /// Whether the result is all the elements of the operands in another order, and perhaps zeros.
+  /// Whether the result is all the elements of the only operand in another order, and perhaps
+  /// zeros.
   virtual bool only_rearranges() const { return false; }
+  /// For such an instruction, copies the elements of a result back to their places in the operand.
+  virtual void undo(const Array& /*result*/, Array& /*operand*/) const {}
 };
 
 using Details = std::variant<std::monostate, Parameter, Array, ScalarOp, Axes, Slice, Padding,

@@ -226,7 +226,7 @@ void TF_UpdateEdge(TF_Graph* graph, TF_Output source, TF_Input input, TF_Status*
       if (input.index < 0 || input.index >= std::ssize(node.inputs))
         fail(ErrorCode::out_of_range, "'{}' has no input {}", node.name, input.index);
       const bool closes_loop =
-          output.node->op.ends_with("NextIteration") && input.index + 1 == std::ssize(node.inputs);
+          output.node->is(OpKind::next_iteration) && input.index + 1 == std::ssize(node.inputs);
       if (output.node->id >= node.id && !closes_loop) {
         fail(ErrorCode::unimplemented, "'{}' cannot read '{}', which was added after it", node.name,
              output.name());

@@ -94,7 +94,7 @@ AttrValue TF_Operation::attr(std::string_view name, ErrorCode code) const {
 
 NodeDef TF_Operation::definition() const {
   // The loops that a gradient makes or rewrites have functions that are in no library.
-  if (node->op.ends_with("While") && (node->op != stated->op() || !find_attr(*stated, "body"))) {
+  if (node->is(OpKind::loop) && (node->op != stated->op() || !find_attr(*stated, "body"))) {
     fail(ErrorCode::unimplemented, "'{}' is part of a loop's gradient, which cannot be exported",
          node->name);
   }

@@ -45,7 +45,7 @@ Array evaluate_constant(Graph::Impl& graph, Output output) {
   for (const Node& node : graph.nodes) {
     if (!needed[node.id]) continue;
     if (node.def == nullptr || node.def->stateful || node.def->resource ||
-        node.def->flow != Flow::plain || node.op.starts_with("Placeholder")) {
+        node.def->flow != Flow::plain || node.is(OpKind::placeholder, OpKind::optional_input)) {
       return {};
     }
   }

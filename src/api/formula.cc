@@ -87,7 +87,7 @@ std::vector<std::string> notable_attrs(const Node& node) {
 std::string leaf_text(const Output& output) {
   constexpr int64_t kMostElements = 8;
   const Array& value = output.info().constant;
-  if (output.node->op != "Const" || !value.defined() || value.size() > kMostElements ||
+  if (!output.node->is(OpKind::constant) || !value.defined() || value.size() > kMostElements ||
       value.rank() > 1) {
     return output.node->name;
   }
@@ -98,7 +98,7 @@ std::string leaf_text(const Output& output) {
 
 /// Looks through the nodes that only pass a value on.
 Output origin_of(Output output) {
-  while ((output.node->op == "Identity" || output.node->op == "ReadVariableOp") &&
+  while ((output.node->is(OpKind::identity, OpKind::variable_read)) &&
          output.node->inputs.size() == 1 && output.node->inputs[0].node->id < output.node->id) {
     output = output.node->inputs[0];
   }

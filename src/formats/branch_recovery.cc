@@ -12,8 +12,8 @@
 namespace rillet::formats {
 namespace {
 
-bool is_merge(const Node& node) { return node.def->kind == OpKind::merge; }
-bool is_switch(const Node& node) { return node.def->kind == OpKind::branch; }
+bool is_merge(const Node& node) { return node.is(OpKind::merge); }
+bool is_switch(const Node& node) { return node.is(OpKind::branch); }
 
 /// The tensors that are alive together. The first place is the outside of all branches.
 struct Place {
@@ -64,7 +64,7 @@ class Places {
 
   void add_branches(const Node& node) {
     Output selector = node.inputs.at(1);
-    while (selector.node->def->kind == OpKind::identity) selector = selector.node->inputs.at(0);
+    while (selector.node->is(OpKind::identity)) selector = selector.node->inputs.at(0);
     const int parent = of(node);
     const int count = static_cast<int>(node.outputs.size());
     const auto [first, is_new] = first_branches_.try_emplace(
@@ -203,7 +203,7 @@ class ConditionalBuilder {
   void note_outside_inputs(const Node& node) {
     for (const Output& input : node.inputs) {
       const bool is_copied =
-          input.node->def->kind == OpKind::constant && input.info().type.dtype != DType::resource;
+          input.node->is(OpKind::constant) && input.info().type.dtype != DType::resource;
       if (places_.of(input) == 0 && !is_copied && seen_.emplace(input.node->id, input.index).second)
         outside_.push_back(input);
     }
@@ -240,7 +240,7 @@ Subgraph with_implicit_order(const Subgraph& flat) {
   Subgraph result = extract(flat);
   result.targets.clear();
   for (Node& node : result.graph->nodes) {
-    std::erase_if(node.control_inputs, [](Node* input) { return input->op == "ControlTrigger"; });
+    std::erase_if(node.control_inputs, [](Node* input) { return input->is(OpKind::trigger); });
     if (node.def->stateful) result.targets.push_back(&node);
   }
   return extract(result);

@@ -208,7 +208,7 @@ void standardize_custom_gradient(Node& node, Graph::Impl& graph, GradientForm fo
 void restore_custom_gradient(Node& node) {
   const Attr* op = node.attrs.find(kOriginalOp);
   if (op == nullptr || node.inputs.empty()) return;
-  if (node.op != "IdentityN") node.inputs.erase(node.inputs.begin());
+  if (!node.is(OpKind::identities)) node.inputs.erase(node.inputs.begin());
   node.op = op->as_string() == "IdentityN" ? "IdentityN" : "_CustomGradient";
   Attrs attrs;
   for (const auto& [name, value] : node.attrs) {

@@ -36,7 +36,7 @@ Output find_inner(Graph::Impl& flat, const std::string& name) {
     for (int i = 0; i < std::ssize(node.outputs); ++i) {
       if (("/" + node.output(i).name()).ends_with(ending)) found.push_back(node.output(i));
     }
-    if (!node.inputs.empty() && node.op != "ReadVariableOp" && node.op != "Identity") {
+    if (!node.inputs.empty() && !node.is(OpKind::variable_read) && !node.is(OpKind::identity)) {
       constexpr std::string_view kCall = "PartitionedCall/";
       const size_t call = node.name.rfind(kCall);
       valid.push_back(node.name.substr(call == std::string::npos ? 0 : call + kCall.size()));
@@ -55,7 +55,7 @@ void keep_needed_inputs(FlatSignature& flat) {
   const std::vector<std::string> keys = std::exchange(flat.inputs, {});
   const std::vector<bool> needed = needed_nodes(flat.body);
   for (Node& node : flat.body.graph->nodes) {
-    if (!needed[node.id] || node.op != "Placeholder") continue;
+    if (!needed[node.id] || !node.is(OpKind::placeholder)) continue;
     const size_t place = std::find(fed.begin(), fed.end(), node.output()) - fed.begin();
     flat.body.inputs.push_back(node.output());
     flat.inputs.push_back(place < keys.size() ? keys[place] : node.name);
@@ -84,7 +84,7 @@ Signature add_signature(Graph::Impl& graph, const FlatSignature& flat) {
   const Subgraph body = copy_into(graph, with_explicit_order(flat.body), arguments,
                                   [](Node& copy, const Node& original, Graph::Impl& /*graph*/) {
                                     // A save gives the variable's own name to a new node.
-                                    if (copy.op == "Const" && original.outputs[0].held)
+                                    if (copy.is(OpKind::constant) && original.outputs[0].held)
                                       copy.name += "/handle";
                                   });
   for (size_t i = 0; i < flat.outputs.size(); ++i) {
@@ -102,7 +102,8 @@ std::vector<Variable> variables_in(const Graph::Impl& graph) {
   std::vector<Variable> variables;
   std::set<const VariableState*> seen;
   for (const Node& node : graph.nodes) {
-    const auto state = node.op == "Const" ? variable_in(node.outputs.at(0).constant) : nullptr;
+    const auto state =
+        node.is(OpKind::constant) ? variable_in(node.outputs.at(0).constant) : nullptr;
     if (state != nullptr && seen.insert(state.get()).second) {
       variables.push_back(Variable::from_handle(node.attr("value").as_tensor()));
     }

@@ -257,11 +257,11 @@ class NodeImporter {
   }
 
   bool is_back_edge(const InputName& input, const proto::NodeDef& consumer) const {
-    if (input.is_control || (consumer.op() != "Merge" && consumer.op() != "RefMerge")) return false;
+    if (input.is_control || kind_of_op(consumer.op()) != OpKind::merge) return false;
     const auto source = pending_.find(input.node);
     if (source == pending_.end()) return false;
     const std::string& op = source->second.definition->op();
-    return op == "NextIteration" || op == "RefNextIteration";
+    return kind_of_op(op) == OpKind::next_iteration;
   }
 
   void add(const proto::NodeDef& definition) {
@@ -307,11 +307,12 @@ class NodeImporter {
       }
     }
     if (const auto* signature = library_.signature(node.op)) make_call(node, *signature);
-    if (node.op == "IdentityN") attach_custom_gradient(node);
+    if (node.is(OpKind::identities)) attach_custom_gradient(node);
     restore_custom_gradient(node);
     note_quantized_attrs(definition, node);
     if (library_.files.defined()) bind_to_files(node, library_.files);
-    if (node.op == "Placeholder" && library_.version() <= kLastVersionWithoutScalarPlaceholders) {
+    if (node.is(OpKind::placeholder) &&
+        library_.version() <= kLastVersionWithoutScalarPlaceholders) {
       const Attr* shape = node.attrs.find("shape");
       if (shape != nullptr && *shape == Attr(Shape())) node.attrs.set("shape", Shape::unknown());
     }

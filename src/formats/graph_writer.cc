@@ -75,7 +75,7 @@ void complete_attrs(Node& node) {
       !results[0].is_type_list && node.attrs.find(results[0].type_attr) == nullptr) {
     node.attrs.set(results[0].type_attr, node.outputs[0].type.dtype);
   }
-  if (node.def->name.ends_with("While")) {
+  if (node.is(OpKind::loop)) {
     std::vector<Shape> shapes;
     for (const TensorInfo& info : node.outputs) shapes.push_back(info.type.shape);
     node.attrs.set("output_shapes", shapes);
@@ -90,7 +90,7 @@ void lower_version_for(const Node& node, proto::GraphDef::Versions& versions) {
 
 /// The value of a constant, or null.
 const Array* value_in(const Node& node) {
-  const Attr* value = node.op == "Const" ? node.attrs.find("value") : nullptr;
+  const Attr* value = node.is(OpKind::constant) ? node.attrs.find("value") : nullptr;
   return value == nullptr ? nullptr : &to_array(value->as_tensor());
 }
 
@@ -102,7 +102,7 @@ std::string GraphWriter::Scope::input_name(Output output) const {
   if (function == nullptr) {
     return output.index == 0 ? name : fmt::format("{}:{}", name, output.index);
   }
-  if (node.op == "Placeholder") return name;
+  if (node.is(OpKind::placeholder)) return name;
   int index = output.index;
   for (size_t i = 0; node.def != nullptr && i < node.def->outputs.size(); ++i) {
     const ArgDef& arg = node.def->outputs[i];
@@ -181,7 +181,7 @@ void GraphWriter::expect_no_constant_assets() const {
 
 void GraphWriter::write_nodes(const Graph::Impl& graph, Scope& scope) {
   for (Node node : graph.nodes) {
-    if (scope.function != nullptr && node.op == "Placeholder") continue;
+    if (scope.function != nullptr && node.is(OpKind::placeholder)) continue;
     if (const ModelFiles* files = bound_files(node)) files_.insert(files);
     lower_version_for(node, *definition_.mutable_versions());
     try {

@@ -24,7 +24,7 @@ std::vector<std::string> steps_of(const Graph::Impl& graph,
     const Node* node = pending.back();
     pending.pop_back();
     if (!seen.insert(node).second) continue;
-    if (node->op == "NoOp") {
+    if (node->is(OpKind::no_op)) {
       pending.insert(pending.end(), node->control_inputs.begin(), node->control_inputs.end());
     } else {
       steps.push_back(node->name);
@@ -128,8 +128,8 @@ void run_initializers(const Session& session, const std::vector<std::string>& in
     if (!changed.empty() && std::all_of(changed.begin(), changed.end(), is_restored)) continue;
     for (const auto& [state, op] : step.left_unset()) disable_state(graph, *state, op);
     const auto& nodes = step.flat_graph().nodes;
-    const auto placeholders = std::count_if(nodes.begin(), nodes.end(),
-                                            [](const Node& x) { return x.op == "Placeholder"; });
+    const auto placeholders = std::count_if(
+        nodes.begin(), nodes.end(), [](const Node& x) { return x.is(OpKind::placeholder); });
     if (placeholders > std::ssize(assets)) continue;  // Only its user knows what to feed it.
     try {
       step.run();

@@ -66,8 +66,7 @@ Subgraph read_variables_before_loops(const Subgraph& flat) {
       const auto handle = handles.find({original.inputs[i].node->id, original.inputs[i].index});
       if (handle != handles.end()) copy.inputs[i] = handle->second;
     }
-    const bool is_loop =
-        copy.def->kind == OpKind::loop && copy.outputs.size() == copy.inputs.size();
+    const bool is_loop = copy.is(OpKind::loop) && copy.outputs.size() == copy.inputs.size();
     if (!is_loop || !holds_control_flow(*body_of(copy).graph)) return;
     for (const int place : unchanged_variables(copy)) {
       const Output handle = handles[{original.id, place}] = copy.inputs[place];

@@ -4,6 +4,7 @@
 
 #include "formats/model_path.h"
 #include "graph/handles.h"
+#include "graph/op_def.h"
 
 namespace rillet::formats {
 namespace {
@@ -13,8 +14,8 @@ namespace fs = std::filesystem;
 constexpr std::string_view kFilesAttr = "_files";
 
 bool reads_files(std::string_view op) {
-  return op == "ReadFile" || op.starts_with("Restore") || op.starts_with("ReaderRead") ||
-         op.starts_with("InitializeTableFromTextFile");
+  const OpDef* def = find_op(op);
+  return def != nullptr && def->reads_files;
 }
 
 /// Empty if the path cannot be followed.

@@ -30,7 +30,7 @@ std::vector<Array> take_resources_as_inputs(Subgraph& body) {
   std::map<Handle, Output> inputs;
   for (size_t id = 0, count = body.graph->nodes.size(); id < count; ++id) {
     Node& node = body.graph->nodes[id];
-    if (node.op != "Const" || node.outputs[0].type.dtype != DType::resource) continue;
+    if (!node.is(OpKind::constant) || node.outputs[0].type.dtype != DType::resource) continue;
     const Array handle = to_array(node.attr("value").as_tensor());
     const auto [input, is_new] = inputs.try_emplace(handle.item<Handle>());
     if (is_new) {
@@ -79,7 +79,7 @@ void describe_in_order(const FunctionArgs& args, proto::StructuredValue::Sequenc
 /// The call that a wrapped signature consists of.
 const Node& call_of(const Signature& signature, const Graph::Impl& graph) {
   const Node* node = graph.output(signature.outputs.begin()->second.tensor).node;
-  while (node->op == "Identity") node = node->inputs[0].node;
+  while (node->is(OpKind::identity)) node = node->inputs[0].node;
   return *node;
 }
 

@@ -135,7 +135,7 @@ Output reinterpreted(Output value, DType dtype, Graph::Impl& graph) {
 }
 
 bool passes_input_on(const Node& node) {
-  return node.def->kind == OpKind::identity || node.def->flow != Flow::plain;
+  return node.is(OpKind::identity) || node.def->flow != Flow::plain;
 }
 
 }  // namespace rillet::formats

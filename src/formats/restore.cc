@@ -44,9 +44,9 @@ Origin origin_of(const Node& consumer, size_t input, const Frame* frame) {
   Output output = consumer.inputs[input];
   while (true) {
     const Node& node = *output.node;
-    if (node.op == "Identity" && !node.inputs.empty()) {
+    if (node.is(OpKind::identity) && !node.inputs.empty()) {
       output = node.inputs[0];
-    } else if (node.op == "Placeholder" && frame->call != nullptr &&
+    } else if (node.is(OpKind::placeholder) && frame->call != nullptr &&
                std::cmp_less(node.id, frame->call->inputs.size())) {
       output = frame->call->inputs[node.id];  // A function's first nodes are its arguments.
       frame = frame->caller;
@@ -59,7 +59,7 @@ Origin origin_of(const Node& consumer, size_t input, const Frame* frame) {
 /// The string that a reader's constant input holds for one of its outputs.
 std::optional<std::string> constant_string(const Origin& reader, size_t input) {
   const Node& source = *origin_of(*reader.output.node, input, reader.frame).output.node;
-  if (source.op != "Const") return std::nullopt;
+  if (!source.is(OpKind::constant)) return std::nullopt;
   const Tensor& value = source.attr("value").as_tensor();
   if (value.dtype() != DType::string) return std::nullopt;
   const std::span strings = value.values<std::string>();
@@ -69,7 +69,7 @@ std::optional<std::string> constant_string(const Origin& reader, size_t input) {
 
 /// What a node restores, if it assigns a stored tensor as it is to a variable of the graph.
 std::optional<SavedVariable> plain_assignment(const Node& node, const Frame& frame) {
-  if (!is_one_of(node, {"Assign", "AssignVariableOp"})) return std::nullopt;
+  if (!node.is(OpKind::assignment)) return std::nullopt;
   const Origin target = origin_of(node, 0, &frame);
   const Origin value = origin_of(node, 1, &frame);
   if (target.frame->call != nullptr || !is_variable(*target.output.node) ||
@@ -108,7 +108,8 @@ void note_keys(Node& reader, const Frame& frame, RestorePlan& plan) {
 
 /// Whether a node does nothing but hand a value or a resource on.
 bool is_passive(const Node& node) {
-  return is_one_of(node, {"NoOp", "Identity", "Const", "Placeholder", "PlaceholderWithDefault"}) ||
+  return node.is(OpKind::no_op, OpKind::identity, OpKind::constant, OpKind::placeholder,
+                 OpKind::optional_input) ||
          node.def->resource || node.op.starts_with("MutableDenseHashTable");
 }
 
@@ -120,7 +121,7 @@ void trace(const Subgraph& subgraph, const Frame& frame, RestorePlan& plan) {
       plan.tables.push_back(std::move(*table));
     } else if (is_reader(*node)) {
       note_keys(*node, frame, plan);
-    } else if (is_one_of(*node, {"StatefulPartitionedCall", "PartitionedCall"})) {
+    } else if (node->is(OpKind::call)) {
       require(frame.depth < kDeepestCall, "the restore op's calls are nested too deeply");
       check_stop();
       trace(node->attr("f").as_function()->body(), {&frame, node, frame.depth + 1}, plan);
@@ -141,9 +142,7 @@ void assign(const SavedVariable& saved, const Checkpoint::Impl& checkpoint, Vari
 
 }  // namespace
 
-bool is_variable(const Node& node) {
-  return is_one_of(node, {"VarHandleOp", "VariableV2", "Variable"});
-}
+bool is_variable(const Node& node) { return node.is(OpKind::variable); }
 
 RestorePlan trace_restore(Graph::Impl& graph, Node& restore_op) {
   RestorePlan plan;

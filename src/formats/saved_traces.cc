@@ -259,7 +259,7 @@ class SavedTraces::Reader {
  private:
   /// Nothing names a table's node, but the graph's own calls pass it in its object's place.
   void note_resources(const Node& call) {
-    const bool is_call = call.op.ends_with("PartitionedCall");
+    const bool is_call = call.is(OpKind::call);
     const Attr* callee = is_call ? call.find_attr("f") : nullptr;
     if (callee == nullptr || callee->kind() != Attr::Kind::function) return;
     const auto trace = traces_.find(callee->as_function()->name());

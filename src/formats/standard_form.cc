@@ -16,10 +16,8 @@
 namespace rillet::formats {
 namespace {
 
-bool is_loop(const Node& node) { return node.def != nullptr && node.def->kind == OpKind::loop; }
-bool is_conditional(const Node& node) {
-  return node.op.ends_with("If") || node.op.ends_with("Case");
-}
+bool is_loop(const Node& node) { return node.is(OpKind::loop); }
+bool is_conditional(const Node& node) { return node.is(OpKind::conditional); }
 
 /// `scan` and `map` make a list before they know its dtype, which TensorFlow does not allow. This
 /// finds it from the list's later uses.
@@ -222,7 +220,7 @@ void standardize_loop(Node& loop, Graph::Impl& graph) {
 void pass_on_handles(Node& node) {
   for (size_t i = 0; i < node.outputs.size() && !node.inputs.empty(); ++i) {
     if (node.outputs[i].type.dtype != DType::resource) continue;
-    const bool is_paired = is_loop(node) || node.op == "IdentityN";
+    const bool is_paired = is_loop(node) || node.is(OpKind::identities);
     if (is_paired || passes_input_on(node))
       node.outputs[i].held = node.inputs.at(is_paired ? i : 0).info().held;
   }

@@ -14,7 +14,7 @@ namespace rillet::formats {
 namespace {
 
 std::shared_ptr<VariableState> variable_of(const Node& node) {
-  if (node.op != "Const") return nullptr;
+  if (!node.is(OpKind::constant)) return nullptr;
   return variable_in(to_array(node.attr("value").as_tensor()));
 }
 
@@ -165,7 +165,7 @@ Subgraph append_copy(Graph::Impl& graph, const Subgraph& replacement,
 }
 
 bool steers_branches(const Node& node) {
-  return node.def->flow != Flow::plain || node.op == "ControlTrigger" ||
+  return node.def->flow != Flow::plain || node.is(OpKind::trigger) ||
          std::ranges::any_of(node.inputs, [](const Output& input) {
            return input.node->def->flow == Flow::branches;
          });
@@ -234,7 +234,7 @@ void add_assigned(const Subgraph& flat,
 }  // namespace
 
 Output behind_identities(Output output) {
-  while (output.node->op == "Identity" && output.node->inputs.size() == 1)
+  while (output.node->is(OpKind::identity) && output.node->inputs.size() == 1)
     output = output.node->inputs[0];
   return output;
 }

@@ -14,7 +14,7 @@ bool is_bookkeeping(const Node& node) {
                                         "Assign", "Apply", "Restore", "Queue", "Switch"}) {
     if (node.op.starts_with(prefix)) return true;
   }
-  if (node.op == "Identity" && !node.inputs.empty() && node.inputs[0].node->op == "Switch")
+  if (node.is(OpKind::identity) && !node.inputs.empty() && node.inputs[0].node->is(OpKind::branch))
     return true;
   return node.op.ends_with("Summary") || node.name.starts_with("save/") ||
          node.name.ends_with("/read") || node.name.starts_with("gradients/");
@@ -34,11 +34,11 @@ Signature guess_signature(Graph::Impl& graph) {
       entries[output.name()] = {output.name(),
                                 {output.info().type.dtype, output.info().type.shape}};
     };
-    if (node.op.starts_with("Placeholder") && !node.name.starts_with("save/")) {
+    if (node.is(OpKind::placeholder, OpKind::optional_input) && !node.name.starts_with("save/")) {
       add(signature.inputs, 0);
     }
     if (used[node.id] || is_bookkeeping(node)) continue;
-    const int64_t results = node.op == "Merge" ? 1 : std::ssize(node.outputs);
+    const int64_t results = node.is(OpKind::merge) ? 1 : std::ssize(node.outputs);
     for (int i = 0; i < results; ++i) add(signature.outputs, i);
   }
   return signature;
@@ -96,7 +96,7 @@ ModelSummary summarize(const LoadedModel& model) {
   for (const Node* node : needed) {
     ++summary.ops[node->op];
     if (node->def == nullptr) summary.missing_ops.insert(node->op);
-    if (model.variables.empty() && node->op == "Const" && !node->outputs.empty()) {
+    if (model.variables.empty() && node->is(OpKind::constant) && !node->outputs.empty()) {
       const Array& constant = node->outputs[0].constant;
       if (is_floating(constant.dtype())) summary.parameters += constant.size();
     }

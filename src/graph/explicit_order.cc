@@ -9,11 +9,6 @@
 namespace rillet {
 namespace {
 
-bool only_reads(const Node& node) {
-  return node.op == "ReadVariableOp" || node.op.starts_with("ResourceGather") ||
-         node.op == "VariableShape" || node.op == "VarIsInitializedOp";
-}
-
 class Orderer {
  public:
   explicit Orderer(const Subgraph& flat) : flat_(extract(flat)) {}
@@ -40,19 +35,19 @@ class Orderer {
         std::any_of(node.inputs.begin(), node.inputs.end(),
                     [&](const Output& input) { return may_be_dead_[input.node->id]; });
     may_be_dead_[node.id] =
-        node.op != "ControlTrigger" &&
+        !node.is(OpKind::trigger) &&
         (node.def->flow == Flow::branches || has_mortal_input || !node.control_inputs.empty());
   }
 
   Output without_identity(Output output) const {
     const Node& node = *output.node;
-    return node.op == "Identity" && !may_be_dead_[node.id] ? node.inputs[0] : output;
+    return node.is(OpKind::identity) && !may_be_dead_[node.id] ? node.inputs[0] : output;
   }
 
   /// A read waits for the last effect. An effect waits for that and for the reads since.
   void order(Node& node) {
     if (last_effect_ != nullptr) node.control_inputs.push_back(last_effect_);
-    if (only_reads(node)) {
+    if (node.def->only_reads) {
       reads_.push_back(&node);
       return;
     }

@@ -14,10 +14,6 @@
 namespace rillet {
 namespace {
 
-bool is_one_of(const std::string& op, std::initializer_list<std::string_view> names) {
-  return std::find(names.begin(), names.end(), op) != names.end();
-}
-
 TensorInfo as_handle(const TensorInfo& reference) {
   return {.type = {DType::resource, {}}, .held = reference.type};
 }
@@ -123,7 +119,7 @@ class Inliner {
 
   Replacement replace(const Node& original) {
     // An identity shares its input's memory, so in TensorFlow it sees later assignments too.
-    if (original.op == "Identity" && original.control_inputs.empty() &&
+    if (original.is(OpKind::identity) && original.control_inputs.empty() &&
         original.inputs.size() == 1) {
       const Copied input = copied(original.inputs[0]);
       const bool is_branch = input.output.node->outputs.size() > 1;
@@ -139,11 +135,9 @@ class Inliner {
     std::vector<Output> later;
     try {
       later = rewire_inputs(node, original);
-      if (is_one_of(node.op, {"PartitionedCall", "StatefulPartitionedCall", "BatchFunction"}))
-        return inline_call(node);
-      if (is_one_of(node.op, {"If", "StatelessIf", "Case", "StatelessCase"}))
-        return inline_branches(node);
-      if (node.def != nullptr && node.def->kind == OpKind::loop) flatten_loop_functions(node);
+      if (node.is(OpKind::call)) return inline_call(node);
+      if (node.is(OpKind::conditional)) return inline_branches(node);
+      if (node.is(OpKind::loop)) flatten_loop_functions(node);
       if (Node* loop = loop_extended_by(original)) return extend(*loop, std::move(node));
     } catch (const Error& error) {
       rethrow_at(original, error);
@@ -177,7 +171,8 @@ class Inliner {
   // Fills in `args` when it first needs them.
   static bool takes_reference(const Node& node, size_t input, std::vector<const ArgDef*>& args) {
     if (node.def == nullptr) return false;
-    if (node.op == "RefMerge") return true;
+    if (node.is(OpKind::merge))
+      return node.def->inputs[0].is_reference;  // It may lack an input yet.
     if (args.empty())
       args = input_args(*node.def, node.attrs, static_cast<int>(node.inputs.size()));
     return args[input]->is_reference;
@@ -266,7 +261,7 @@ class Inliner {
 
   // Each argument goes through a switch, and each result through a merge.
   Replacement inline_branches(const Node& node) {
-    const bool is_if = node.op.ends_with("If");
+    const bool is_if = node.find_attr("branches") == nullptr;
     const std::vector<FunctionRef> branches =
         is_if ? std::vector{node.attr("else_branch").as_function(),
                             node.attr("then_branch").as_function()}
@@ -352,7 +347,7 @@ bool defer_missing_ops(Graph::Impl& flat, bool is_in_branch) {
     const bool may_be_dead = is_in_branch || depths[node.id] > 0;
     if (node.def == nullptr) node.def = &missing_op();
     if (node.def == &missing_op() && !may_be_dead) are_all_deferred = false;
-    if (node.def->kind != OpKind::loop) continue;
+    if (!node.is(OpKind::loop)) continue;
     for (const FunctionRef& function : functions_of(node))
       are_all_deferred =
           defer_missing_ops(*function->body().graph, may_be_dead) && are_all_deferred;
@@ -365,9 +360,7 @@ bool defer_missing_ops(Graph::Impl& flat, bool is_in_branch) {
 const Node* earlier_twin(const Node& node) {
   const Attr* is_twin = node.attrs.find(kTwinAttr);
   if (is_twin == nullptr || !is_twin->as_bool()) return nullptr;
-  const auto is_loop = [](const Node& it) {
-    return it.def != nullptr && it.def->kind == OpKind::loop;
-  };
+  const auto is_loop = [](const Node& it) { return it.is(OpKind::loop); };
   const Node* earlier = node.control_inputs.empty() ? nullptr : node.control_inputs[0];
   require(earlier != nullptr && is_loop(node) && is_loop(*earlier) &&
               earlier->inputs == node.inputs && earlier->outputs.size() <= node.outputs.size(),

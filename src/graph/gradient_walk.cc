@@ -183,7 +183,7 @@ TensorKey key_of(const Tensor& tensor) {
     return {is_handle ? static_cast<const void*>(impl.value.item<Handle>().get()) : &impl, -1};
   }
   const Node& node = *impl.output.node;
-  if (node.op == "Const" && node.outputs[0].constant.defined())
+  if (node.is(OpKind::constant) && node.outputs[0].constant.defined())
     return key_of(node.attr("value").as_tensor());
   return {&node, impl.output.index};
 }

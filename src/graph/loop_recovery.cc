@@ -33,14 +33,14 @@ std::vector<Frame> find_frames(Graph::Impl& graph) {
     };
     for (const Output& input : node.inputs) follow(*input.node);
     for (const Node* input : node.control_inputs) follow(*input);
-    if (node.op == "Enter") {
+    if (node.is(OpKind::enter)) {
       const std::string& name = node.attr("frame_name").as_string();
       const auto [child, is_new] = children.try_emplace({frame, name}, std::ssize(frames));
       if (is_new) frames.push_back({name, frame, frames[frame].depth + 1});
       frame = child->second;
     }
     frames[frame].nodes.push_back(&node);
-    frame_of_outputs[node.id] = node.op == "Exit" ? frames[frame].parent : frame;
+    frame_of_outputs[node.id] = node.is(OpKind::exit) ? frames[frame].parent : frame;
   }
   return frames;
 }
@@ -62,12 +62,12 @@ class LoopBuilder {
   void build() {
     for (Node* node : frame_.nodes) {
       expect(!node->inputs.empty() || !is_part_of_cycle(*node), *node);
-      if (node->op == "Merge" && node->inputs.back().node->op == "NextIteration")
+      if (node->is(OpKind::merge) && node->inputs.back().node->is(OpKind::next_iteration))
         add_variable(*node);
-      if (node->op == "LoopCond") condition_ = node;
+      if (node->is(OpKind::loop_condition)) condition_ = node;
     }
     for (Node* node : frame_.nodes) {
-      if (node->op == "Enter" && !positions_.contains(node))
+      if (node->is(OpKind::enter) && !positions_.contains(node))
         add_state(*node, *node, node->output());
     }
     if (condition_ == nullptr) return;  // No run needs anything from this loop.
@@ -75,7 +75,7 @@ class LoopBuilder {
     expect(!condition_->outputs.empty(), *condition_);
     std::vector<std::pair<Node*, int>> exits;
     for (Node* node : frame_.nodes) {
-      if (node->op == "Exit") exits.emplace_back(node, position_of_exit(*node));
+      if (node->is(OpKind::exit)) exits.emplace_back(node, position_of_exit(*node));
     }
     cut_cycles();
     loop_.attrs = {{"cond", function("cond", {condition_->output()})},
@@ -89,7 +89,7 @@ class LoopBuilder {
 
  private:
   static bool is_part_of_cycle(const Node& node) {
-    return node.op == "Enter" || node.op == "Merge" || node.op == "Switch" || node.op == "Exit";
+    return node.is(OpKind::enter, OpKind::merge, OpKind::branch, OpKind::exit);
   }
 
   void expect(bool is_well_formed, const Node& node) const {
@@ -99,7 +99,7 @@ class LoopBuilder {
 
   void add_variable(Node& merge) {
     Node& enter = *merge.inputs[0].node;
-    expect(merge.inputs.size() == 2 && enter.op == "Enter", merge);
+    expect(merge.inputs.size() == 2 && enter.is(OpKind::enter), merge);
     positions_[&enter] = static_cast<int>(state_.size());
     add_state(enter, merge, merge.inputs[1]);
   }
@@ -117,13 +117,13 @@ class LoopBuilder {
   }
 
   bool is_loop_switch(const Node& node) const {
-    return node.op == "Switch" && !node.inputs.empty() && node.inputs.back().node == condition_;
+    return node.is(OpKind::branch) && !node.inputs.empty() && node.inputs.back().node == condition_;
   }
 
   int position_of_exit(const Node& exit) const {
     // An optimiser gates its gradients with identities, also on their way out of a loop.
     const Node* source = exit.inputs[0].node;
-    while (source->op == "Identity" && !source->inputs.empty()) source = source->inputs[0].node;
+    while (source->is(OpKind::identity) && !source->inputs.empty()) source = source->inputs[0].node;
     expect(is_loop_switch(*source) && positions_.contains(source->inputs[0].node), exit);
     return positions_.at(source->inputs[0].node);
   }
@@ -132,7 +132,7 @@ class LoopBuilder {
   void cut_cycles() {
     for (Node* node : frame_.nodes) {
       if (is_loop_switch(*node)) become(*node, "IdentityN", {node->inputs[0], node->inputs[0]});
-      if (node->op == "NextIteration" || node == condition_)
+      if (node->is(OpKind::next_iteration) || node == condition_)
         become(*node, "Identity", node->inputs);
     }
     for (size_t i = 0; i < state_.size(); ++i) {

@@ -25,10 +25,10 @@ void infer_leniently(Node& node) {
   node.has_open_outputs = true;
   if (node.def == nullptr) return;
   try {
-    if (node.op.ends_with("Merge") && node.attr("N").as_int() > std::ssize(node.inputs)) {
+    if (node.is(OpKind::merge) && node.attr("N").as_int() > std::ssize(node.inputs)) {
       // The head of a loop still lacks its back edge, along which the shape may change.
       node.outputs = {{.type = {node.attr("T").as_dtype(), Shape::unknown()},
-                       .is_reference = node.op == "RefMerge"},
+                       .is_reference = node.def->outputs[0].is_reference},
                       {.type = {DType::int32, {}}}};
       node.has_open_outputs = false;
       return;
@@ -70,6 +70,8 @@ void derive_attrs(Node& node) {
 }
 
 std::string Output::name() const { return fmt::format("{}:{}", node->name, index); }
+
+OpKind Node::kind() const { return def != nullptr ? def->kind : kind_of_op(op); }
 
 const Attr* Node::find_attr(std::string_view attr_name) const {
   const Attr* value = attrs.find(attr_name);

@@ -1,6 +1,7 @@
 // What a graph is made of.
 #pragma once
 
+#include <concepts>
 #include <deque>
 #include <memory>
 #include <optional>
@@ -12,6 +13,7 @@
 
 #include "core/array.h"
 #include "core/device_choice.h"
+#include "graph/op_kind.h"
 #include "rillet/graph.h"
 
 namespace rillet {
@@ -68,6 +70,10 @@ struct Node {
   bool has_open_outputs = false;
 
   Output output(int index = 0) { return {this, index}; }
+  /// That of its op. One that is not registered counts as a computation.
+  OpKind kind() const;
+  /// Whether it is of one of these kinds.
+  bool is(std::same_as<OpKind> auto... kinds) const { return ((kind() == kinds) || ...); }
   /// The attribute or the op's default for it. The first gives null, the second throws, if neither
   /// exists.
   const Attr* find_attr(std::string_view attr_name) const;

@@ -64,6 +64,11 @@ const OpDef& get_op(std::string_view name) {
   return *def;
 }
 
+OpKind kind_of_op(std::string_view name) {
+  const OpDef* def = find_op(name);
+  return def != nullptr ? def->kind : OpKind::computation;
+}
+
 std::vector<const OpDef*> all_ops() {
   std::vector<const OpDef*> defs;
   const std::shared_lock lock(table().mutex);

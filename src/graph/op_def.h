@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/array.h"
+#include "graph/op_kind.h"
 #include "rillet/attr.h"
 
 namespace rillet {
@@ -43,25 +44,6 @@ enum class Flow : uint8_t {
   joins,     ///< The op runs even with dead inputs, and without its shape rule.
 };
 
-/// The part that an op plays in the structure of a graph. An op and its twin for references, or
-/// its stateless twin, have the same.
-enum class OpKind : uint8_t {
-  computation,
-  constant,
-  placeholder,
-  identity,     ///< Its one output is its input, to gradients too.
-  call,         ///< Calls the function `f`.
-  conditional,  ///< Calls one of `branches`, or else of `then_branch` and `else_branch`.
-  loop,         ///< Calls `body` for as long as `cond` says so.
-  branch,       ///< Passes its first input to the output that its second chooses.
-  merge,        ///< Passes on the input that is alive.
-  // The parts of a TensorFlow 1 loop.
-  enter,
-  exit,
-  next_iteration,
-  loop_condition,
-};
-
 /// Everything about one op. It has a `lower`, a `run` or a `resource`, or both of the first two.
 struct OpDef {
   std::string name;
@@ -96,16 +78,25 @@ struct OpDef {
 
   /// The op touches state or has an effect, so it is never merged, folded or reordered.
   bool stateful = false;
-  /// A stateful op that changes nothing, so that it may run twice, and beside others like it.
+  /// A stateful op that changes nothing, and need not run unless its outputs are used.
   bool only_reads = false;
+  /// A stateful op whose only effect is to fail.
+  bool only_checks = false;
+  /// A loaded model's node of it may only read the files that the model may.
+  bool reads_files = false;
   /// It has a `lower` only for prepared calls, where no host kernel can run.
   bool prefers_host = false;
+  /// Its output is its first input, at most under another shape, so it computes nothing.
+  bool keeps_elements = false;
   /// The outputs depend on the inputs' shapes alone.
   bool reads_only_shapes = false;
   /// Inputs of many sizes give one output size, so what follows is worth compiling on its own.
   bool resizes = false;
   Flow flow = Flow::plain;
   OpKind kind = OpKind::computation;
+
+  /// Whether running it a second time does no harm.
+  bool is_repeatable() const { return !stateful || only_reads || only_checks; }
 
   // The registry fills in the rest.
   std::string family = {};
@@ -141,6 +132,8 @@ class OpFamily {
 const OpDef* find_op(std::string_view name);
 /// Throws `unimplemented` if the op is not registered.
 const OpDef& get_op(std::string_view name);
+/// One that is not registered counts as a computation.
+OpKind kind_of_op(std::string_view name);
 /// Sorted by name.
 std::vector<const OpDef*> all_ops();
 

@@ -64,8 +64,8 @@ void use_value_in_reader(Node& copy, Graph::Impl& graph) {
     copy.inputs.push_back(add_constant(graph, copy.name + "/axis", Array::scalar(axis)));
     copy.op = "GatherV2";
     copy.attrs = {{"batch_dims", axis}};
-  } else if (copy.op == "ReadVariableOp" || copy.op == "ResourceGatherNd") {
-    copy.op = copy.op == "ReadVariableOp" ? "Identity" : "GatherNd";
+  } else if (copy.is(OpKind::variable_read) || copy.op == "ResourceGatherNd") {
+    copy.op = copy.is(OpKind::variable_read) ? "Identity" : "GatherNd";
     copy.attrs = {};
   } else if (copy.op == "VariableShape") {
     copy.op = "Shape";
@@ -80,8 +80,8 @@ void use_value_in_reader(Node& copy, Graph::Impl& graph) {
 }
 
 void freeze_variables(Node& copy, const Node& original, Graph::Impl& graph) {
-  if (copy.def->kind == OpKind::loop) return use_values_in_loop(copy, original, freeze_variables);
-  if (copy.op != "Const") return read_values_for_variables(copy, original, graph);
+  if (copy.is(OpKind::loop)) return use_values_in_loop(copy, original, freeze_variables);
+  if (!copy.is(OpKind::constant)) return read_values_for_variables(copy, original, graph);
   const auto variable = variable_in(to_array(copy.attr("value").as_tensor()));
   if (variable == nullptr) return;
   copy.name = variable->name();
@@ -180,7 +180,7 @@ Subgraph rewritten(const Subgraph& flat, const std::vector<Output>& inputs, cons
 
 // The value takes the handle's way through the graph, also into branches and loops.
 void read_values_for_variables(Node& copy, const Node& original, Graph::Impl& graph) {
-  if (copy.def->kind == OpKind::loop) {
+  if (copy.is(OpKind::loop)) {
     use_values_in_loop(copy, original, read_values_for_variables);
   } else if (any_became_value(copy, original)) {
     if (copy.def->stateful) return use_value_in_reader(copy, graph);
@@ -195,7 +195,7 @@ Subgraph variables_to_constants(const Subgraph& flat) {
 Subgraph constants_to_variables(const Subgraph& flat, MadeVariables& made) {
   const std::vector<bool> is_statistic = statistics_of(*flat.graph);
   return rewritten(flat, flat.inputs, [&](Node& copy, const Node& original, Graph::Impl& graph) {
-    if (copy.op != "Const") return;
+    if (!copy.is(OpKind::constant)) return;
     const Array& value = to_array(original.attr("value").as_tensor());
     if (!is_floating(value.dtype()) || value.rank() == 0 || value.size() == 0) return;
     std::shared_ptr<VariableState>& variable = made[value.identity()];

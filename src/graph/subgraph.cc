@@ -183,7 +183,8 @@ Output append_placeholder(Graph::Impl& graph, Output like) {
             .def = &get_op("Placeholder"),
             .outputs = {{.type = info.type, .held = info.held}}};
   // Only a declared shape binds the feed. An inferred one may rest on constants that it replaces.
-  if (!like.node->op.starts_with("Placeholder")) node.outputs[0].type.shape = Shape::unknown();
+  if (!like.node->is(OpKind::placeholder, OpKind::optional_input))
+    node.outputs[0].type.shape = Shape::unknown();
   node.attrs.set("shape", node.outputs[0].type.shape);
   return graph.append(std::move(node)).output();
 }
@@ -199,7 +200,7 @@ std::vector<int> branch_depths(const Graph::Impl& flat) {
     for (const Output& input : node.inputs) depth = std::max(depth, depths[input.node->id]);
     for (const Node* input : node.control_inputs) depth = std::max(depth, depths[input->id]);
     if (node.def != nullptr && node.def->flow == Flow::branches) ++depth;
-    if (node.def != nullptr && node.def->kind == OpKind::merge) depth = std::max(depth - 1, 0);
+    if (node.is(OpKind::merge)) depth = std::max(depth - 1, 0);
   }
   return depths;
 }

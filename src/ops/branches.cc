@@ -68,7 +68,8 @@ void add_with_reference_form(OpRegistry& ops, OpDef def, const char* reference_s
 }
 
 void register_frame_ops(OpRegistry& ops) {
-  const auto part_of_loop = [](const char* name, const char* doc, const char* signature) {
+  const auto part_of_loop = [](const char* name, const char* doc, const char* signature,
+                               OpKind kind) {
     return OpDef{.name = name,
                  .doc = doc,
                  .signature = signature,
@@ -84,16 +85,18 @@ void register_frame_ops(OpRegistry& ops) {
                            ErrorCode::unimplemented,
                            "a TensorFlow 1 loop cannot be differentiated in place: call it through "
                            "Session::callable under a GradientTape");
-                     }};
+                     },
+                 .kind = kind};
   };
-  for (const auto& [name, doc] :
-       {std::pair("Enter", "Passes a value into a loop."),
-        std::pair("Exit", "Passes a value out of a loop."),
-        std::pair("NextIteration", "Passes a value to a loop's next turn.")}) {
-    add_with_reference_form(ops, part_of_loop(name, doc, "data: T -> output: T"),
+  const auto add_passage = [&](const char* name, const char* doc, OpKind kind) {
+    add_with_reference_form(ops, part_of_loop(name, doc, "data: T -> output: T", kind),
                             "data: &T -> output: &T");
-  }
-  ops.add(part_of_loop("LoopCond", "Says whether a loop goes on.", "input: bool -> output: bool"));
+  };
+  add_passage("Enter", "Passes a value into a loop.", OpKind::enter);
+  add_passage("Exit", "Passes a value out of a loop.", OpKind::exit);
+  add_passage("NextIteration", "Passes a value to a loop's next turn.", OpKind::next_iteration);
+  ops.add(part_of_loop("LoopCond", "Says whether a loop goes on.", "input: bool -> output: bool",
+                       OpKind::loop_condition));
 }
 
 void register_branch_ops(OpRegistry& ops) {
@@ -124,7 +127,8 @@ void register_branch_ops(OpRegistry& ops) {
            .doc = "Does nothing, after its control inputs, even if they are dead.",
            .signature = "->",
            .lower = [](Lowering& /*op*/) {},
-           .flow = Flow::joins});
+           .flow = Flow::joins,
+           .kind = OpKind::trigger});
   ops.add({.name = "ToBool",
            .doc = "Whether a scalar is not zero, or another tensor is not empty.",
            .signature = "input: T -> output: bool",

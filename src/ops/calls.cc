@@ -16,9 +16,9 @@ void listed_shapes(Inference& op) {
 
 void require_repeatable(const Subgraph& flat) {
   for (const Node& node : flat.graph->nodes) {
-    if (node.def->kind == OpKind::loop) {
+    if (node.is(OpKind::loop)) {
       require_repeatable(node.attr("body").as_function()->body());
-    } else if (node.def->stateful && !node.def->only_reads) {
+    } else if (!node.def->is_repeatable()) {
       fail(ErrorCode::unimplemented,
            "the function uses the stateful {} '{}', so it cannot be differentiated in place: call "
            "it through Session::callable under a GradientTape",

@@ -155,7 +155,7 @@ void register_debugging_ops(OpRegistry& registry) {
                 .shape = scalar_input_shape,
                 .lower = lower_assert,
                 .stateful = true,
-                .only_reads = true});
+                .only_checks = true});
   registry.add({.name = "CheckNumerics",
                 .doc = "Passes a tensor on, and fails the run if it holds a NaN or an infinity.",
                 .signature = "tensor: T -> output: T where T: float",
@@ -163,7 +163,7 @@ void register_debugging_ops(OpRegistry& registry) {
                 .lower = lower_check_numerics,
                 .gradient = check_numerics_gradient,
                 .stateful = true,
-                .only_reads = true});
+                .only_checks = true});
   registry.alias("CheckNumericsV2", "CheckNumerics");
   registry.add({.name = "Print",
                 .doc = "Passes a tensor on, and prints others to standard error.",

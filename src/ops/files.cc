@@ -59,10 +59,15 @@ void register_file_ops(OpRegistry& ops) {
            .signature = "filename: string -> contents: string",
            .shape = scalars_shape,
            .run = run_read_file,
-           .stateful = true});
+           .stateful = true,
+           .reads_files = true});
   const auto add_restore = [&](const char* name, const char* doc, const char* signature) {
-    ops.add(
-        {.name = name, .doc = doc, .signature = signature, .run = run_restore, .stateful = true});
+    ops.add({.name = name,
+             .doc = doc,
+             .signature = signature,
+             .run = run_restore,
+             .stateful = true,
+             .reads_files = true});
   };
   add_restore("RestoreV2", "Tensors, or slices of them, from a checkpoint.",
               "prefix: string, tensor_names: string, shape_and_slices: string -> tensors: *dtypes");

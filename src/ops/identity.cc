@@ -49,7 +49,8 @@ OpDef identity(const char* name, const char* doc, GradientRule gradient = pass_g
           .signature = "input: T -> output: T",
           .shape = same_infos,
           .lower = lower_identity,
-          .gradient = std::move(gradient)};
+          .gradient = std::move(gradient),
+          .keeps_elements = true};
 }
 
 void register_identity_ops(OpRegistry& ops) {
@@ -74,11 +75,13 @@ void register_identity_ops(OpRegistry& ops) {
            .attrs = {{"shape", Shape::unknown()}},
            .shape = declared_shape,
            .lower = lower_identity,
-           .gradient = pass_gradient});
+           .gradient = pass_gradient,
+           .kind = OpKind::optional_input});
   ops.add({.name = "NoOp",
            .doc = "Does nothing, after its control inputs.",
            .signature = "->",
-           .lower = lower_identity});
+           .lower = lower_identity,
+           .kind = OpKind::no_op});
 
   OpDef plain = identity("Identity", "Its input.");
   plain.kind = OpKind::identity;
@@ -100,6 +103,7 @@ void register_identity_ops(OpRegistry& ops) {
   ops.add(std::move(reference));
   OpDef list = identity("IdentityN", "Its inputs.", identity_n_gradient);
   list.signature = "input: *T -> output: *T";
+  list.kind = OpKind::identities;
   ops.add(std::move(list));
 }
 

@@ -19,7 +19,7 @@ constexpr int64_t kMostUnrolledTurns = 100'000;
 bool returns_unchanged(const Subgraph& body, size_t position) {
   if (position >= std::min(body.inputs.size(), body.outputs.size())) return false;
   Output output = body.outputs[position];
-  while (output.node->def->kind == OpKind::identity && !output.node->inputs.empty())
+  while (output.node->is(OpKind::identity) && !output.node->inputs.empty())
     output = output.node->inputs[0];
   return output == body.inputs[position];
 }

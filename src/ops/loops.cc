@@ -214,7 +214,7 @@ class LoopGradient {
           std::find(turn_.inputs.begin(), turn_.inputs.end(), output) - turn_.inputs.begin();
       if (is_invariant(turn_, position)) {
         outside_[key_of(captured)] = op_.input(static_cast<int>(position));
-      } else if (output.node->def->kind == OpKind::constant) {
+      } else if (output.node->is(OpKind::constant)) {
         outside_[key_of(captured)] = output.node->attr("value").as_tensor();
       } else {
         record_of_[key_of(captured)] = turn_.outputs.size() - first_record;

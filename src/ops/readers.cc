@@ -168,19 +168,20 @@ void register_reader_kinds(OpRegistry& ops) {
 void register_reader_ops(OpRegistry& ops) {
   register_reader_kinds(ops);
   const auto add = [&](const char* name, const char* doc, const char* signature, ShapeRule shape,
-                       HostKernel run) {
+                       HostKernel run, bool reads_files = false) {
     add_both_versions(ops, {.name = name,
                             .doc = doc,
                             .signature = signature,
                             .shape = std::move(shape),
-                            .run = std::move(run)});
+                            .run = std::move(run),
+                            .reads_files = reads_files});
   };
   add("ReaderRead", "A reader's next record, and its key.",
-      "reader_handle: {0}, queue_handle: {0} -> key: string, value: string", scalar_shape,
-      run_read);
+      "reader_handle: {0}, queue_handle: {0} -> key: string, value: string", scalar_shape, run_read,
+      true);
   add("ReaderReadUpTo", "Up to a number of records from one file, and their keys.",
       "reader_handle: {0}, queue_handle: {0}, num_records: int64 -> keys: string, values: string",
-      read_up_to_shape, run_read);
+      read_up_to_shape, run_read, true);
   add("ReaderNumRecordsProduced", "How many records a reader has given.",
       "reader_handle: {0} -> records_produced: int64", scalar_shape,
       [](Execution& op) { op.set_output(0, Array::scalar(reader_of(op)->progress().records)); });

@@ -227,7 +227,8 @@ void register_table_accesses(OpRegistry& registry) {
                                .doc = "Fills a table from a vocabulary file.",
                                .signature = "table_handle: {0}, filename: string ->",
                                .attrs = {{"vocab_size", -1}, {"delimiter", "\t"}, {"offset", 0}},
-                               .run = run_initialize_from_file});
+                               .run = run_initialize_from_file,
+                               .reads_files = true});
 }
 
 void register_table_ops(OpRegistry& registry) {

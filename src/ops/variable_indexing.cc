@@ -43,7 +43,8 @@ void register_gathers(OpRegistry& ops) {
              op.set(0, gather_gradient(op.upstream(), shape_of_variable(op.input(0), DType::int64),
                                        op.input(1), Tensor::scalar(batch_dims), batch_dims));
            },
-       .stateful = true});
+       .stateful = true,
+       .only_reads = true});
   ops.add(
       {.name = "ResourceGatherNd",
        .doc = "The parts of a variable at positions.",
@@ -60,7 +61,8 @@ void register_gathers(OpRegistry& ops) {
              op.set(0, scatter_nd(indices, op.upstream(),
                                   shape_of_variable(op.input(0), indices.dtype())));
            },
-       .stateful = true});
+       .stateful = true,
+       .only_reads = true});
 }
 
 // What an update of a resource variable calls its handle, and the attribute for its dtype.

@@ -113,13 +113,15 @@ void register_sources(OpRegistry& ops) {
            .signature = "-> resource: resource",
            .attrs = naming,
            .shape = handle_shape,
-           .resource = make_variable});
+           .resource = make_variable,
+           .kind = OpKind::variable});
   ops.add({.name = "VariableV2",
            .doc = "A reference variable, which is read when its consumer runs.",
            .signature = "-> ref: &dtype",
            .attrs = naming,
            .shape = [](Inference& op) { op.output(0).type = declared_type(op.node()); },
-           .resource = make_variable});
+           .resource = make_variable,
+           .kind = OpKind::variable});
   ops.alias("Variable", "VariableV2");
   ops.add({.name = "TemporaryVariable",
            .doc = "A reference variable that lasts until DestroyTemporaryVariable.",
@@ -154,7 +156,9 @@ void register_reads(OpRegistry& ops) {
            .shape = read_shape,
            .lower = [](Lowering& op) { op.set_output(0, op.read(op.variable(0))); },
            .gradient = pass_gradient,
-           .stateful = true});
+           .stateful = true,
+           .only_reads = true,
+           .kind = OpKind::variable_read});
   ops.add({.name = "VariableShape",
            .doc = "The shape of a variable.",
            .signature = "input: resource -> output: out_type where out_type: index",
@@ -172,13 +176,15 @@ void register_reads(OpRegistry& ops) {
                },
            .gradient = no_gradient,
            .stateful = true,
+           .only_reads = true,
            .reads_only_shapes = true});
   OpDef is_initialized{.name = "VarIsInitializedOp",
                        .doc = "Whether a variable has a value.",
                        .signature = "resource: resource -> is_initialized: bool",
                        .shape = scalar_shape,
                        .run = run_is_initialized,
-                       .stateful = true};
+                       .stateful = true,
+                       .only_reads = true};
   ops.add(is_initialized);
   is_initialized.name = "IsVariableInitialized";
   is_initialized.signature = "ref: &dtype -> is_initialized: bool";
@@ -197,7 +203,8 @@ void register_assignments(OpRegistry& ops) {
                .shape = assign_shape,
                .lower = lower_assign,
                .gradient = no_gradient,
-               .stateful = true};
+               .stateful = true,
+               .kind = OpKind::assignment};
   ops.add(assign);
   assign.name = "AssignVariableOp";
   assign.signature = "resource: resource, value: dtype ->";

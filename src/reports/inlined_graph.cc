@@ -66,7 +66,7 @@ std::vector<TensorInfo> outputs_for(const Node& node, const Values& inputs) {
 bool passes_unchanged(const Subgraph& body, size_t index) {
   if (index >= body.inputs.size() || index >= body.outputs.size()) return false;
   Output result = body.outputs[index];
-  while (result.node->op == "Identity" && result.node->inputs.size() == 1 &&
+  while (result.node->is(OpKind::identity) && result.node->inputs.size() == 1 &&
          result.node->inputs[0].node->id < result.node->id) {
     result = result.node->inputs[0];
   }
@@ -158,10 +158,9 @@ class Inliner {
   }
 
   Copy copy_node(const Node& node, const Values& inputs, const CallSite& site) {
-    if (node.op == "IdentityN") return {add_junction(inputs), inputs};
+    if (node.is(OpKind::identities)) return {add_junction(inputs), inputs};
     const std::vector<FunctionRef> callee = functions_in(node, {"f"});
-    if (callee.size() == 1 &&
-        (node.op.ends_with("PartitionedCall") || node.op == "BatchFunction")) {
+    if (callee.size() == 1 && node.is(OpKind::call)) {
       const Values results = copy_body(callee[0]->body(), inputs, site.inside(node.name));
       return {add_junction(results), results};
     }
@@ -204,7 +203,7 @@ class Inliner {
     Values choices = {inputs[0]};
     for (size_t i = 0; i < branches.size(); ++i) {
       std::string name = fmt::format("branch_{}", i);
-      if (node.op.ends_with("If")) name = i == 0 ? "then" : "else";
+      if (node.find_attr("then_branch") != nullptr) name = i == 0 ? "then" : "else";
       const Values results = copy_body(branches[i]->body(), arguments, site.inside(name));
       choices.insert(choices.end(), results.begin(), results.end());
     }

@@ -167,7 +167,7 @@ int LoweringScope::lower(LoweredTensors& tensors, int position) {
     lower_node(tensors, entry);
   } catch (CannotLower& obstacle) {
     if (obstacle.node == nullptr) obstacle.node = entry.node;
-    if (entry.node->def->kind != OpKind::branch || !must_compile()) throw;
+    if (!entry.node->is(OpKind::branch) || !must_compile()) throw;
     return lower_case(*this, tensors, position);
   }
   return position + 1;

@@ -29,10 +29,9 @@ double bytes_of(std::span<const Array> arrays) {
 }
 
 bool only_passes_on(const Node& node) {
-  static const std::unordered_set<std::string_view> ops = {
-      "Identity",   "IdentityN", "ReadVariableOp", "Reshape",      "Squeeze",
-      "ExpandDims", "Switch",    "_SwitchN",       "StopGradient", "Const"};
-  return ops.contains(node.op);
+  return node.is(OpKind::constant, OpKind::variable_read, OpKind::identity, OpKind::identities,
+                 OpKind::branch) ||
+         node.def->keeps_elements;
 }
 
 // The nodes behind a step. Its origins are not all: a batch normalisation that went into the
@@ -51,7 +50,7 @@ class SourceFinder {
       if (positions[i] >= schedule_->size()) continue;  // In a loop.
       const ScheduledNode& entry = schedule_->nodes[positions[i]];
       // Only one of these nodes' inputs leads to the step.
-      if (entry.node->def->flow == Flow::joins || entry.node->op == "IdentityN") continue;
+      if (entry.node->def->flow == Flow::joins || entry.node->is(OpKind::identities)) continue;
       for (const TensorId id : entry.inputs) {
         const int producer = schedule_->tensors[id].producer;
         if (producer >= 0 && computes_data(node_at(producer)) && claimed_.insert(producer).second)

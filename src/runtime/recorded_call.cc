@@ -29,7 +29,7 @@ struct Survey {
     std::vector<bool> holds_shared(flat.nodes.size());  // Such as a table or a queue.
     for (Node& node : flat.nodes) {
       const bool is_in_branch = depths[node.id] > 0;
-      const bool is_handle = node.def->kind == OpKind::constant && is_resource(node.outputs.at(0));
+      const bool is_handle = node.is(OpKind::constant) && is_resource(node.outputs.at(0));
       const bool is_variable = is_handle && variable_in(node.outputs[0].constant) != nullptr;
       if (is_variable) variables.push_back(&node);
       holds_shared[node.id] =
@@ -41,7 +41,7 @@ struct Survey {
       const bool repeats = can_repeat(node, holds_shared[node.id]);
       if (!repeats) unrepeatable.push_back(&node);
       if (repeats ? is_in_branch && (is_variable || (is_on_path && !node.def->gradient))
-                  : is_in_branch || is_on_path || node.def->kind == OpKind::loop) {
+                  : is_in_branch || is_on_path || node.is(OpKind::loop)) {
         is_recordable = false;
       }
     }
@@ -49,9 +49,9 @@ struct Survey {
 
   // Variables are forked, and other resources that the run makes are made again.
   static bool can_repeat(const Node& node, bool holds_shared) {
-    if (!node.def->stateful || node.def->only_reads) return !node.def->stateful || !holds_shared;
+    if (node.def->is_repeatable()) return !node.def->stateful || !holds_shared;
     if (holds_shared || node.def == &missing_op()) return false;
-    if (node.def->kind != OpKind::loop) {
+    if (!node.is(OpKind::loop)) {
       return std::ranges::any_of(node.inputs, is_resource, &Output::info) ||
              std::ranges::any_of(node.outputs, is_resource);
     }

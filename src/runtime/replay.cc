@@ -62,7 +62,7 @@ Replayed add_copy(const Node& original, std::vector<Tensor> inputs, std::vector<
             .where = original.where,
             .choice = original.choice};
   if (original.def == &missing_op()) node.outputs = original.outputs;
-  if (original.def->kind == OpKind::constant) {
+  if (original.is(OpKind::constant)) {
     // The value keeps its identity, by which tapes and traces know it.
     inputs = {original.attr("value").as_tensor()};
     if (node.control_inputs.empty()) return {inputs};
@@ -84,11 +84,11 @@ Replayed replay_node(const Node& node, std::vector<Tensor> inputs, std::vector<N
                                     : dead > 0 || has_dead_gate) {
     return {.outputs = std::vector<Tensor>(node.outputs.size()), .is_dead = true};
   }
-  if (node.def->kind == OpKind::merge && (dead > 0 || !building_graph())) return run_merge(inputs);
+  if (node.is(OpKind::merge) && (dead > 0 || !building_graph())) return run_merge(inputs);
   try {
     if (node.has_open_outputs && node.def != &missing_op())
       input_args(*node.def, node.attrs, static_cast<int>(inputs.size()));
-    if (node.def->kind == OpKind::branch && after.empty() && !inputs.at(1).is_symbolic())
+    if (node.is(OpKind::branch) && after.empty() && !inputs.at(1).is_symbolic())
       return {run_switch(node, inputs)};
     if (!building_graph()) return run_now(node, inputs);
   } catch (...) {

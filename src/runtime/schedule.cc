@@ -21,8 +21,8 @@ struct Facts {
 };
 
 bool is_plain_constant(const Node& node) {
-  return node.def->kind == OpKind::constant && node.control_inputs.empty() &&
-         node.outputs.size() == 1 && node.outputs[0].constant.defined();
+  return node.is(OpKind::constant) && node.control_inputs.empty() && node.outputs.size() == 1 &&
+         node.outputs[0].constant.defined();
 }
 
 Facts facts_of(const Node& node, const std::vector<Facts>& known, int earliest_phase) {
@@ -113,7 +113,7 @@ Schedule::Schedule(const Subgraph& flat) {
   }
   for (int origin = 0; origin < size() + std::ssize(inner_nodes); ++origin) {
     const Node& node = node_at(origin);
-    if (node.def == nullptr || node.def->kind != OpKind::loop) continue;
+    if (!node.is(OpKind::loop)) continue;
     for (const FunctionRef& function : functions_of(node)) {
       if (!first_origins.emplace(function, size() + std::ssize(inner_nodes)).second) continue;
       for (const Node& inner : function->body().graph->nodes) inner_nodes.push_back(&inner);

@@ -17,14 +17,13 @@ include(cmake/batches.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/schemas.cmake)
 
-# An object library, so that tests reach the symbols which the shared library hides, and so that
-# no linker drops an op family that nothing refers to by name.
+# An object library, so that tests reach the symbols which the shared library hides.
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.cc)
 add_library(rillet_objects OBJECT ${library_sources})
 target_include_directories(rillet_objects BEFORE PUBLIC include src)
 target_link_libraries(rillet_objects PUBLIC rillet_dependencies)
 # A vector kernel includes itself once per instruction set, and Eigen's solvers are large enough alone.
-compile_in_batches(rillet_objects EXCEPT "/src/(cpu/vector|numerics)/")
+compile_in_batches(rillet_objects EXCEPT "/src/(backends/cpu/vector|numerics)/")
 
 add_library(rillet SHARED)
 add_library(Rillet::rillet ALIAS rillet)
@@ -49,7 +48,7 @@ endif()
 if(RILLET_BUILD_CUDA)
   include(cmake/cuda.cmake)
   if(RILLET_CUDA_FOUND)
-    add_subdirectory(cuda)
+    add_subdirectory(modules/nvidia)
   endif()
 endif()
 
@@ -64,7 +63,7 @@ endif()
 if(RILLET_BUILD_MPI)
   find_package(MPI COMPONENTS CXX)
   if(MPI_FOUND)
-    add_subdirectory(mpi)
+    add_subdirectory(modules/mpi)
   endif()
 endif()
 

@@ -88,7 +88,7 @@ deb: product
 	cpack --config build-package/CPackConfig.cmake -B build-package
 	mkdir -p dist && mv build-package/*.deb dist
 
-include fuzz/targets.mk python/targets.mk cuda/targets.mk
+include fuzz/targets.mk python/targets.mk modules/nvidia/targets.mk
 
 build/build.ninja: | dependencies
 	$(CONFIGURE) release

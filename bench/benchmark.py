@@ -9,16 +9,16 @@ from pathlib import Path
 import environments
 import measurements
 import report
-from contenders import GOALS, PEERS
+from contenders import WORKLOADS, PEERS
 from worker import Failed
 
 ROOT = environments.HERE.parent
 # What each part measures by default. "threads" adds a contender to the rounds of "speed".
 PARTS = {
-    "screening": list(GOALS),
-    "speed": list(GOALS),
+    "screening": list(WORKLOADS),
+    "speed": list(WORKLOADS),
     "threads": [],
-    "avx2": list(GOALS),
+    "avx2": list(WORKLOADS),
     "startup": ["tabular", "mobilenet_v2", "resnet50", "bert_base"],
     "scaling": [
         *(f"{name}-batch" for name in ("lstm", "mobilenet_v2", "train_cnn")),
@@ -35,7 +35,7 @@ def default_parts() -> list[str]:
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    workloads = [*GOALS, *PARTS["scaling"]]
+    workloads = [*WORKLOADS, *PARTS["scaling"]]
     parser.add_argument("--workloads", nargs="+", choices=workloads, default=workloads)
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
     parser.add_argument("--parts", nargs="*", choices=PARTS, default=default_parts())

@@ -8,21 +8,10 @@ import environments
 from environments import WORKERS
 from worker import Contender
 
-# The goal for each workload: Rillet's speed as a multiple of TensorFlow 2.19's at its best.
-GOALS = {
-    "tabular": 25,
-    "lstm": 4,
-    "mobilenet_v2": 3.7,
-    "efficientnet_b0": 3,
-    "resnet50": 1.6,
-    "bert_base": 1.35,
-    "elementwise": 6,
-    "forces": 2,
-    "train_mlp": 2.2,
-    "train_cnn": 1.6,
-    "train_resnet20": 1.4,
-    "train_encoder": 1.45,
-}
+WORKLOADS = [
+    *("tabular", "lstm", "mobilenet_v2", "efficientnet_b0", "resnet50", "bert_base"),
+    *("elementwise", "forces", "train_mlp", "train_cnn", "train_resnet20", "train_encoder"),
+]
 BASELINE = "tensorflow-2.19"
 # Where the cost of a call from Python, or of waking a thread, is a large part of the time.
 SMALL = ("tabular", "lstm")

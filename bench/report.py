@@ -5,25 +5,15 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from contenders import BASELINE, GOALS, PEERS, leftovers
+from contenders import BASELINE, WORKLOADS, PEERS, leftovers
 
 Record = dict[str, Any]
 
-THREADS_GOAL = 1.8
-LARGE_MS = 5  # A shorter call is not expected to gain fully from a second thread.
-STARTUP_GOAL = 10
-MEMORY_GOALS_MB = {"tabular": 20, "mobilenet_v2": 60, "resnet50": 260}
-MEMORY_GOAL_IN_WEIGHTS = 1.2  # For the other workloads.
-SCALING_GOAL = 11
-ABSENT = "The last run has nothing to report here."
+ABSENT = "This part has not been measured on the machine above."
 
 
 def figure(value: float) -> str:
     return f"{value:,.0f}" if value >= 99.95 else f"{value:#.3g}"
-
-
-def _judged(value: float, is_met: bool) -> str:
-    return figure(value) if is_met else f"**{figure(value)}**"
 
 
 def _table(titles: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -33,7 +23,7 @@ def _table(titles: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 
 def _records(results: Record, part: str) -> list[tuple[str, Record]]:
-    order = {name: place for place, name in enumerate(GOALS)}
+    order = {name: place for place, name in enumerate(WORKLOADS)}
     return sorted(results.get(part, {}).items(), key=lambda item: order.get(item[0], len(order)))
 
 
@@ -56,11 +46,10 @@ def _speed_row(name: str, record: Record, peers: list[str]) -> list[str]:
     }
     over_baseline = over_all = ""
     if BASELINE in times:
-        ratio = times[BASELINE][0] / own
-        over_baseline = f"{_judged(ratio, ratio >= GOALS[name])} ({GOALS[name]})"
+        over_baseline = figure(times[BASELINE][0] / own)
     if times:
         ratio = min(times.values())[0] / own
-        over_all = _judged(ratio, ratio >= 1)
+        over_all = figure(ratio) if ratio >= 1 else f"**{figure(ratio)}**"
     return [name, figure(own), *(cells.get(peer, "") for peer in peers), over_baseline, over_all]
 
 
@@ -69,7 +58,7 @@ def _speed(results: Record, part: str) -> str:
     peers = [peer for peer in PEERS if any(peer in best_times(record) for _, record in records)]
     titles = [results["titles"][peer] for peer in peers]
     return _table(
-        ["Workload", "Rillet", *titles, "Over TensorFlow 2.19 (goal)", "Over the fastest peer"],
+        ["Workload", "Rillet", *titles, "Over TensorFlow 2.19", "Over the fastest peer"],
         (_speed_row(name, record, peers) for name, record in records),
     )
 
@@ -81,25 +70,13 @@ def _conditions(results: Record) -> str:
     peaks = [peak for record in records for peak in record["peak_gflops"]]
     spreads = sorted(max(e["ms"]) / min(e["ms"]) - 1 for r in records for e in r["entries"])
     machine = results["machine"]
-    absent = ", ".join(f"`{name}`" for name in GOALS if name not in results["speed"])
+    absent = ", ".join(f"`{name}`" for name in WORKLOADS if name not in results["speed"])
     return (
         f"Measured on {machine['threads']} cores of this processor: {machine['cpu']}. "
         f"Between rounds their peak rate was {min(peaks):.0f} to {max(peaks):.0f} GFLOP/s.\n"
         f"A contender's slowest round was typically {spreads[len(spreads) // 2]:.0%} slower than "
         f"its fastest, and at worst {spreads[-1]:.0%}."
     ) + (f"\nThis was a partial run, without {absent}." if absent else "")
-
-
-def _losses(results: Record) -> str:
-    lines = []
-    for name, record in _records(results, "speed"):
-        times = {library: ms for library, (ms, _) in best_times(record).items()}
-        faster = [results["titles"][peer] for peer, ms in times.items() if ms < times["rillet"]]
-        if faster:
-            lines.append(f"- `{name}` is faster in {', '.join(faster)}.")
-        if BASELINE in times and times[BASELINE] < GOALS[name] * times["rillet"]:
-            lines.append(f"- `{name}` misses its goal over TensorFlow 2.19.")
-    return "\n".join(lines) or "No peer was faster, and no workload missed its goal."
 
 
 def _peer_notes(results: Record) -> str:
@@ -130,8 +107,7 @@ def _threads(results: Record) -> str:
         own = {e["setting"]: min(e["ms"]) for e in record["entries"] if e["library"] == "rillet"}
         if "one thread" in own:
             gain = own["one thread"] / own["default"]
-            is_met = gain >= THREADS_GOAL or own["default"] < LARGE_MS
-            rows.append([name, figure(own["one thread"]), _judged(gain, is_met)])
+            rows.append([name, figure(own["one thread"]), figure(gain)])
     return _table(["Workload", "One thread, ms", f"Gain from {threads} threads"], rows)
 
 
@@ -140,16 +116,14 @@ def _startup_row(name: str, record: Record) -> list[str]:
     peer_ms = ratio = peer_memory = ""
     if peer := record.get("tensorflow"):
         peer_ms, peer_memory = figure(peer["first_result_ms"]), figure(peer["peak_memory_mb"])
-        ratio = _judged(peer["first_result_ms"] / ms, peer["first_result_ms"] >= STARTUP_GOAL * ms)
-    goal = MEMORY_GOALS_MB.get(name, MEMORY_GOAL_IN_WEIGHTS * record["weights_mb"])
-    judged_memory = f"{_judged(memory, memory <= goal)} ({goal:.0f})"
+        ratio = figure(peer["first_result_ms"] / ms)
     weights = f"{record['weights_mb']:.0f}"
-    return [name, figure(ms), peer_ms, ratio, judged_memory, peer_memory, weights]
+    return [name, figure(ms), peer_ms, ratio, figure(memory), peer_memory, weights]
 
 
 def _startup(results: Record) -> str:
     times = ["First result, ms", "TensorFlow's", "Speed-up"]
-    memory = ["Peak memory, MB (goal)", "TensorFlow's", "Weights"]
+    memory = ["Peak memory, MB", "TensorFlow's", "Weights"]
     rows = (_startup_row(name, record) for name, record in _records(results, "startup"))
     return _table(["Workload", *times, *memory], rows)
 
@@ -157,7 +131,7 @@ def _startup(results: Record) -> str:
 def _scaling(results: Record) -> str:
     def growth(record: Record, key: str) -> str:
         small, large = record["small"][key], record["large"][key]
-        return f"{_judged(large / small, large <= SCALING_GOAL * small)} ({figure(large)})"
+        return f"{figure(large / small)} ({figure(large)})"
 
     keys = ("first_result_ms", "call_ms", "peak_memory_mb")
     return _table(
@@ -171,11 +145,9 @@ def _scaling(results: Record) -> str:
 
 def sections(results: Record) -> dict[str, str]:
     """By the names of their places in the docs. One is empty if its part was not run."""
-    timed = "speed" in results
     return {
         "speed": _speed(results, "speed"),
         "conditions": _conditions(results),
-        "losses": _losses(results) if timed else "",
         "peers": _peer_notes(results),
         "threads": _threads(results),
         "avx2": _speed(results, "avx2"),

@@ -6,7 +6,7 @@ add_custom_command(
   OUTPUT ${schema}.cc ${schema}.h
   COMMAND protobuf::protoc --cpp_out ${CMAKE_CURRENT_BINARY_DIR} -I ${CMAKE_CURRENT_SOURCE_DIR}
           -I ${PROJECT_SOURCE_DIR}/src c_api.proto
-  DEPENDS c_api.proto ${PROJECT_SOURCE_DIR}/src/formats/proto/graph.proto
+  DEPENDS c_api.proto ${PROJECT_SOURCE_DIR}/src/formats/tensorflow/proto/graph.proto
   VERBATIM)
 
 file(GLOB c_api_sources CONFIGURE_DEPENDS *.cc)

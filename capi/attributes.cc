@@ -1,7 +1,7 @@
 // Reading the attributes of operations.
 #include <cstring>
 
-#include "formats/tensor_proto.h"
+#include "formats/tensorflow/tensor_proto.h"
 #include "graph.h"
 
 using namespace rillet;

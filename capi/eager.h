@@ -2,7 +2,7 @@
 
 #include <shared_mutex>
 
-#include "formats/tensor_proto.h"
+#include "formats/tensorflow/tensor_proto.h"
 #include "runtime/eager.h"
 #include "session.h"
 #include "tensorflow/c/eager/c_api_experimental.h"

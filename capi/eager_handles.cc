@@ -1,7 +1,7 @@
 // Eager contexts, their devices, and tensor handles.
 #include <cstring>
 
-#include "cuda/gpu.h"
+#include "backends/cuda/gpu.h"
 #include "eager.h"
 
 using namespace rillet;

@@ -3,7 +3,7 @@
 
 #include "c_api.pb.h"
 #include "core/names.h"
-#include "formats/protobuf.h"
+#include "formats/tensorflow/protobuf.h"
 #include "graph.h"
 #include "graph/handles.h"
 #include "rillet/checkpoint.h"

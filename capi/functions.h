@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "formats/graph_def.h"
+#include "formats/tensorflow/graph_def.h"
 #include "node_def.h"
 
 struct TF_Function {

@@ -1,7 +1,7 @@
 #include "node_def.h"
 
-#include "formats/graph_writer.h"
-#include "formats/tensor_proto.h"
+#include "formats/tensorflow/graph_writer.h"
+#include "formats/tensorflow/tensor_proto.h"
 #include "graph/node.h"
 
 namespace rillet::capi {

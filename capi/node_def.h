@@ -2,7 +2,7 @@
 // integers, or a quantised type from its integer, so the C API keeps the NodeDef as well.
 #pragma once
 
-#include "formats/proto/graph.pb.h"
+#include "formats/tensorflow/proto/graph.pb.h"
 #include "graph/op_def.h"
 #include "tensor.h"
 

@@ -3,7 +3,7 @@
 
 #include "c_api.pb.h"
 #include "formats/file.h"
-#include "formats/protobuf.h"
+#include "formats/tensorflow/protobuf.h"
 #include "graph.h"
 #include "graph/signature.h"
 #include "rillet/custom_op.h"

@@ -6,7 +6,7 @@
 #include <cstring>
 #include <system_error>
 
-#include "formats/protobuf.h"
+#include "formats/tensorflow/protobuf.h"
 
 namespace rillet::capi {
 namespace {

@@ -3,8 +3,8 @@
 #include <cstring>
 
 #include "core/memory.h"
-#include "formats/proto/graph.pb.h"
-#include "formats/tensor_proto.h"
+#include "formats/tensorflow/proto/graph.pb.h"
+#include "formats/tensorflow/tensor_proto.h"
 
 namespace rillet::capi {
 namespace {

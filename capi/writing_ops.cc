@@ -4,7 +4,7 @@
 
 #include "formats/file.h"
 #include "graph/handles.h"
-#include "ops/common.h"
+#include "ops/support/common.h"
 #include "rillet/checkpoint.h"
 
 namespace rillet::ops {
@@ -78,7 +78,12 @@ void register_writing_ops(OpRegistry& ops) {
            .stateful = true});
 }
 
-const OpFamily kFamily("Files", register_writing_ops);
+// Only this library has them, and it is always a shared one, so it can add them as it loads.
+const bool kAreRegistered = [] {
+  OpRegistry ops("Files");
+  register_writing_ops(ops);
+  return true;
+}();
 
 }  // namespace
 }  // namespace rillet::ops

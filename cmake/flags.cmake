@@ -18,7 +18,7 @@ if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
 endif()
 
 # How an element rounds must not depend on the stage, or the width of the stage, that computes it.
-cmake_path(SET vector_kernels NORMALIZE ${CMAKE_CURRENT_LIST_DIR}/../src/cpu/vector)
+cmake_path(SET vector_kernels NORMALIZE ${CMAKE_CURRENT_LIST_DIR}/../src/backends/cpu/vector)
 set_source_files_properties(${vector_kernels}/chain.cc ${vector_kernels}/elementwise.cc
   PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 

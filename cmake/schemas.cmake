@@ -1,5 +1,5 @@
-# The code that protoc generates from src/formats/proto, as the target `rillet_schemas`.
-file(GLOB schemas CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/src src/formats/proto/*.proto)
+# The code that protoc generates from src/formats/tensorflow/proto, as the target `rillet_schemas`.
+file(GLOB schemas CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/src src/formats/tensorflow/proto/*.proto)
 set(generated ${PROJECT_BINARY_DIR}/generated)
 list(TRANSFORM schemas PREPEND ${PROJECT_SOURCE_DIR}/src/ OUTPUT_VARIABLE schema_files)
 list(TRANSFORM schemas REPLACE "(.+)\\.proto" "${generated}/\\1.pb.cc" OUTPUT_VARIABLE schema_code)

@@ -1,9 +1,9 @@
 #include "checkpoints.h"
 
 #include "formats/bytes.h"
-#include "formats/checkpoint.h"
-#include "formats/proto/checkpoint.pb.h"
-#include "formats/sorted_table.h"
+#include "formats/tensorflow/checkpoint.h"
+#include "formats/tensorflow/proto/checkpoint.pb.h"
+#include "formats/tensorflow/sorted_table.h"
 #include "formats/test_files.h"
 #include "mutation.h"
 

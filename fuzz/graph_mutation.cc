@@ -2,11 +2,11 @@
 #include <algorithm>
 #include <array>
 
-#include "formats/tensor_proto.h"
+#include "evaluator/wide.h"
+#include "formats/tensorflow/tensor_proto.h"
 #include "graph/op_def.h"
 #include "mutation.h"
-#include "ops/host_arrays.h"
-#include "reference/wide.h"
+#include "ops/support/host_arrays.h"
 
 namespace rillet::fuzz {
 namespace {

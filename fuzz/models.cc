@@ -1,6 +1,6 @@
 // Fuzzes the reading of models. An input's first byte says what kind of file the rest is.
-#include "formats/proto/saved_model.pb.h"
-#include "formats/protobuf.h"
+#include "formats/tensorflow/proto/saved_model.pb.h"
+#include "formats/tensorflow/protobuf.h"
 #include "formats/test_files.h"
 #include "graph/handles.h"
 #include "mutation.h"

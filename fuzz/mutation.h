@@ -3,7 +3,7 @@
 
 #include <google/protobuf/message.h>
 
-#include "formats/proto/graph.pb.h"
+#include "formats/tensorflow/proto/graph.pb.h"
 #include "harness.h"
 
 namespace rillet::fuzz {

@@ -2,8 +2,8 @@
 #include <bit>
 #include <set>
 
-#include "formats/graph_writer.h"
-#include "formats/proto/graph.pb.h"
+#include "formats/tensorflow/graph_writer.h"
+#include "formats/tensorflow/proto/graph.pb.h"
 #include "graph/op_def.h"
 #include "harness.h"
 #include "ops/op_samples.h"

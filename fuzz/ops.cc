@@ -1,7 +1,7 @@
 // Fuzzes the ops. An input is a GraphDef of a few nodes, whose version number says how to run it.
 #include <set>
 
-#include "formats/tensor_proto.h"
+#include "formats/tensorflow/tensor_proto.h"
 #include "graph/handles.h"
 #include "mutation.h"
 #include "rillet/gradients.h"

@@ -88,6 +88,13 @@ target_link_libraries(doc_tests PRIVATE Rillet::rillet GTest::gtest_main)
 target_compile_options(doc_tests PRIVATE -O0)
 add_test(NAME docs COMMAND doc_tests --gtest_brief=1)
 
+# Nothing but the registry refers to the ops, so this shows that a static archive keeps them.
+add_library(rillet_archive STATIC $<TARGET_OBJECTS:rillet_objects>)
+add_executable(static_example ${PROJECT_SOURCE_DIR}/examples/linear_regression.cc)
+target_include_directories(static_example PRIVATE ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(static_example PRIVATE rillet_archive rillet_dependencies)
+add_test(NAME archive COMMAND static_example)
+
 # What the Python tests in tensorflow/ run.
 add_executable(tensorflow_driver tensorflow/driver.cc)
 target_link_libraries(tensorflow_driver PRIVATE Rillet::rillet)

@@ -3,7 +3,7 @@
 #include <iostream>
 #include <map>
 
-#include "ops/common.h"
+#include "ops/support/common.h"
 
 namespace {
 

@@ -15,7 +15,7 @@
 #include <utility>
 #include <vector>
 
-#include "rillet/detail/loops.h"
+#include "rillet/detail/index_walks.h"
 #include "rillet/tensor.h"
 
 namespace rillet::reference {

@@ -1,5 +1,5 @@
 // The module is read backwards, so groups are made in reverse running order. An instruction may
-// join any loop that runs no later than its first reader, which can never make a cycle.
+// join any fusion that runs no later than its first reader, which can never make a cycle.
 #include "compiler/fusion.h"
 
 #include <algorithm>
@@ -10,8 +10,8 @@
 namespace rillet::compiler {
 namespace {
 
-// Bounds the memory of a loop's live values, and any work that is quadratic in its length.
-constexpr size_t kLongestLoop = 128;
+// Bounds the memory of a fusion's live values, and any work that is quadratic in its length.
+constexpr size_t kLongestFusion = 128;
 constexpr int kNoGroup = -1;
 constexpr int kCaller = -2;
 
@@ -36,19 +36,19 @@ class Grouping {
   Grouping(const ir::Module& module, const FusionRules& rules)
       : module_(module), rules_(rules), readers_(module.size()) {}
 
-  std::vector<std::variant<Step, Loop>> run() && {
+  std::vector<std::variant<Step, Fusion>> run() && {
     for (const ir::ValueId id : module_.results) {
       readers_[module_.storage_of(id)].last = kCaller;
     }
     for (ir::ValueId id = module_.size() - 1; id >= 0; --id) {
-      if (needs_computing(id) && !add_to_loop(id)) add_step(id);
+      if (needs_computing(id) && !add_to_fusion(id)) add_step(id);
     }
     for (auto& group : groups_) {
-      if (auto* loop = std::get_if<Loop>(&group)) {
-        std::reverse(loop->members.begin(), loop->members.end());
+      if (auto* fusion = std::get_if<Fusion>(&group)) {
+        std::reverse(fusion->members.begin(), fusion->members.end());
       }
     }
-    std::vector<std::variant<Step, Loop>> ordered;
+    std::vector<std::variant<Step, Fusion>> ordered;
     for (int group = static_cast<int>(groups_.size()) - 1; group >= 0; --group) {
       if (!merge_into_next(group)) ordered.push_back(std::move(groups_[group]));
     }
@@ -63,9 +63,9 @@ class Grouping {
     int last = kNoGroup;
   };
 
-  // What an instruction asks of its loop.
+  // What an instruction asks of its fusion.
   struct Needs {
-    int64_t rows;     // A multiple of the loop's rows.
+    int64_t rows;     // A multiple of the fusion's rows.
     int64_t largest;  // The elements of its largest value.
     bool across_rows = false;
   };
@@ -91,7 +91,7 @@ class Grouping {
     readers.rows = rows;
   }
 
-  int add_group(std::variant<Step, Loop> group) {
+  int add_group(std::variant<Step, Fusion> group) {
     groups_.push_back(std::move(group));
     largest_.push_back(0);
     return static_cast<int>(groups_.size()) - 1;
@@ -117,13 +117,13 @@ class Grouping {
   }
 
   bool fits(int group, const Needs& needs) const {
-    const Loop* loop = group == kNoGroup ? nullptr : std::get_if<Loop>(&groups_[group]);
-    if (loop == nullptr || loop->members.size() >= kLongestLoop) return false;
+    const Fusion* fusion = group == kNoGroup ? nullptr : std::get_if<Fusion>(&groups_[group]);
+    if (fusion == nullptr || fusion->members.size() >= kLongestFusion) return false;
     const int64_t largest = std::max(largest_[group], needs.largest);
-    return largest / std::gcd(loop->rows, needs.rows) <= rules_.longest_row;
+    return largest / std::gcd(fusion->rows, needs.rows) <= rules_.longest_row;
   }
 
-  // A loop that runs before `id` is needed and reads the same large value, directly or through
+  // A fusion that runs before `id` is needed and reads the same large value, directly or through
   // one more instruction. Joining it saves a pass over that value.
   int find_sibling(ir::ValueId id, const Needs& needs) const {
     if (needs.largest <= rules_.longest_row) return kNoGroup;
@@ -145,7 +145,7 @@ class Grouping {
     return found;
   }
 
-  bool add_to_loop(ir::ValueId id) {
+  bool add_to_fusion(ir::ValueId id) {
     const std::optional<Needs> needs = needs_of(id);
     if (!needs || !rules_.can_fuse(id)) return false;
     const Readers readers = readers_[id];
@@ -154,13 +154,13 @@ class Grouping {
       join(readers.first, id, with_reader, readers.last != readers.first);
     } else {
       const int sibling = find_sibling(id, *needs);
-      join(sibling != kNoGroup ? sibling : add_group(Loop{{}, needs->rows}), id, *needs, true);
+      join(sibling != kNoGroup ? sibling : add_group(Fusion{{}, needs->rows}), id, *needs, true);
     }
     return true;
   }
 
   void join(int group, ir::ValueId id, const Needs& needs, bool is_stored) {
-    Loop::Member member{id, {}, is_stored};
+    Fusion::Member member{id, {}, is_stored};
     for (const ir::ValueId operand : module_[id].operands) {
       View view = view_of(module_, operand);
       if (needs.largest > rules_.longest_row && transposes(view.map)) {
@@ -169,23 +169,23 @@ class Grouping {
       note_read(view.base, group, aligned_rows(module_, view));
       member.operands.push_back(std::move(view));
     }
-    Loop& loop = std::get<Loop>(groups_[group]);
-    loop.members.push_back(std::move(member));
-    loop.rows = std::gcd(loop.rows, needs.rows);
+    Fusion& fusion = std::get<Fusion>(groups_[group]);
+    fusion.members.push_back(std::move(member));
+    fusion.rows = std::gcd(fusion.rows, needs.rows);
     largest_[group] = std::max(largest_[group], needs.largest);
   }
 
-  // The rows that `next` may have if it also computes the members of `loop`, or 0 if it cannot or
+  // The rows that `next` may have if it also computes the members of `fusion`, or 0 if it cannot or
   // if the two pass over no large value in common.
-  int64_t merged_rows(const Loop& loop, const Loop& next) const {
+  int64_t merged_rows(const Fusion& fusion, const Fusion& next) const {
     std::unordered_map<ir::ValueId, bool> is_member;
-    for (const Loop::Member& member : loop.members) {
+    for (const Fusion::Member& member : fusion.members) {
       for (const View& view : member.operands) is_member.try_emplace(view.base, false);
       is_member[member.id] = true;
     }
-    int64_t rows = std::gcd(loop.rows, next.rows);
+    int64_t rows = std::gcd(fusion.rows, next.rows);
     bool shares = false;
-    for (const Loop::Member& member : next.members) {
+    for (const Fusion::Member& member : next.members) {
       for (const View& view : member.operands) {
         const auto found = is_member.find(module_.storage_of(view.base));
         if (found == is_member.end()) continue;
@@ -198,20 +198,20 @@ class Grouping {
     return shares ? rows : 0;
   }
 
-  // A reduction across rows starts a loop of its own, before it is known what that will read.
+  // A reduction across rows starts a fusion of its own, before it is known what that will read.
   bool merge_into_next(int group) {
-    Loop* loop = std::get_if<Loop>(&groups_[group]);
-    Loop* next = group > 0 ? std::get_if<Loop>(&groups_[group - 1]) : nullptr;
-    if (loop == nullptr || next == nullptr || largest_[group] <= rules_.longest_row ||
-        loop->members.size() + next->members.size() > kLongestLoop) {
+    Fusion* fusion = std::get_if<Fusion>(&groups_[group]);
+    Fusion* next = group > 0 ? std::get_if<Fusion>(&groups_[group - 1]) : nullptr;
+    if (fusion == nullptr || next == nullptr || largest_[group] <= rules_.longest_row ||
+        fusion->members.size() + next->members.size() > kLongestFusion) {
       return false;
     }
-    const int64_t rows = merged_rows(*loop, *next);
+    const int64_t rows = merged_rows(*fusion, *next);
     if (rows == 0 || !fits(group - 1, {rows, largest_[group]})) return false;
-    for (Loop::Member& member : loop->members) {
+    for (Fusion::Member& member : fusion->members) {
       if (readers_[member.id].last >= group - 1) member.is_stored = false;
     }
-    next->members.insert(next->members.begin(), loop->members.begin(), loop->members.end());
+    next->members.insert(next->members.begin(), fusion->members.begin(), fusion->members.end());
     next->rows = rows;
     largest_[group - 1] = std::max(largest_[group - 1], largest_[group]);
     return true;
@@ -220,7 +220,7 @@ class Grouping {
   const ir::Module& module_;
   const FusionRules& rules_;
   std::vector<Readers> readers_;
-  std::vector<std::variant<Step, Loop>> groups_;
+  std::vector<std::variant<Step, Fusion>> groups_;
   std::vector<int64_t> largest_;
 };
 
@@ -242,7 +242,7 @@ std::optional<ReductionSizes> reduction_sizes(const ir::Module& module, ir::Valu
   return sizes;
 }
 
-std::vector<std::variant<Step, Loop>> fuse(const ir::Module& module, const FusionRules& rules) {
+std::vector<std::variant<Step, Fusion>> fuse(const ir::Module& module, const FusionRules& rules) {
   return Grouping(module, rules).run();
 }
 

@@ -1,4 +1,5 @@
-// Groups elementwise instructions and reductions into loops, so that most values are never stored.
+// Groups elementwise instructions and reductions into fusions, so that most values are never
+// stored.
 #pragma once
 
 #include <functional>
@@ -23,13 +24,13 @@ std::optional<ReductionSizes> reduction_sizes(const ir::Module& module, ir::Valu
 /// Instructions whose values all divide into `rows` equal parts, such that a row of one needs only
 /// the same row of the others. So they can be computed together, a few rows at a time.
 /// The exception is a reduction whose `outer` is 1 when `rows` is not: it reduces across the rows,
-/// and nothing in the loop reads it.
-struct Loop {
+/// and nothing in the fusion reads it.
+struct Fusion {
   struct Member {
     ir::ValueId id;
-    /// Of earlier members, or of values that are stored before the loop.
+    /// Of earlier members, or of values that are stored before the fusion.
     std::vector<View> operands;
-    /// Whether the value is needed after the loop.
+    /// Whether the value is needed after the fusion.
     bool is_stored;
   };
 
@@ -38,15 +39,15 @@ struct Loop {
 };
 
 struct FusionRules {
-  /// Whether loops can compute this elementwise instruction or reduction, which is not empty.
+  /// Whether fusions can compute this elementwise instruction or reduction, which is not empty.
   std::function<bool(ir::ValueId)> can_fuse;
-  /// The step for an instruction that must be stored and is in no loop.
+  /// The step for an instruction that must be stored and is in no fusion.
   std::function<Step(ir::ValueId)> step_for;
-  /// The most elements that a row of a loop may have.
+  /// The most elements that a row of a fusion may have.
   int64_t longest_row;
 };
 
 /// The module's work in running order. It takes time in proportion to the module's size.
-std::vector<std::variant<Step, Loop>> fuse(const ir::Module& module, const FusionRules& rules);
+std::vector<std::variant<Step, Fusion>> fuse(const ir::Module& module, const FusionRules& rules);
 
 }  // namespace rillet::compiler

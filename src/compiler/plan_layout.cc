@@ -88,7 +88,7 @@ class MemoryPlanner {
     for (int index = 0; index < std::ssize(layout_.steps); ++index) {
       const Step& step = layout_.steps[index];
       for (const ir::ValueId input : step.inputs) storage(input, step.reads).last_use = index;
-      if (step.has_loop) layout_.first_final_step = index + 1;
+      if (step.may_take_long) layout_.first_final_step = index + 1;
       if (!step.is_on_device()) continue;
       for (const ir::ValueId output : step.outputs) home_of(output) = Side::device;
     }

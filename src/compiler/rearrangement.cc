@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "reference/primitives.h"
+#include "evaluator/primitives.h"
 
 namespace rillet::compiler {
 namespace {

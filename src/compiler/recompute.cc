@@ -20,8 +20,8 @@ bool is_fusible(const ir::Instruction& instruction) {
   return instruction.opcode == Opcode::elementwise || instruction.opcode == Opcode::reduce;
 }
 
-// Whether what comes before and after an instruction is unlikely to be in one loop.
-bool separates_loops(const ir::Instruction& instruction) {
+// Whether what comes before and after an instruction is unlikely to be in one fusion.
+bool separates_fusions(const ir::Instruction& instruction) {
   const Shape& shape = instruction.type.shape;
   if (instruction.opcode == Opcode::reduce) return shape.rank() > 0 && shape.dim(-1) > 1;
   return instruction.opcode == Opcode::custom;
@@ -67,7 +67,7 @@ class Recomputer {
       }
       instruction.operands[i] = copies_[operand].id;
     }
-    if (separates_loops(instruction)) ++stretch_;
+    if (separates_fusions(instruction)) ++stretch_;
     const ir::Value value = builder.add(std::move(instruction));
     copies_[id] = {value.id(), stretch_};
     return value;

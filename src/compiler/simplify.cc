@@ -7,7 +7,7 @@
 #include "compiler/passes.h"
 #include "core/hash.h"
 #include "core/shapes.h"
-#include "reference/evaluate.h"
+#include "evaluator/evaluate.h"
 
 namespace rillet::compiler {
 namespace {

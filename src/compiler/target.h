@@ -58,8 +58,8 @@ struct Step {
   /// Whether it gives its first input, or those that it may reuse, with a part changed. Then taking
   /// up a reuse spares it a copy.
   bool updates = false;
-  /// Whether it holds a loop, which must stay open to a stop.
-  bool has_loop = false;
+  /// Whether it holds a long loop, which must stay open to a stop.
+  bool may_take_long = false;
   /// On a device: whether it waits for results, so that it cannot be recorded.
   bool waits = false;
   /// The arithmetic of the custom instructions in it. A profile works out that of the others.
@@ -89,12 +89,5 @@ class Target {
   /// What runs the steps that are on a device, or null if there are none.
   virtual Accelerator* accelerator() const { return nullptr; }
 };
-
-/// A step that runs one instruction on the reference evaluator, and so works for every dtype.
-/// For a host call it also writes the further results.
-Step reference_step(const ir::Module& module, ir::ValueId id);
-
-/// Runs every instruction as a `reference_step`.
-std::unique_ptr<Target> make_reference_target();
 
 }  // namespace rillet::compiler

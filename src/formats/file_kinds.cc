@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "formats/images.h"
-#include "formats/records.h"
+#include "formats/data/records.h"
+#include "formats/images/images.h"
 
 namespace rillet::formats {
 namespace {

@@ -17,9 +17,24 @@ struct Table {
   std::unordered_map<std::string_view, std::unique_ptr<const OpDef>> ops;
 };
 
-// Never destroyed, because graphs in static storage point into it.
+// The table that this thread is filling with the built-in ops.
+thread_local Table* filling = nullptr;
+
+Table* make_table() {
+  auto made = std::make_unique<Table>();
+  filling = made.get();
+  const std::unique_ptr<Table*, void (*)(Table**)> done(&filling,
+                                                        [](Table** it) { *it = nullptr; });
+  for (const OpFamily* family : builtin_op_families()) {
+    OpRegistry registry(family->title);
+    family->register_ops(registry);
+  }
+  return made.release();
+}
+
 Table& table() {
-  static auto* const instance = new Table;
+  if (filling != nullptr) return *filling;
+  static Table* const instance = make_table();  // Never destroyed: static graphs point into it.
   return *instance;
 }
 
@@ -45,11 +60,6 @@ void OpRegistry::alias(std::string name, std::string_view original) {
   OpDef def = get_op(original);
   def.name = std::move(name);
   add(std::move(def));
-}
-
-OpFamily::OpFamily(const char* title, void (*register_ops)(OpRegistry&)) {
-  OpRegistry registry(title);
-  register_ops(registry);
 }
 
 const OpDef* find_op(std::string_view name) {

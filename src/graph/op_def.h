@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -120,13 +121,13 @@ class OpRegistry {
   std::string family_;
 };
 
-/// A file of ops announces itself with one of these at namespace scope.
-///
-///     const OpFamily kPoolingFamily("Pooling", register_pooling_ops);
-class OpFamily {
- public:
-  OpFamily(const char* title, void (*register_ops)(OpRegistry&));
+/// The ops of one file. `ops/families.cc` lists them.
+struct OpFamily {
+  const char* title;
+  void (*register_ops)(OpRegistry&);
 };
+/// They are registered when the registry is first used.
+std::span<const OpFamily* const> builtin_op_families();
 
 /// Null if the op is not registered.
 const OpDef* find_op(std::string_view name);

@@ -4,9 +4,9 @@
 
 #include "core/exceptions.h"
 #include "core/system.h"
-#include "ops/common.h"
+#include "ops/support/common.h"
 #include "rillet/custom_op.h"
-#include "runtime/lowering.h"
+#include "runtime/lowering/lowering.h"
 #include "runtime/replay.h"
 #include "runtime/trace.h"
 

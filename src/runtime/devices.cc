@@ -4,17 +4,18 @@
 #include <list>
 #include <mutex>
 
+#include "backends/cpu/target.h"
+#include "backends/cuda/gpu.h"
+#include "backends/cuda/target.h"
+#include "backends/reference/target.h"
 #include "core/system.h"
-#include "cpu/target.h"
-#include "cuda/gpu.h"
-#include "cuda/target.h"
 #include "rillet/devices.h"
 
 namespace rillet {
 namespace {
 
 std::unique_ptr<compiler::Target> make_target(const RuntimeOptions& options, int threads) {
-  if (options.backend == Backend::reference) return compiler::make_reference_target();
+  if (options.backend == Backend::reference) return reference::make_target();
   return options.backend == Backend::cuda ? cuda::make_target(options)
                                           : cpu::make_target(options, threads);
 }

@@ -8,9 +8,9 @@
 #include "core/memory_budget.h"
 #include "graph/op_def.h"
 #include "runtime/devices.h"
+#include "runtime/lowering/specializer.h"
 #include "runtime/placement_log.h"
 #include "runtime/profiling.h"
-#include "runtime/specializer.h"
 
 namespace rillet {
 namespace {

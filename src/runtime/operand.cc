@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "evaluator/evaluate.h"
 #include "graph/handles.h"
-#include "reference/evaluate.h"
 #include "runtime/build_state.h"
 
 namespace rillet {

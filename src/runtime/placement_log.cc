@@ -2,7 +2,7 @@
 
 #include <cstdio>
 
-#include "cuda/gpu.h"
+#include "backends/cuda/gpu.h"
 #include "rillet/text.h"
 
 namespace rillet {

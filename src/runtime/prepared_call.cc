@@ -4,10 +4,10 @@
 
 #include "graph/op_def.h"
 #include "runtime/devices.h"
-#include "runtime/lowering.h"
+#include "runtime/lowering/lowering.h"
+#include "runtime/lowering/specializer.h"
 #include "runtime/profiling.h"
 #include "runtime/replay.h"
-#include "runtime/specializer.h"
 #include "runtime/trace.h"
 
 namespace rillet {

@@ -5,6 +5,7 @@
 #include <mutex>
 #include <vector>
 
+#include "runtime/backprop.h"
 #include "runtime/executable.h"
 
 namespace rillet {

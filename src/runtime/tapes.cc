@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <set>
 
-#include "graph/gradient_walk.h"
 #include "graph/handles.h"
 #include "graph/resources.h"
 #include "rillet/detail/resumable_tape.h"
 #include "runtime/build_state.h"
+#include "runtime/gradient_walk.h"
 #include "runtime/trace.h"
 
 namespace rillet {

@@ -3,8 +3,8 @@
 #include <map>
 #include <vector>
 
-#include "graph/gradient_walk.h"
 #include "graph/subgraph.h"
+#include "runtime/gradient_walk.h"
 
 namespace rillet {
 

@@ -5,8 +5,8 @@
 #include <mutex>
 #include <utility>
 
+#include "backends/cuda/gpu.h"
 #include "core/system.h"
-#include "cuda/gpu.h"
 #include "graph/handles.h"
 #include "rillet/array.h"
 #include "rillet/custom_op.h"

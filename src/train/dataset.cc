@@ -9,8 +9,8 @@
 #include <thread>
 
 #include "graph/handles.h"
-#include "ops/random_seeds.h"
 #include "rillet/graph.h"
+#include "runtime/random_seeds.h"
 
 namespace rillet {
 namespace {
@@ -147,8 +147,7 @@ Dataset Dataset::map(std::function<NamedTensors(const NamedTensors&)> transform)
       if (!element) return nullptr;
       return [=, element = std::move(element), index = static_cast<uint64_t>(next++)] {
         const NamedTensors input = element();
-        const ops::ElementScope scope(
-            {start.seed, depth, static_cast<uint64_t>(start.epoch), index});
+        const ElementScope scope({start.seed, depth, static_cast<uint64_t>(start.epoch), index});
         return (*shared)(input);
       };
     };
@@ -198,7 +197,7 @@ DatasetReader::DatasetReader(Dataset dataset, const DatasetPosition& start)
     : dataset_(std::move(dataset)), position_(start) {
   require(start.epoch >= 0 && start.index >= 0, "there is no element {} in epoch {}", start.index,
           start.epoch);
-  if (position_.seed == 0) position_.seed = ops::next_reader_seed();
+  if (position_.seed == 0) position_.seed = next_reader_seed();
 }
 
 DatasetReader::DatasetReader(DatasetReader&&) noexcept = default;

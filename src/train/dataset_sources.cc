@@ -5,8 +5,8 @@
 #include <set>
 
 #include "core/names.h"
-#include "formats/records.h"
-#include "formats/rows.h"
+#include "formats/data/records.h"
+#include "formats/data/rows.h"
 #include "graph/handles.h"
 #include "rillet/image.h"
 #include "rillet/image_io.h"

@@ -2,9 +2,9 @@
 #include <bit>
 #include <set>
 
+#include "core/fingerprints.h"
 #include "graph/flatten.h"
 #include "graph/handles.h"
-#include "ops/fingerprints.h"
 #include "rillet/model.h"
 #include "rillet/training_checkpoint.h"
 
@@ -14,10 +14,10 @@ namespace {
 class Digester {
  public:
   Digester& add(uint64_t word) {
-    state_ = ops::combine_fingerprints(state_, word);
+    state_ = combine_fingerprints(state_, word);
     return *this;
   }
-  Digester& add(std::string_view bytes) { return add(ops::fingerprint(bytes)); }
+  Digester& add(std::string_view bytes) { return add(fingerprint(bytes)); }
   Digester& add(const Tensor& tensor) {
     const Array array = to_array(tensor).borrow();
     for (const int64_t size : array.shape()) add(size);
@@ -40,7 +40,7 @@ std::string counted_digest(size_t count, std::string_view noun, uint64_t value) 
 }
 
 uint64_t digest_of_node(const Node& node) {
-  uint64_t sum = ops::fingerprint(node.op);
+  uint64_t sum = fingerprint(node.op);
   for (const auto& [name, attr] : node.attrs) {
     if (name.starts_with('_') || name == "shared_name") continue;
     Digester digester;

@@ -2,11 +2,11 @@
 
 #include <utility>
 
-#include "graph/gradient_walk.h"
 #include "graph/handles.h"
 #include "rillet/array.h"
 #include "rillet/graph.h"
 #include "rillet/math.h"
+#include "runtime/gradient_walk.h"
 #include "train/collectives.h"
 
 namespace rillet::distributed {

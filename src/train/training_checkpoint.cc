@@ -9,15 +9,15 @@
 #include "core/unique_names.h"
 #include "graph/handles.h"
 #include "graph/op_def.h"
-#include "ops/lookup_table.h"
-#include "ops/random_seeds.h"
-#include "ops/random_streams.h"
+#include "ops/state/lookup_table.h"
 #include "rillet/checkpoint.h"
 #include "rillet/distributed.h"
 #include "rillet/graph.h"
 #include "rillet/math.h"
 #include "rillet/model.h"
 #include "rillet/reductions.h"
+#include "runtime/random_seeds.h"
+#include "runtime/random_streams.h"
 #include "runtime/session_impl.h"
 #include "train/collectives.h"
 #include "train/variables.h"
@@ -42,7 +42,7 @@ enum RandomPart : uint8_t { kReaderSeed, kSeeds, kStreams, kRandomParts };
 
 Tensor own_random_rows(const DatasetPosition& position, int64_t run_start) {
   const std::array<Ints, kRandomParts> parts = {Ints{static_cast<int64_t>(position.seed)},
-                                                ops::save_seeds(), ops::save_streams(run_start)};
+                                                save_seeds(), save_streams(run_start)};
   Ints rows;
   for (int64_t part = 0; part < kRandomParts; ++part) {
     for (const int64_t word : parts[part])
@@ -59,8 +59,8 @@ uint64_t restore_random_rows(const Ints& rows) {
       parts[rows[i + 1]].push_back(rows[i + 2]);
   }
   if (parts[kReaderSeed].empty()) return 0;
-  ops::restore_seeds(parts[kSeeds]);
-  ops::restore_streams(parts[kStreams]);
+  restore_seeds(parts[kSeeds]);
+  restore_streams(parts[kStreams]);
   return parts[kReaderSeed][0];
 }
 
@@ -316,7 +316,7 @@ class TrainingCheckpoint::Impl {
   Optimizer optimizer_;
   Settings settings_;
   MutableTables tables_;
-  int64_t run_start_ = ops::stream_clock();
+  int64_t run_start_ = stream_clock();
 };
 
 TrainingCheckpoint::TrainingCheckpoint(std::string prefix, const std::vector<Variable>& variables,

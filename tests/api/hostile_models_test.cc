@@ -1,6 +1,6 @@
 // Models that once crashed or hung the library, or made it allocate without bound.
 #include "api/tensor_checks.h"
-#include "formats/images.h"
+#include "formats/images/images.h"
 #include "formats/test_files.h"
 #include "rillet/rillet.h"
 

@@ -9,7 +9,7 @@
 #include <cstring>
 #include <numeric>
 
-#include "reference/evaluate.h"
+#include "evaluator/evaluate.h"
 
 namespace rillet::backends {
 namespace {

@@ -4,7 +4,7 @@
 #include "compiler/loops/open_loop.h"
 #include "compiler/program.h"
 #include "cpu/harness.h"
-#include "reference/evaluate.h"
+#include "evaluator/evaluate.h"
 #include "runtime/devices.h"
 
 namespace rillet::compiler {

@@ -9,7 +9,7 @@
 #include "compiler/program.h"
 #include "compiler/random_module.h"
 #include "cpu/harness.h"
-#include "reference/evaluate.h"
+#include "evaluator/evaluate.h"
 #include "runtime/devices.h"
 
 namespace rillet::testing {

@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "cpu/harness.h"
-#include "reference/evaluate.h"
+#include "evaluator/evaluate.h"
 
 namespace rillet::cpu::testing {
 namespace {

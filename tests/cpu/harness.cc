@@ -2,10 +2,10 @@
 
 #include <gtest/gtest.h>
 
+#include "backends/cpu/instruction_sets.h"
+#include "backends/cpu/target.h"
 #include "compiler/plan.h"
-#include "cpu/instruction_sets.h"
-#include "cpu/target.h"
-#include "reference/evaluate.h"
+#include "evaluator/evaluate.h"
 
 namespace rillet::cpu::testing {
 

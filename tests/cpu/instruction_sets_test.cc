@@ -1,9 +1,9 @@
-#include "cpu/instruction_sets.h"
+#include "backends/cpu/instruction_sets.h"
 
 #include <gtest/gtest.h>
 
+#include "backends/cpu/vector/gemm.h"
 #include "cpu/harness.h"
-#include "cpu/vector/gemm.h"
 #include "rillet/error.h"
 
 namespace rillet::cpu {

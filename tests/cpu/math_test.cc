@@ -10,7 +10,7 @@
 #include "compiler/passes.h"
 #include "core/system.h"
 #include "cpu/harness.h"
-#include "reference/evaluate.h"
+#include "evaluator/evaluate.h"
 
 namespace rillet::cpu::testing {
 namespace {

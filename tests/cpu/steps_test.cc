@@ -1,9 +1,9 @@
 // Which steps the CPU back end makes, and what they store.
 #include <gmock/gmock.h>
 
+#include "backends/cpu/target.h"
 #include "compiler/plan.h"
 #include "cpu/harness.h"
-#include "cpu/target.h"
 
 namespace rillet::cpu::testing {
 namespace {
@@ -13,7 +13,7 @@ using ir::Value;
 using ::testing::ElementsAre;
 using ::testing::SizeIs;
 
-TEST(CpuLoops, AHugeFillIsStored) {
+TEST(CpuFusions, AHugeFillIsStored) {
   ir::Builder builder;
   const int64_t size = (int64_t{6} << 20U) + 5;
   const ir::Module module = builder.finish({builder.fill(DType::float32, {size}, 2)});
@@ -22,14 +22,14 @@ TEST(CpuLoops, AHugeFillIsStored) {
   EXPECT_TRUE(identical(result.view(0, {size - 1}), result.view(1, {size - 1})));
 }
 
-TEST(CpuLoops, AFillThatFeedsArithmeticIsNeverStored) {
+TEST(CpuFusions, AFillThatFeedsArithmeticIsNeverStored) {
   ir::Builder builder;
   const Value x = builder.parameter({DType::float32, {500, 500}});
   EXPECT_THAT(step_names(builder.finish({x + builder.fill(DType::float32, x.shape(), 1)})),
               ElementsAre("add"));
 }
 
-TEST(CpuLoops, ASoftmaxIsOneLoop) {
+TEST(CpuFusions, ASoftmaxIsOneFusion) {
   ir::Builder builder;
   const Value x = builder.parameter({DType::float32, {100, 1000}});
   const Value grown = exp(x - reduce(ScalarOp::maximum, x, {1}, true));
@@ -37,14 +37,14 @@ TEST(CpuLoops, ASoftmaxIsOneLoop) {
               SizeIs(1));
 }
 
-TEST(CpuLoops, ColumnSumsOfOneValueShareAPass) {
+TEST(CpuFusions, ColumnSumsOfOneValueShareAPass) {
   ir::Builder builder;
   const Value x = builder.parameter({DType::float32, {1000, 16}});
   const Value squares = reduce(ScalarOp::add, x * x, {0});
   EXPECT_THAT(step_names(builder.finish({squares, reduce(ScalarOp::add, x, {0})})), SizeIs(1));
 }
 
-TEST(CpuLoops, ATotalAndAnotherReaderOfARowLoopShareItsPass) {
+TEST(CpuFusions, ATotalAndAnotherReaderOfARowFusionShareItsPass) {
   ir::Builder builder;
   const Value x = builder.parameter({DType::float32, {5000, 16}}) * 2;
   const Value total = reduce(ScalarOp::add, reduce(ScalarOp::maximum, x, {1}) + 1, {0});
@@ -53,7 +53,7 @@ TEST(CpuLoops, ATotalAndAnotherReaderOfARowLoopShareItsPass) {
   expect_matches_reference(module);
 }
 
-TEST(CpuLoops, ABatchNormalisationStoresOnlyItsResult) {
+TEST(CpuFusions, ABatchNormalisationStoresOnlyItsResult) {
   ir::Builder builder;
   const Value x = builder.parameter({DType::float32, {4100, 16}});
   const Value centred = (x - reduce(ScalarOp::maximum, x, {0}, true)) * 2;
@@ -64,7 +64,7 @@ TEST(CpuLoops, ABatchNormalisationStoresOnlyItsResult) {
   expect_matches_reference(module);
 }
 
-TEST(CpuLoops, AnOptimiserUpdatesItsStateInPlaceInOnePass) {
+TEST(CpuFusions, AnOptimiserUpdatesItsStateInPlaceInOnePass) {
   ir::Builder builder;
   const Type type{DType::float32, {5001}};
   const Value weight = builder.parameter(type);
@@ -86,7 +86,7 @@ TEST(CpuLoops, AnOptimiserUpdatesItsStateInPlaceInOnePass) {
   EXPECT_TRUE(identical(results[1], filled(3)));
 }
 
-TEST(CpuLoops, AVeryDeepChainNeedsNoRecursion) {
+TEST(CpuFusions, AVeryDeepChainNeedsNoRecursion) {
   ir::Builder builder;
   Value x = builder.parameter({DType::float32, {2, 3}});
   for (int i = 0; i < 10'000; ++i) x = transpose(x, {1, 0}) + 1;

@@ -1,4 +1,4 @@
-// Chains of operations whose results in between are too large for the cache.
+// Chains of routines whose results in between are too large for the cache.
 #include <gmock/gmock.h>
 
 #include "cpu/harness.h"
@@ -13,7 +13,7 @@ Value weights(Value like, const Shape& shape) {
   return like.builder().parameter({like.dtype(), shape}, ir::Variability::stable);
 }
 
-// What the kernel does in registers, or else a loop that follows it.
+// What the kernel does in registers, or else a fusion that follows it.
 Value activate(Value x, Random& random) {
   x = x + weights(x, {x.dim(-1)});
   return random.chance(2) ? minimum(maximum(x, -3), 3) : minimum(abs(x), 3);

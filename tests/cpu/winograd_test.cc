@@ -6,7 +6,7 @@
 
 #include "compiler/program.h"
 #include "cpu/harness.h"
-#include "reference/evaluate.h"
+#include "evaluator/evaluate.h"
 #include "runtime/devices.h"
 
 namespace rillet::cpu::testing {

@@ -3,7 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "compiler/plan.h"
-#include "reference/evaluate.h"
+#include "evaluator/evaluate.h"
 #include "runtime/devices.h"
 
 void rillet::backends::expect_matches_reference(const ir::Module& module, double tolerance) {

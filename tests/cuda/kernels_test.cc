@@ -7,7 +7,7 @@
 
 #include "backends/harness.h"
 #include "compiler/plan.h"
-#include "reference/evaluate.h"
+#include "evaluator/evaluate.h"
 #include "runtime/devices.h"
 
 namespace rillet::backends {

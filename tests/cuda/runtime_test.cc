@@ -2,7 +2,7 @@
 #include <thread>
 
 #include "api/tensor_checks.h"
-#include "cuda/gpu.h"
+#include "backends/cuda/gpu.h"
 #include "graph/handles.h"
 #include "rillet/rillet.h"
 

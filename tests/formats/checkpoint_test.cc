@@ -1,4 +1,4 @@
-#include "formats/checkpoint.h"
+#include "formats/tensorflow/checkpoint.h"
 
 #include "api/tensor_checks.h"
 #include "formats/bytes.h"

@@ -2,7 +2,7 @@
 #include <locale>
 
 #include "api/tensor_checks.h"
-#include "formats/checkpoint.h"
+#include "formats/tensorflow/checkpoint.h"
 #include "formats/test_files.h"
 #include "graph/handles.h"
 #include "rillet/model.h"

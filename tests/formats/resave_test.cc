@@ -9,7 +9,7 @@
 
 #include "api/tensor_checks.h"
 #include "formats/file.h"
-#include "formats/graph_writer.h"
+#include "formats/tensorflow/graph_writer.h"
 #include "formats/test_files.h"
 #include "rillet/fills.h"
 #include "rillet/math.h"

@@ -3,7 +3,7 @@
 #include <limits>
 
 #include "api/tensor_checks.h"
-#include "formats/proto/event.pb.h"
+#include "formats/tensorflow/proto/event.pb.h"
 #include "formats/test_files.h"
 #include "rillet/dataset.h"
 

@@ -11,7 +11,7 @@
 
 #include "formats/bytes.h"
 #include "formats/file.h"
-#include "formats/proto/checkpoint.pb.h"
+#include "formats/tensorflow/proto/checkpoint.pb.h"
 #include "graph/handles.h"
 
 namespace rillet::testing {

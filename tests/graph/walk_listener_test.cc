@@ -1,7 +1,7 @@
 #include "api/tensor_checks.h"
-#include "graph/gradient_walk.h"
 #include "graph/handles.h"
 #include "rillet/math.h"
+#include "runtime/gradient_walk.h"
 
 namespace rillet::testing {
 namespace {

@@ -5,8 +5,8 @@
 #include <set>
 
 #include "graph/handles.h"
-#include "ops/common.h"
 #include "ops/op_samples.h"
+#include "ops/support/common.h"
 #include "rillet/rillet.h"
 
 namespace rillet::testing {

@@ -2,7 +2,7 @@
 #include <numeric>
 
 #include "api/tensor_checks.h"
-#include "ops/lookup_table.h"
+#include "ops/state/lookup_table.h"
 
 namespace rillet {
 namespace {

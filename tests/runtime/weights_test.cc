@@ -2,8 +2,8 @@
 #include <future>
 
 #include "api/tensor_checks.h"
-#include "formats/graph_def.h"
-#include "formats/proto/graph.pb.h"
+#include "formats/tensorflow/graph_def.h"
+#include "formats/tensorflow/proto/graph.pb.h"
 #include "formats/test_files.h"
 #include "graph/handles.h"
 #include "graph/subgraph.h"

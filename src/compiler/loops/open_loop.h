@@ -4,8 +4,8 @@
 #include <optional>
 #include <vector>
 
+#include "evaluator/constant_values.h"
 #include "ir/builder.h"
-#include "reference/constant_values.h"
 
 namespace rillet::compiler {
 

@@ -17,7 +17,7 @@ void add_traits(Step& step, const Region& region) {
   step.scratch_bytes = std::max(step.scratch_bytes, region.scratch_bytes());
   for (const Step& inner : region.steps()) {
     step.may_allocate = step.may_allocate || inner.may_allocate;
-    step.has_loop = step.has_loop || inner.has_loop;
+    step.may_take_long = step.may_take_long || inner.may_take_long;
     step.waits = step.waits || !inner.only_queues();
   }
 }
@@ -31,7 +31,7 @@ class WhileKernel final : public Kernel {
         turns_(loop.turns),
         is_reversed_(loop.is_reversed) {
     add_traits(step, body_);
-    step.has_loop = step.has_loop || turns_.value_or(kLongLoop) >= kLongLoop;
+    step.may_take_long = step.may_take_long || turns_.value_or(kLongLoop) >= kLongLoop;
     step.waits = step.waits || !turns_;
     const auto buffer = [&](int index, size_t bytes, bool needs_spare) {
       const size_t start = DeviceMemory::aligned(step.scratch_bytes);

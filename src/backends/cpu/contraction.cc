@@ -1,0 +1,505 @@
+#include "backends/cpu/contraction.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstdlib>
+#include <cstring>
+#include <utility>
+
+#include "backends/cpu/routine.h"
+#include "backends/cpu/sizes.h"
+#include "backends/cpu/vector/gemm.h"
+
+namespace rillet::cpu {
+namespace {
+
+using compiler::IndexMap;
+
+// Six rows of A, this long, take 12 KiB: they stay in the first cache while B streams past.
+constexpr int64_t kDepthBytes = 2048;
+// A block of B, and the rows of A that a task multiplies by it, share the second cache.
+constexpr int64_t kBlockBytes = int64_t{64} << 10U;
+constexpr int64_t kTaskRows = 32 * kTileRows;
+// Packed rows are half as long, and more of them share the packing of B.
+constexpr int64_t kPackedTaskRows = 44 * kTileRows;
+// The length of the tables of offsets, which are on the stack.
+constexpr int64_t kLongestTable = 512;
+// Multiply-adds that take a few times as long as handing a task to another thread.
+constexpr int64_t kTaskWork = 100'000;
+// So many that the threads share them well without having a say in them.
+constexpr int64_t kPlentyOfTasks = 64;
+// Two tiles, whose packed rows are a whole number of 16-byte vectors.
+constexpr int64_t kLeftPanelWidth = 2 * kTileRows;
+
+using Table = std::array<int64_t, kLongestTable>;
+
+const int64_t* list(const IndexMap& map, Range range, Table& table) {
+  map.list_offsets(range.begin, std::span(table).first(range.size()));
+  return table.data();
+}
+
+// Lists the offsets of ranges of a map. A small product would spend much of its time on that, so
+// the first ones are kept, and they serve for any range of a linear map.
+class Offsets {
+ public:
+  struct Listed {
+    int64_t origin;
+    const int64_t* table;
+  };
+
+  explicit Offsets(IndexMap map) : map_(std::move(map)) {
+    auto first = std::make_shared<Ints>(std::min(map_.size(), kLongestTable));
+    map_.list_offsets(0, *first);
+    first_ = std::move(first);
+  }
+
+  Listed of(Range range, Table& room) const {
+    if (map_.is_linear()) return {range.begin * map_.innermost().stride, first_->data()};
+    const bool is_kept = range.end <= std::ssize(*first_);
+    return {0, is_kept ? first_->data() + range.begin : list(map_, range, room)};
+  }
+
+ private:
+  IndexMap map_;
+  std::shared_ptr<const Ints> first_;
+};
+
+// `Matrices` in bytes.
+struct Addressing {
+  explicit Addressing(const Matrices& matrices)
+      : size(element_bytes(matrices.base.dtype())),
+        offset(matrices.offset * size),
+        batch(matrices.batch.scaled(size)),
+        lines(matrices.lines.scaled(size)),
+        depth(matrices.depth.scaled(size)) {}
+
+  const std::byte* matrix(const std::byte* base, int64_t index) const {
+    return base + offset + batch.offset_of(index);
+  }
+  std::string describe() const {
+    return fmt::format("{}+{}{}{}", offset, to_string(batch), to_string(lines), to_string(depth));
+  }
+
+  int64_t size;
+  int64_t offset;
+  IndexMap batch;
+  IndexMap lines;
+  IndexMap depth;
+};
+
+// Packs a block of one matrix into panels that are `panel_stride` bytes apart.
+void pack_block(const GemmFunctions& functions, const Addressing& from, const std::byte* matrix,
+                Range lines, Range depth, int64_t width, std::byte* to, int64_t panel_stride) {
+  Table line_offsets;
+  Table depth_offsets;
+  functions.pack({.from = {matrix, list(from.lines, lines, line_offsets),
+                           list(from.depth, depth, depth_offsets)},
+                  .lines = lines.size(),
+                  .depth = depth.size(),
+                  .width = width,
+                  .to = to,
+                  .panel_stride = panel_stride});
+}
+
+class Pack final : public RoutineOf<Pack> {
+ public:
+  explicit Pack(const Matrices& matrices)
+      : functions_(find_gemm_functions(matrices.base.dtype())),
+        from_(matrices),
+        width_(panel_width(matrices.base.dtype(), matrices.lines.size())),
+        lines_(Pieces::at_most(4 * width_, matrices.lines.size(), width_)),
+        depth_(Pieces::at_most(kLongestTable, matrices.depth.size(), 16)) {
+    IndexMap all = matrices.batch;
+    all.append(matrices.lines);
+    all.append(matrices.depth);
+    reads_all_ = all.size() == matrices.base.size() && all.is_permutation();
+  }
+
+  bool only_rearranges() const override { return reads_all_; }
+
+  void undo(const Array& panels, Array& operand) const override {
+    Ints depth(depth_.size);
+    from_.depth.list_offsets(0, depth);
+    auto* const base = static_cast<std::byte*>(operand.mutable_raw()) + from_.offset;
+    const auto* from = static_cast<const std::byte*>(panels.raw());
+    for (int64_t panel = 0; panel < from_.batch.size() * lines_.units(); ++panel) {
+      const int64_t first = panel % lines_.units() * width_;
+      Ints lines(std::min(width_, lines_.size - first));
+      from_.lines.list_offsets(first, lines);
+      std::byte* const matrix = base + from_.batch.offset_of(panel / lines_.units());
+      for (const int64_t k : depth) {
+        for (size_t i = 0; i < lines.size(); ++i)
+          std::memcpy(matrix + lines[i] + k, from + i * from_.size, from_.size);
+        from += width_ * from_.size;
+      }
+    }
+  }
+
+  Shape shape() const { return {from_.batch.size(), lines_.units(), depth_.size, width_}; }
+
+  void compute(const KernelArguments& arguments, const Follower* /*follower*/) const override {
+    const int64_t panel_bytes = depth_.size * width_ * from_.size;
+    const int64_t blocks = lines_.count * depth_.count;
+    const int64_t grain = divide_up(kTaskWork / 8, lines_.longest() * depth_.longest());
+    arguments.pool.run_ranges(from_.batch.size() * blocks, grain, [&](auto begin, auto end, int) {
+      for (int64_t task = begin; task < end; ++task) {
+        const int64_t batch = task / blocks;
+        const Range lines = lines_[task % blocks / depth_.count];
+        const Range depth = depth_[task % depth_.count];
+        const int64_t panel = batch * lines_.units() + lines.begin / width_;
+        std::byte* to = output(arguments) + panel * panel_bytes + depth.begin * width_ * from_.size;
+        pack_block(functions_, from_, from_.matrix(input(arguments, 0), batch), lines, depth,
+                   width_, to, panel_bytes);
+      }
+    });
+  }
+
+ private:
+  std::string name() const override { return fmt::format("pack {}x{}", depth_.size, lines_.size); }
+  std::string details() const override { return fmt::format("{} {}", from_.describe(), width_); }
+
+  GemmFunctions functions_;
+  Addressing from_;
+  int64_t width_;
+  Pieces lines_;
+  Pieces depth_;
+  bool reads_all_ = false;
+};
+
+// Where the kernel finds the right operand.
+enum class RightSource : uint8_t { packed_before, packed_by_task, in_place };
+
+struct Problem {
+  int64_t batch;
+  int64_t rows;
+  int64_t columns;
+  int64_t depth;
+  // Parts of the depth that get results of their own, which a reduction then adds.
+  int64_t splits = 1;
+};
+
+// A small result of long sums has too few tiles to share out, or only at the cost of packing the
+// operands many times. Since splitting changes the order of the additions, the number of threads
+// has no say in it.
+int64_t depth_splits(const Problem& problem) {
+  constexpr int64_t kEnoughTasks = 32;
+  constexpr int64_t kShortestSplit = 512;
+  const int64_t tasks =
+      problem.batch * divide_up(problem.rows, kTaskRows) * divide_up(problem.columns, 128);
+  const int64_t splits = std::min(kEnoughTasks / tasks, problem.depth / kShortestSplit);
+  return splits < 4 ? 1 : static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(splits)));
+}
+
+RightSource choose_source(const Matrices& right, const Problem& problem) {
+  const bool repeats = right.batch.repeats() || right.lines.repeats() || right.depth.repeats();
+  const bool varies = right.base.instruction().variability == ir::Variability::varying;
+  if (!varies && !repeats) return RightSource::packed_before;
+  const DType dtype = right.base.dtype();
+  const bool is_readable = right.lines.is_dense() && right.depth.is_linear() &&
+                           problem.columns % find_gemm_functions(dtype).lanes == 0;
+  const bool is_compact = std::abs(right.depth.innermost().stride) * element_bytes(dtype) <= 256;
+  if (is_readable && (is_compact || problem.rows <= 2 * kTileRows)) return RightSource::in_place;
+  const bool is_shared = problem.rows > 2 * kTaskRows && !repeats;
+  return is_shared ? RightSource::packed_before : RightSource::packed_by_task;
+}
+
+class Contraction final : public RoutineOf<Contraction> {
+ public:
+  Contraction(std::string_view name, const Matrices& left, const Matrices& right,
+              const Problem& problem, RightSource source, BatchOrder order, int threads)
+      : name_(name),
+        functions_(find_gemm_functions(left.base.dtype())),
+        left_(left),
+        right_(right),
+        row_offsets_(left_.lines),
+        depth_offsets_(left_.depth),
+        problem_(problem),
+        source_(source),
+        side_by_side_(order == BatchOrder::side_by_side && problem.batch > 1),
+        threads_(threads),
+        width_(panel_width(left.base.dtype(), problem.columns)),
+        splits_{problem.depth, 1, problem.splits} {
+    choose_blocks();
+    choose_tasks();
+    if (packs_left_) packed_left_ = scratch_.reserve(kPackedTaskRows * depth_bytes());
+    if (source == RightSource::packed_by_task) {
+      packed_right_ = scratch_.reserve(block_columns_ * depth_bytes());
+    }
+  }
+
+  int64_t channels() const override { return problem_.splits == 1 ? row_length() : 0; }
+  int64_t part_unit() const override {
+    return problem_.splits == 1 && keeps_rows_whole_ && !side_by_side_ ? problem_.columns : 0;
+  }
+  int64_t fixed_parts() const override { return has_fixed_tasks_ ? tasks() : 0; }
+
+  void compute(const KernelArguments& arguments, const Follower* follower) const override {
+    const Finish finish = epilogue().bind(arguments);
+    arguments.pool.run_ranges(tasks(), grain_, [&](int64_t begin, int64_t end, int thread) {
+      for (int64_t index = begin; index < end; ++index) {
+        const Task task = task_at(index);
+        multiply(arguments, task, finish, arguments.scratch + thread * scratch_.bytes());
+        if (follower != nullptr) follower->follow(index, part(index), thread);
+      }
+    });
+  }
+
+  int64_t parts() const override { return part_unit() > 0 ? tasks() : 0; }
+  Range part(int64_t index) const override {
+    const Task task = task_at(index);
+    return {task.corner, task.corner + task.rows.size() * problem_.columns};
+  }
+  bool reads_in_order() const override {
+    IndexMap all = left_.batch;
+    all.append(left_.lines);
+    all.append(left_.depth);
+    return left_.offset == 0 && all == IndexMap{{all.size(), left_.size}};
+  }
+  Range reads(Range elements) const override {
+    return {elements.begin / problem_.columns * problem_.depth,
+            elements.end / problem_.columns * problem_.depth};
+  }
+  int64_t weight_bytes() const override { return problem_.depth * problem_.columns * right_.size; }
+
+  void run_part(const KernelArguments& arguments, int64_t /*part*/, Range elements,
+                int thread) const override {
+    const Finish finish = epilogue().bind(arguments);
+    const int64_t end = elements.end / problem_.columns;
+    for (int64_t row = elements.begin / problem_.columns; row < end;) {
+      const int64_t first = row % problem_.rows;
+      const int64_t count = std::min({end - row, problem_.rows - first, kPackedTaskRows});
+      const Task task{row / problem_.rows, {first, first + count}, {0, problem_.columns},
+                      {0, problem_.depth}, row * problem_.columns, 0};
+      multiply(arguments, task, finish, arguments.scratch + thread * scratch_.bytes());
+      row += count;
+    }
+  }
+
+ private:
+  struct Task {
+    int64_t batch;
+    Range rows;
+    Range columns;
+    Range depth;
+    // The result's element, and the bias's, for column 0 of the first row.
+    int64_t corner;
+    int64_t channel;
+  };
+
+  std::string name() const override {
+    const std::string batch = problem_.batch > 1 ? fmt::format("{} of ", problem_.batch) : "";
+    return fmt::format("{} {}{}x{}x{}", name_, batch, problem_.rows, problem_.depth,
+                       problem_.columns);
+  }
+  std::string details() const override {
+    const bool is_packed = source_ == RightSource::packed_before;
+    return fmt::format("{} {} {}", left_.describe(), is_packed ? "packed" : right_.describe(),
+                       side_by_side_);
+  }
+  int64_t flops() const override {
+    return 2 * problem_.batch * problem_.rows * problem_.depth * problem_.columns;
+  }
+  int64_t scratch_bytes() const override { return threads_ * scratch_.bytes(); }
+  bool stores_partial_sums() const override { return block_depth_ < problem_.depth; }
+
+  int64_t row_length() const { return problem_.columns * (side_by_side_ ? problem_.batch : 1); }
+  int64_t depth_bytes() const { return block_depth_ * left_.size; }
+  int64_t tasks() const { return splits_.count * problem_.batch * rows_.count * columns_.count; }
+
+  void choose_blocks() {
+    // A left operand that is dense along its rows takes a cache line for each k, and those lines
+    // evict each other if they are far apart.
+    const int64_t depth_stride = std::abs(left_.depth.innermost().stride);
+    packs_left_ = depth_stride >= 512 && problem_.columns >= 64 && problem_.rows > kTileRows;
+    const int64_t longest = kDepthBytes / left_.size / (depth_stride > left_.size ? 2 : 1);
+    block_depth_ = Pieces::at_most(longest, splits_.longest(), 16).longest();
+    // One row of tiles reads each panel only once, and a low one needs several at a time.
+    const bool streams = problem_.rows <= kTileRows && source_ != RightSource::packed_by_task;
+    const int64_t columns =
+        streams ? kLongestTable : std::min(kLongestTable, kBlockBytes / depth_bytes());
+    block_columns_ =
+        std::clamp(columns / width_ * width_, width_, round_up(problem_.columns, width_));
+  }
+
+  // Cuts the result until every thread has a few tasks, and all have equally many. Cutting the
+  // rows reads B again, and cutting the columns A.
+  void choose_tasks() {
+    rows_ = Pieces::at_most(packs_left_ ? kPackedTaskRows : kTaskRows, problem_.rows, kTileRows);
+    columns_ = {problem_.columns, width_, 1};
+    // With few rows, reading B takes as long as this many would.
+    const int64_t work = problem_.batch * std::max<int64_t>(problem_.rows, 4) * problem_.depth *
+                         round_up(problem_.columns, functions_.lanes);
+    const int64_t per_thread = source_ == RightSource::packed_by_task ? 2 : 4;
+    const int64_t wanted = std::min(threads_ == 1 ? 1 : per_thread * threads_, work / kTaskWork);
+    keeps_rows_whole_ = work < 2 * kTaskWork || columns_.units() == 1 ||
+                        problem_.batch * problem_.rows >= std::max(kTaskRows, 2 * problem_.columns);
+    has_fixed_tasks_ = keeps_rows_whole_ && tasks() >= kPlentyOfTasks;
+    const int64_t right_cost = source_ == RightSource::packed_by_task ? 8 : 4;
+    const int64_t left_cost = packs_left_ ? 8 : 2;
+    const auto is_uneven = [&] {
+      return tasks() > threads_ && tasks() < 12 * threads_ && tasks() % threads_ != 0;
+    };
+    while (!has_fixed_tasks_ && (tasks() < wanted || (wanted > 1 && is_uneven()))) {
+      const bool rows_divide = rows_.count < rows_.units();
+      const bool columns_divide = !keeps_rows_whole_ && columns_.count < columns_.units();
+      if (!rows_divide && !columns_divide) break;
+      const bool prefers_rows = rows_.longest() * left_cost > columns_.longest() * right_cost;
+      ++(rows_divide && (prefers_rows || !columns_divide) ? rows_ : columns_).count;
+    }
+    grain_ = divide_up(tasks(), std::max<int64_t>(work / kTaskWork, 1));
+    if (tasks() < 12 * threads_ && wanted > 1) grain_ = 1;
+  }
+
+  Task task_at(int64_t index) const {
+    if (index == 0) return {0, rows_[0], columns_[0], splits_[0], 0, 0};  // Spares the divisions.
+    const Range columns = columns_[index % columns_.count];
+    index /= columns_.count;
+    const Range rows = rows_[index % rows_.count];
+    index /= rows_.count;
+    const int64_t batch = index % problem_.batch;
+    const int64_t split = index / problem_.batch;
+    const int64_t matrix = problem_.rows * problem_.columns;
+    const int64_t channel = side_by_side_ ? batch * problem_.columns : 0;
+    const int64_t first =
+        split * problem_.batch * matrix + (side_by_side_ ? channel : batch * matrix);
+    return {batch, rows, columns, splits_[split], first + rows.begin * row_length(), channel};
+  }
+
+  void multiply(const KernelArguments& arguments, const Task& task, const Finish& finish,
+                std::byte* scratch) const {
+    const int64_t size = left_.size;
+    Table row_offsets;
+    Table depth_offsets;
+    for (int64_t k = task.depth.begin; k < task.depth.end; k += block_depth_) {
+      const Range depth{k, std::min(task.depth.end, k + block_depth_)};
+      const IndexedMatrix a =
+          left_block(input(arguments, 0), task, depth, row_offsets, depth_offsets, scratch);
+      for (int64_t n = task.columns.begin; n < task.columns.end; n += block_columns_) {
+        const Range columns{n, std::min(task.columns.end, n + block_columns_)};
+        const int64_t corner = (task.corner + n) * size;
+        BlockProduct block{.rows = task.rows.size(),
+                           .columns = columns.size(),
+                           .depth = depth.size(),
+                           .a = a,
+                           .c = output(arguments) + corner,
+                           .c_row_stride = row_length() * size,
+                           .accumulates = k != task.depth.begin};
+        if (depth.end == task.depth.end)
+          block.finish = finish.at((task.channel + n) * size, corner);
+        find_right_block(input(arguments, 1), task.batch, columns, depth, scratch, block);
+        block.next_b = distance_to_next_block(task, columns, depth);
+        functions_.multiply(block);
+      }
+    }
+  }
+
+  IndexedMatrix left_block(const std::byte* base, const Task& task, Range depth, Table& row_offsets,
+                           Table& depth_offsets, std::byte* scratch) const {
+    const std::byte* matrix = left_.matrix(base, task.batch);
+    if (!packs_left_) {
+      const Offsets::Listed rows = row_offsets_.of(task.rows, row_offsets);
+      const Offsets::Listed steps = depth_offsets_.of(depth, depth_offsets);
+      return {matrix + rows.origin + steps.origin, rows.table, steps.table};
+    }
+    const int64_t row_bytes = kLeftPanelWidth * left_.size;
+    const int64_t panel_bytes = depth.size() * row_bytes;
+    pack_block(functions_, left_, matrix, task.rows, depth, kLeftPanelWidth, scratch + packed_left_,
+               panel_bytes);
+    for (int64_t row = 0; row < task.rows.size(); ++row) {
+      row_offsets[row] = row / kLeftPanelWidth * panel_bytes + row % kLeftPanelWidth * left_.size;
+    }
+    for (int64_t k = 0; k < depth.size(); ++k) depth_offsets[k] = k * row_bytes;
+    return {scratch + packed_left_, row_offsets.data(), depth_offsets.data()};
+  }
+
+  void find_right_block(const std::byte* base, int64_t batch, Range columns, Range depth,
+                        std::byte* scratch, BlockProduct& block) const {
+    block.b_row_stride = width_ * right_.size;
+    if (source_ == RightSource::packed_before) {
+      const int64_t panel = batch * columns_.units() + columns.begin / width_;
+      block.b_panel_stride = problem_.depth * block.b_row_stride;
+      block.b = base + panel * block.b_panel_stride + depth.begin * block.b_row_stride;
+    } else if (source_ == RightSource::packed_by_task) {
+      block.b_panel_stride = depth.size() * block.b_row_stride;
+      block.b = scratch + packed_right_;
+      pack_block(functions_, right_, right_.matrix(base, batch), columns, depth, width_,
+                 scratch + packed_right_, block.b_panel_stride);
+    } else {
+      block.b_panel_stride = width_ * right_.size;
+      block.b_row_stride = right_.depth.innermost().stride;
+      block.b = right_.matrix(base, batch) + depth.begin * block.b_row_stride +
+                columns.begin * right_.size;
+    }
+  }
+
+  // Weights often come from main memory, and are used too few times to hide that.
+  int64_t distance_to_next_block(const Task& task, Range columns, Range depth) const {
+    if (source_ != RightSource::packed_before) return 0;
+    const auto place = [&](int64_t n, int64_t k) {
+      return (n * problem_.depth + k * width_) * right_.size;
+    };
+    const int64_t here = place(columns.begin, depth.begin);
+    if (columns.end < task.columns.end) return place(columns.end, depth.begin) - here;
+    if (depth.end < task.depth.end) return place(task.columns.begin, depth.end) - here;
+    return columns.end < problem_.columns ? place(columns.end, task.depth.begin) - here : 0;
+  }
+
+  std::string name_;
+  GemmFunctions functions_;
+  Addressing left_;
+  Addressing right_;
+  Offsets row_offsets_;
+  Offsets depth_offsets_;
+  Problem problem_;
+  RightSource source_;
+  bool side_by_side_;
+  int64_t threads_;
+  int64_t width_;
+  bool packs_left_ = false;
+  bool keeps_rows_whole_ = false;
+  bool has_fixed_tasks_ = false;
+  int64_t block_depth_ = 0;
+  int64_t block_columns_ = 0;
+  Pieces splits_;
+  Pieces rows_;
+  Pieces columns_;
+  int64_t grain_ = 1;
+  ScratchLayout scratch_;  // Of one thread.
+  int64_t packed_left_ = 0;
+  int64_t packed_right_ = 0;
+};
+
+}  // namespace
+
+int64_t panel_width(DType dtype, int64_t columns) {
+  const GemmFunctions functions = find_gemm_functions(dtype);
+  return std::min(functions.panel_width, round_up(columns, functions.lanes));
+}
+
+ir::Value pack(const Matrices& right) {
+  const auto routine = std::make_shared<const Pack>(right);
+  return Routine::add(routine, {right.base.dtype(), routine->shape()}, {right.base});
+}
+
+ir::Value contract(std::string_view name, Matrices left, Matrices right, BatchOrder order,
+                   int threads) {
+  if (order == BatchOrder::stacked && right.batch.is_linear() && right.batch.repeats()) {
+    left.batch.append(left.lines);  // One right operand for all makes one tall product.
+    left.lines = std::exchange(left.batch, {});
+    right.batch = {};
+  }
+  Problem problem{left.batch.size(), left.lines.size(), right.lines.size(), left.depth.size()};
+  const RightSource source = choose_source(right, problem);
+  // Wide weights that are packed already divide well by columns, which keeps the epilogue.
+  if (source != RightSource::packed_before || problem.columns < 256)
+    problem.splits = depth_splits(problem);
+  const int64_t size = problem.batch * problem.rows * problem.columns;
+  const ir::Value parts = Routine::add(
+      std::make_shared<const Contraction>(name, left, right, problem, source, order, threads),
+      {left.base.dtype(), {problem.splits, size}},
+      {left.base, source == RightSource::packed_before ? pack(right) : right.base});
+  return problem.splits == 1 ? reshape(parts, {size}) : reduce(ir::ScalarOp::add, parts, {0});
+}
+
+}  // namespace rillet::cpu

@@ -1,0 +1,43 @@
+#include "backends/cpu/instruction_sets.h"
+
+#include <algorithm>
+#include <cctype>
+#include <cstdlib>
+#include <string>
+
+#include "core/check.h"
+
+namespace rillet::cpu {
+namespace {
+
+InstructionSet best_on_this_processor() {
+#if defined(__x86_64__)
+  __builtin_cpu_init();  // A static initialiser may come here before the compiler's own has run.
+  if (__builtin_cpu_supports("x86-64-v4")) return InstructionSet::avx512;
+  if (__builtin_cpu_supports("x86-64-v3")) return InstructionSet::avx2;
+#endif
+  return InstructionSet::portable;
+}
+
+InstructionSet best_allowed() {
+  const char* limit = std::getenv("RILLET_MAX_CPU_ISA");
+  return limit == nullptr || *limit == '\0' ? InstructionSet::avx512 : parse_instruction_set(limit);
+}
+
+}  // namespace
+
+InstructionSet parse_instruction_set(std::string_view name) {
+  std::string lower(name);
+  for (char& letter : lower) letter = static_cast<char>(std::tolower(uint8_t(letter)));
+  if (lower == "avx512") return InstructionSet::avx512;
+  if (lower == "avx2") return InstructionSet::avx2;
+  if (lower == "portable") return InstructionSet::portable;
+  fail("RILLET_MAX_CPU_ISA must be avx512, avx2 or portable, but it is '{}'", name);
+}
+
+InstructionSet& instruction_set() {
+  static InstructionSet chosen = std::min(best_on_this_processor(), best_allowed());
+  return chosen;
+}
+
+}  // namespace rillet::cpu

@@ -1,0 +1,34 @@
+// Filling the results of ops that are computed on the host.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ops/support/common.h"
+
+namespace rillet::ops {
+
+/// The rows of `from` with these numbers. Throws if one is out of range.
+Array take_rows(const Array& from, const Ints& rows);
+/// The rows of all parts, which have one dtype and one shape of row, after each other.
+Array concat_rows(const std::vector<Array>& parts);
+/// Writes `values`, converted, into an array of as many numbers.
+void set_ints(Array& result, const Ints& values);
+/// Fills `array` with copies of `pattern`, which is shaped as its last axes.
+void fill_with(const Array& pattern, Array& array);
+
+/// Sets an output to a vector of integers, in the output's dtype.
+void set_int_output(Execution& op, int output, const Ints& values);
+
+/// Lowers an op that computes each element of its result from one string of its first input.
+template <class Function>
+void lower_string_map(Lowering& op, Function function) {
+  lower_to_host_call(op, [function = std::move(function)](std::span<const Array> operands,
+                                                          std::span<Array> results) {
+    using Result = std::invoke_result_t<Function, const std::string&>;
+    auto result = results[0].mutable_data<Result>().begin();
+    for (const std::string& text : operands[0].data<std::string>()) *result++ = function(text);
+  });
+}
+
+}  // namespace rillet::ops

@@ -1,9 +1,11 @@
-// The public handles: Tensor, Operation and Graph.
+// The public handles: Tensor, NamedTensors, Operation and Graph.
 #include "graph/handles.h"
 
 #include <algorithm>
 
+#include "core/names.h"
 #include "graph/resources.h"
+#include "rillet/named_tensors.h"
 
 namespace rillet {
 
@@ -87,6 +89,10 @@ const void* Tensor::only_element(DType expected) const {
   const Array& value = to_array(*this);
   require(value.size() == 1, "item needs a tensor of one element, got {}", value.type());
   return data(expected);
+}
+
+const Tensor& NamedTensors::at(std::string_view name) const {
+  return find_named(*this, name, "tensor");
 }
 
 const std::string& Operation::op() const { return impl_->op; }

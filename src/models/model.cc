@@ -36,10 +36,6 @@ formats::SavedModelContents contents_of(const formats::LoadedModel& model) {
 
 }  // namespace
 
-const Tensor& NamedTensors::at(std::string_view name) const {
-  return find_named(*this, name, "tensor");
-}
-
 class Model::Impl {
  public:
   explicit Impl(formats::LoadedModel loaded) : loaded_(std::move(loaded)) {

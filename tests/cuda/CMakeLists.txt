@@ -8,7 +8,7 @@ set_source_files_properties(emulator/nvrtc.cc PROPERTIES COMPILE_DEFINITIONS
   "SHIM=\"${CMAKE_CURRENT_SOURCE_DIR}/emulator/shim.h\"")
 
 add_executable(compile_kernels compile_kernels.cc ${PROJECT_SOURCE_DIR}/modules/nvidia/compiler.cc)
-target_include_directories(compile_kernels PRIVATE ${PROJECT_SOURCE_DIR}/cuda
+target_include_directories(compile_kernels PRIVATE ${PROJECT_SOURCE_DIR}/modules/nvidia
   $<TARGET_PROPERTY:rillet_cuda_objects,INTERFACE_INCLUDE_DIRECTORIES>)
 target_link_libraries(compile_kernels PRIVATE ${RILLET_nvrtc_LIBRARY})
 

@@ -212,8 +212,10 @@ void register_ctc_decoders(OpRegistry& ops) {
 
 }  // namespace
 
-namespace ops {
-extern const OpFamily kCtcDecodersFamily = {"Sequence labelling", register_ctc_decoders};
-}  // namespace ops
-
 }  // namespace rillet::ops::ctc
+
+namespace rillet::ops {
+
+extern const OpFamily kCtcDecodersFamily = {"Sequence labelling", ctc::register_ctc_decoders};
+
+}  // namespace rillet::ops

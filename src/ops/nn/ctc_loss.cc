@@ -189,8 +189,10 @@ void register_losses(OpRegistry& ops) {
 
 }  // namespace
 
-namespace ops {
-extern const OpFamily kCtcLossFamily = {"Sequence labelling", register_losses};
-}  // namespace ops
-
 }  // namespace rillet::ops::ctc
+
+namespace rillet::ops {
+
+extern const OpFamily kCtcLossFamily = {"Sequence labelling", ctc::register_losses};
+
+}  // namespace rillet::ops

@@ -165,7 +165,20 @@ TEST(Fusions, GathersAndScattersMatchTheReference) {
         random.pick<ScalarOp>({ScalarOp::add, ScalarOp::maximum, ScalarOp::select});
     const Value updates = builder.parameter({dtype, {3, picks, x.dim(1), x.dim(2)}});
     return std::vector{gather(x, indices, 1), gather(x, indices, 2, 1),
-                       scatter(combiner, x + 1, indices, updates)};
+                       scatter(combiner, random.chance(2) ? x + 1 : x, indices, updates)};
+  });
+}
+
+TEST(Fusions, DynamicUpdatesMatchTheReference) {
+  expect_random_modules_match(20, [](ir::Builder& builder, Random& random) {
+    Type type{arithmetic_dtype(random), {random.size({1, 3, 700}), 9, random.size({1, 2, 41})}};
+    const Value x = builder.parameter(type);
+    const auto axis = static_cast<int>(random.between(0, 2));
+    type.shape[axis] = random.between(1, type.shape[axis]);
+    const Value start = builder.parameter({DType::int32, {}});
+    const Value update = builder.parameter(type);
+    return std::vector{
+        dynamic_update(dynamic_update(x, update, start, axis), update, start + 2, axis)};
   });
 }
 

@@ -53,6 +53,38 @@ TEST(Cuda, ListsItsDevicesAndRefusesOthers) {
   EXPECT_FAILS(set_default_options({.backend = Backend::cuda, .gpu = 99}), "there is no gpu:99");
 }
 
+TEST(Cuda, RunsLoopsAndTheirGradientsAsTheCpuDoes) {
+  const Variable weights(normal({3, 3}, 1));
+  const auto slope = grad([&](const Tensor& rows) {
+    const auto cell = [&](const Tensor& h, const Tensor& x) {
+      return tanh(matmul(h + x, weights));
+    };
+    return sum(square(scan(cell, rows, zeros({1, 3}))));
+  });
+  const auto body = [&](const Tensor& x) { return slope(x); };
+  const auto on_gpu = function(body, {.runtime = kOnGpu});
+  const Tensor x = normal({7, 1, 3}, 2);
+  for (int run = 0; run < 4; ++run) EXPECT_LT(distance(on_gpu(x), function(body)(x)), 1e-5);
+  const int64_t downloads = gpu().counts().downloads;
+  EXPECT_TRUE(is_on_gpu(on_gpu(x)));
+  EXPECT_EQ(gpu().counts().downloads, downloads);
+}
+
+TEST(Cuda, BranchesAndEndsALoopOnItsData) {
+  using Tensors = std::vector<Tensor>;
+  const auto turn = [](const Tensors& now) {
+    const Tensor& n = now[0];
+    const Tensor next = cond(n % 2 == 0, [&] { return n / 2; }, [&] { return 3 * n + 1; });
+    return Tensors{next, call("TensorScatterAdd", {now[1], reshape(n % 4, {1, 1}), {1}})};
+  };
+  const auto remainders = [&](const Tensor& start) {
+    return while_loop([](const Tensors& now) { return now[0] > 1; }, turn,
+                      {start, zeros({4}, DType::int32)})[1];
+  };
+  EXPECT_EQ(function(remainders, {.runtime = kOnGpu})(6).to_vector<int>(),
+            (std::vector{3, 1, 3, 1}));
+}
+
 TEST(Cuda, TrainsAsTheCpuDoes) {
   const Trainer on_gpu(kOnGpu);
   const Trainer on_cpu({});

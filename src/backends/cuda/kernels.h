@@ -21,8 +21,8 @@ void write_view(StepWriter& writer, const compiler::View& view);
 void write_pad(StepWriter& writer);
 void write_concat(StepWriter& writer);
 void write_gather(StepWriter& writer);
-/// Starts the result from the first operand, in whose memory it may be.
-void write_start_of_update(StepWriter& writer);
+/// Starts the result from the first operand, in whose memory it may be, and gives its pointer.
+Text write_start_of_update(StepWriter& writer);
 void write_dynamic_update(StepWriter& writer);
 void write_iota(StepWriter& writer);
 void write_random_bits(StepWriter& writer);

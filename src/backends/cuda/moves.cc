@@ -122,21 +122,23 @@ void write_gather(StepWriter& writer) {
                          writer.instruction().type.dtype));
 }
 
-void write_start_of_update(StepWriter& writer) {
+Text write_start_of_update(StepWriter& writer) {
   const ir::Module& module = writer.module();
   const std::vector<ir::ValueId>& operands = writer.instruction().operands;
   const Text input = writer.input(operands[0]);
+  Text output = writer.output();
   writer.add_map(writer.instruction().type.shape.num_elements(),
-                 fmt::format("if ({0} != {1}) {0}[i] = {1}[i];", writer.output(), input));
+                 fmt::format("if ({0} != {1}) {0}[i] = {1}[i];", output, input));
   const auto is_the_same_memory = [&](ir::ValueId id) {
     return module.storage_of(compiler::view_of(module, id).base) == module.storage_of(operands[0]);
   };
   if (std::none_of(operands.begin() + 1, operands.end(), is_the_same_memory))
-    writer.allow_reuse(writer.output(), input);
+    writer.allow_reuse(output, input);
+  return output;
 }
 
 void write_dynamic_update(StepWriter& writer) {
-  write_start_of_update(writer);
+  const Text output = write_start_of_update(writer);
   const Shape& whole = writer.instruction().type.shape;
   const Shape& update = writer.operand_type(1).shape;
   writer.add_map(update.num_elements(),
@@ -145,7 +147,7 @@ void write_dynamic_update(StepWriter& writer) {
       const Index start = wanted < 0 ? 0 : wanted > {2} ? {2} : wanted;
       {3}[(c0 * {4} + start + c1) * {5} + c2] = {6};)",
                              coordinates_of(update), writer.read(2, "0"), whole[1] - update[1],
-                             writer.output(), whole[1], whole[2], writer.read(1, "i")));
+                             output, whole[1], whole[2], writer.read(1, "i")));
 }
 
 void write_iota(StepWriter& writer) {

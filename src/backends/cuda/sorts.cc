@@ -61,8 +61,7 @@ void write_argsort(StepWriter& writer) {
 void write_scatter(StepWriter& writer) {
   const ir::Instruction& scatter = writer.instruction();
   const auto& [dtype, shape] = scatter.type;
-  write_start_of_update(writer);
-  const Text output = writer.output();
+  const Text output = write_start_of_update(writer);
   const int64_t updates = writer.operand_type(1).shape.num_elements();
   if (updates == 0) return;
 

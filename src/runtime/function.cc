@@ -131,17 +131,12 @@ void check_arguments(const ConcreteFunction& function, const std::vector<Tensor>
   }
 }
 
-bool is_other_resource(const Tensor& argument) {
-  return argument.dtype() == DType::resource && variable_in(to_array(argument)) == nullptr;
-}
-
 std::vector<Tensor> apply(const ConcreteFunction& function, const std::vector<Tensor>& arguments) {
   const Executable& executable = function.executable;
   if (!building_graph() && function.captures.empty()) {
     if (!is_recording()) return run_on_tensors(executable, arguments);
     const RecordedCall* step = function.as_one_step();
-    if (step != nullptr && std::ranges::none_of(arguments, is_other_resource))
-      return (*step)(arguments);
+    if (step != nullptr && step->accepts(arguments)) return (*step)(arguments);
   }
   TraceContext::note(function.trainable, executable.budget());
   const BudgetScope charged(executable.budget());

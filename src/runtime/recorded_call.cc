@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/memory_budget.h"
+#include "core/shapes.h"
 #include "graph/flatten.h"
 #include "graph/handles.h"
 #include "graph/op_def.h"
@@ -20,6 +21,25 @@ bool is_resource(const TensorInfo& info) { return info.type.dtype == DType::reso
 
 bool carries_gradient(const TensorInfo& info) {
   return has_gradients(info.type.dtype) && !is_resource(info) && !info.constant.defined();
+}
+
+// Keeping such a variable as it was would turn each write to a few rows into a copy of all.
+bool writes_part_of_large_variable(const Node& node) {
+  constexpr size_t kLargeBytes = size_t{64} << 10U;
+  if (node.def->is_repeatable() || node.inputs.size() <= 2 || !node.outputs.empty()) return false;
+  const std::optional<Type>& held = node.inputs[0].info().held;
+  return held && held->shape.is_fully_known() && held->bytes() >= kLargeBytes;
+}
+
+void add_constants(const Graph::Impl& flat, std::vector<Tensor>& constants) {
+  for (const Node& node : flat.nodes) {
+    for (const FunctionRef& function : functions_of(node))
+      add_constants(*function->body().graph, constants);
+    if (!node.is(OpKind::constant)) continue;
+    const Tensor value = node.attr("value").as_tensor();
+    if (has_gradients(value.dtype()) && value.dtype() != DType::resource)
+      constants.push_back(value);
+  }
 }
 
 // Sorts the nodes of a flat graph by what running it a second time would take.
@@ -44,6 +64,7 @@ struct Survey {
                   : is_in_branch || is_on_path || node.is(OpKind::loop)) {
         is_recordable = false;
       }
+      if (writes_part_of_large_variable(node)) is_recordable = false;
     }
   }
 
@@ -108,6 +129,8 @@ struct RecordedCall::Backward {
   std::shared_ptr<const RecordedCall> call;
   /// How many of its results each input's gradient has: none, one, or three if it is sparse.
   std::vector<int> parts;
+  /// Of the arguments that it was traced for.
+  std::vector<Shape> shapes = {};
 };
 
 std::shared_ptr<const RecordedCall> RecordedCall::of(const Executable& executable) {
@@ -122,7 +145,17 @@ RecordedCall::RecordedCall(const Subgraph& flat, const Executable& like,
     : flat_(flat),
       variables_(std::move(variables)),
       unrepeatable_(std::move(unrepeatable)),
-      forward_(with_outputs_of(flat, unrepeatable_), like.store(), like.device()) {}
+      forward_(with_outputs_of(flat, unrepeatable_), like.store(), like.device()) {
+  add_constants(*flat.graph, constants_);
+}
+
+bool RecordedCall::accepts(const std::vector<Tensor>& arguments) const {
+  const auto is_other_resource = [](const Tensor& argument) {
+    return argument.dtype() == DType::resource && variable_in(to_array(argument)) == nullptr;
+  };
+  return std::ranges::none_of(arguments, is_other_resource) &&
+         std::ranges::none_of(constants_, is_watched);
+}
 
 std::vector<Tensor> RecordedCall::operator()(std::vector<Tensor> arguments) const {
   const BudgetScope charged(forward_.budget());
@@ -175,23 +208,35 @@ std::shared_ptr<const RecordedCall::Backward> RecordedCall::backward_for(
   std::string key;
   for (int i = 0; i < op.num_inputs(); ++i) key += op.needs(i) ? '+' : '-';
   for (int i = 0; i < op.num_outputs(); ++i) key += op.raw_upstream(i).connected() ? '+' : '-';
+  std::vector<TensorInfo> infos;
   for (const Tensor& argument : arguments) {
-    const TensorInfo info = info_of(argument);
-    key += to_string(info.held.value_or(info.type)) + (info.held ? "&" : "");
+    const TensorInfo& info = infos.emplace_back(info_of(argument));
+    key += info.held ? to_string(*info.held) + "&"
+                     : fmt::format("{} {} ", info.type.dtype, info.type.shape.rank());
   }
   const std::lock_guard lock(mutex_);
-  if (const auto found = backwards_.find(key); found != backwards_.end()) return found->second;
+  if (const auto found = backwards_.find(key); found != backwards_.end()) {
+    // A size that has differed stays open, so that sequences of any length share one trace.
+    bool fits = true;
+    for (size_t i = 0; i < infos.size(); ++i) {
+      const Shape& traced = found->second->shapes[i];
+      infos[i].type.shape = common_shape(infos[i].type.shape, traced);
+      fits = fits && infos[i].type.shape == traced;
+    }
+    if (fits) return found->second;
+  }
   if (backwards_.size() >= kMostBackwardPasses) backwards_.clear();
-  auto backward = std::make_shared<const Backward>(trace_backward(op, arguments));
+  auto backward = std::make_shared<const Backward>(trace_backward(op, infos));
   return backwards_[key] = std::move(backward);
 }
 
-RecordedCall::Backward RecordedCall::trace_backward(const Backprop& op,
-                                                    const std::vector<Tensor>& arguments) const {
+RecordedCall::Backward RecordedCall::trace_backward(
+    const Backprop& op, const std::vector<TensorInfo>& arguments) const {
   Trace trace(Trace::Capture::symbolic);
   GradientTape tape;
   std::vector<Tensor> parameters;
-  for (const Tensor& argument : arguments) parameters.push_back(trace.parameter(info_of(argument)));
+  parameters.reserve(arguments.size());
+  for (const TensorInfo& argument : arguments) parameters.push_back(trace.parameter(argument));
   Sources sources;
   for (int i = 0; i < op.num_inputs(); ++i) {
     if (op.needs(i)) tape.watch(sources.emplace_back(parameters[i]));
@@ -215,6 +260,7 @@ RecordedCall::Backward RecordedCall::trace_backward(const Backprop& op,
       tape.gradients(targets, sources, {.upstream = take(targets.size())});
 
   Backward backward{.parts = std::vector<int>(op.num_inputs())};
+  for (const TensorInfo& argument : arguments) backward.shapes.push_back(argument.type.shape);
   std::vector<Tensor> results;
   auto gradient = gradients.begin();
   for (int i = 0; i < op.num_inputs(); gradient += op.needs(i++) ? 1 : 0) {

@@ -19,14 +19,18 @@ namespace rillet {
 class RecordedCall : public std::enable_shared_from_this<RecordedCall> {
  public:
   /// Null if such a node lies in a branch or a loop, or has a gradient, or if a branch holds an op
-  /// that may not have one. The function must then be replayed op by op.
+  /// that may not have one, or if part of a large variable is written. The function must then be
+  /// replayed op by op.
   static std::shared_ptr<const RecordedCall> of(const Executable& executable);
 
   /// Only `of` and the backward pass make these.
   RecordedCall(const Subgraph& flat, const Executable& like, std::vector<Node*> variables,
                std::vector<Node*> unrepeatable);
 
-  /// Resources among the arguments must be variables. A dead result is undefined.
+  /// False if a resource is not a variable, or if a tape watches a tensor that the function has
+  /// captured: the step's only inputs are its arguments and its variables.
+  bool accepts(const std::vector<Tensor>& arguments) const;
+  /// A dead result is undefined.
   std::vector<Tensor> operator()(std::vector<Tensor> arguments) const;
 
  private:
@@ -38,12 +42,14 @@ class RecordedCall : public std::enable_shared_from_this<RecordedCall> {
               const std::vector<Tensor>& outputs) const;
   std::shared_ptr<const Backward> backward_for(const Backprop& op,
                                                const std::vector<Tensor>& arguments) const;
-  Backward trace_backward(const Backprop& op, const std::vector<Tensor>& arguments) const;
+  Backward trace_backward(const Backprop& op, const std::vector<TensorInfo>& arguments) const;
 
   Subgraph flat_;
   /// The constants that are handles to variables.
   std::vector<Node*> variables_;
   std::vector<Node*> unrepeatable_;
+  /// Those that could have a gradient, also in the bodies of loops.
+  std::vector<Tensor> constants_;
   /// Also gives the outputs of the unrepeatable nodes.
   Executable forward_;
   mutable std::mutex mutex_;

@@ -78,6 +78,12 @@ bool is_recording() {
   return std::any_of(tapes.begin(), tapes.end(), std::mem_fn(&GradientTape::Impl::is_listening));
 }
 
+bool is_watched(const Tensor& tensor) {
+  return std::ranges::any_of(live_tapes(), [&](const GradientTape::Impl* tape) {
+    return tape->is_listening() && tape->watched.contains(key_of(tensor));
+  });
+}
+
 void record_on_tapes(const Operation& operation) {
   const Operation::Impl& impl = operation.impl();
   for (GradientTape::Impl* tape : live_tapes()) {

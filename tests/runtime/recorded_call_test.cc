@@ -68,6 +68,52 @@ TEST(RecordedCall, HasGradientsOfAnyOrder) {
   EXPECT_EQ(tape.gradient(grad(plain)(1.0), weight).dense().item<float>(), 36);
 }
 
+TEST(RecordedCall, DifferentiatesTheTensorsThatAFunctionCaptures) {
+  const auto directly = [](const Tensor& x) {
+    const Tensor z = x * x;
+    return function([&](const Tensor& a) { return a * z; })(x);
+  };
+  EXPECT_EQ(grad(directly)(2.0).item<float>(), 12);
+  const auto in_a_loop = [](const Tensor& w) {
+    return function([&](const Tensor& a) {
+      return while_loop([](const Tensors& now) { return now[0] < 3; },
+                        [&](const Tensors& now) { return Tensors{now[0] + 1, now[1] * w}; },
+                        {constant(0), a})[1];
+    })(1.0);
+  };
+  EXPECT_EQ(grad(in_a_loop)(2.0).item<float>(), 12);
+}
+
+TEST(RecordedCall, SharesABackwardPassAmongLengths) {
+  const Variable weights(ones({2, 3}));
+  const Function total(
+      [&](const Tensors& x) { return Tensors{sum(square(matmul(x[0], weights) + 1), {0})}; },
+      {.input_signature = {{DType::float32, {kUnknownDim, 2}}}});
+  for (const int rows : {3, 1, 5, 3}) {
+    const GradientTape tape;
+    const Tensor slope = tape.gradient(total({ones({rows, 2})})[0], weights).dense();
+    EXPECT_EQ(slope.to_vector<float>(), std::vector<float>(6, 6.0F * static_cast<float>(rows)));
+  }
+}
+
+TEST(RecordedCall, WritesARowOfALargeVariableInPlace) {
+  const Variable cache(zeros({1024, 64}), {.trainable = false});
+  const Variable weight(2.0);
+  const auto step = function([&](const Tensor& row) {
+    operation("ResourceScatterUpdate", {cache.handle(), {0}, row});
+    return sum(row * weight);
+  });
+  step(ones({1, 64}));
+  const auto address = [&] {
+    const Tensor value = cache.read();
+    return reinterpret_cast<uintptr_t>(value.values<float>().data());
+  };
+  const uintptr_t before = address();
+  const GradientTape tape;
+  EXPECT_EQ(tape.gradient(step(ones({1, 64})), weight).dense().item<float>(), 64);
+  EXPECT_EQ(address(), before);
+}
+
 TEST(RecordedCall, CompilesALoopInBothPasses) {
   const auto products = function([](const Tensor& x) { return scan(std::multiplies<>(), x, 1); });
   const auto slope = grad([&](const Tensor& x) { return sum(products(x)); });

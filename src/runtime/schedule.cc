@@ -25,6 +25,10 @@ bool is_plain_constant(const Node& node) {
          node.outputs[0].constant.defined();
 }
 
+bool gives_list(const Node& node) {
+  return node.outputs.size() == 1 && node.outputs[0].type.dtype == DType::variant;
+}
+
 Facts facts_of(const Node& node, const std::vector<Facts>& known, int earliest_phase) {
   const OpDef& def = *node.def;
   Facts facts{
@@ -44,6 +48,9 @@ Facts facts_of(const Node& node, const std::vector<Facts>& known, int earliest_p
   facts.is_static = def.reads_only_shapes || (facts.is_static && !def.stateful);
   facts.runs_on_host = !def.lower || def.prefers_host || (def.run && takes_host_list);
   const int parity = !facts.runs_on_host || facts.is_static ? 1 : 0;
+  // Even at the start of a segment: a loop can compile a folded list, but not a host kernel's.
+  if (facts.is_static && def.run && !takes_host_list && gives_list(node))
+    facts.runs_on_host = false;
   facts.has_host_lists = parity == 0 || takes_host_list;
   if (facts.phase % 2 != parity) ++facts.phase;
   return facts;

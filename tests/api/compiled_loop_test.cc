@@ -111,6 +111,76 @@ TEST(CompiledLoop, HoldsTheLoopsOfAGradientAndTheirLists) {
     EXPECT_NE(step.kind, "host") << step.name;
 }
 
+Tensor empty_list() {
+  return call("EmptyTensorList", {zeros({0}, DType::int32), -1}, {{"element_dtype", DType::int32}});
+}
+Tensor push(const Tensor& list, const Tensor& item) {
+  return call("TensorListPushBack", {list, item});
+}
+Tensor length(const Tensor& list) { return call("TensorListLength", {list}); }
+Tensor stacked(const Tensor& list) {
+  return call("TensorListStack", {list, zeros({0}, DType::int32)},
+              {{"element_dtype", DType::int32}});
+}
+
+TEST(CompiledLoop, StacksAListThatItOnlyPushesTo) {
+  const auto multiples = function([](const Tensor& x) {
+    return stacked(
+        repeat(3, empty_list(), [&](auto& turn, auto& list) { return push(list, x * turn); }));
+  });
+  EXPECT_TENSOR(multiples(2), "int32[3] [0 2 4]");
+  EXPECT_EQ(steps_named(multiples, constant(2), "While"), 0);
+}
+
+TEST(HostLoop, TakesAGrowingListThatIsReadOrSwapped) {
+  const auto run = [](const std::function<Tensor(const Tensors&)>& goes_on,
+                      const std::function<Tensors(const Tensors&)>& turn) {
+    return function([&](const Tensor& x) {
+      return stacked(
+          while_loop(goes_on, turn, {constant(0), empty_list(), empty_list(), x * 1})[1]);
+    })(1);
+  };
+  const auto thrice = [](const Tensors& s) { return s[0] < 3; };
+  EXPECT_TENSOR(
+      run([](const Tensors& s) { return s[0] < 8 && length(s[1]) < 2; },
+          [](const Tensors& s) { return Tensors{s[0] + 1, push(s[1], s[3]), s[2], s[3]}; }),
+      "int32[2] [1 1]");
+  EXPECT_TENSOR(run(thrice,
+                    [](const Tensors& s) {
+                      const Tensor longer = push(s[1], s[3]);
+                      return Tensors{s[0] + 1, longer, s[2], sum(stacked(longer))};
+                    }),
+                "int32[3] [1 1 2]");
+  EXPECT_TENSOR(run(thrice,
+                    [](const Tensors& s) {
+                      return Tensors{s[0] + 1, push(s[2], s[3]), push(s[1], s[3] + 1), s[3]};
+                    }),
+                "int32[3] [1 2 1]");
+  EXPECT_TENSOR(run(thrice,
+                    [](const Tensors& s) {
+                      return Tensors{s[0] + 1, push(empty_list(), length(s[1])), s[2], s[3]};
+                    }),
+                "int32[1] [1]");
+}
+
+TEST(CompiledLoop, LeavesAProductInABranchThatIsNotTaken) {
+  const auto guarded = function([](const Tensor& w) {
+    return repeat(3, sum(w), [&](const Tensor& /*turn*/, const Tensor& x) {
+      return cond(x < 0, [&] { return sum(matmul(w, w)); }, [&] { return x + 1; });
+    });
+  });
+  EXPECT_EQ(steps_named(guarded, ones({64, 64}), "dot"), 0);
+  EXPECT_EQ(steps_named(guarded, -ones({64, 64}), "dot"), 1);
+}
+
+TEST(CompiledLoop, CarriesALargeConstant) {
+  constexpr int64_t kLarge = int64_t{1} << 62;
+  const auto same = function([&](const Tensor& x) {
+    return x + repeat(3, Tensor::scalar(kLarge), [](auto& /*turn*/, auto& n) { return n + 0; });
+  });
+  EXPECT_EQ(same(Tensor::scalar(int64_t{1})).item<int64_t>(), kLarge + 1);
+}
+
 TEST(CompiledLoop, LeavesItsCallersInputAlone) {
   const auto fill = function([](const Tensor& cache) {
     return repeat(3, cache, [](const Tensor& turn, const Tensor& state) {

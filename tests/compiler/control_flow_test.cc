@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include "compiler/loops/open_loop.h"
+#include "compiler/loops/reorder.h"
 #include "compiler/program.h"
 #include "cpu/harness.h"
 #include "evaluator/evaluate.h"
@@ -38,7 +39,8 @@ class RandomLoop {
     weights_ =
         input(Role::invariant, parameter({state_.dtype, {state_.shape[1], state_.shape[1]}}));
     for (int step = 0; step < 8; ++step) values_.push_back(compute(turn));
-    cache = update(cache, turn);
+    const Value before = std::exchange(cache, update(cache, turn));
+    if (random_.chance(3)) values_.push_back(gather(before, next_turn - 1));
     if (random_.chance(3)) values_.push_back(gather(cache, next_turn));
 
     const bool exits_early = random_.chance(3);
@@ -153,6 +155,20 @@ TEST(ControlFlow, CompiledGivesWhatTheReferenceDoes) {
       }
     }
   }
+}
+
+TEST(ControlFlow, ReadersOfTheOldValueGoAheadOfAnUpdateThatTheyDoNotNeed) {
+  ir::Builder builder;
+  const Value cache = builder.parameter({DType::float32, {100, 4}});
+  const Value row = builder.parameter({DType::float32, {1, 4}});
+  const Value start = builder.parameter({DType::int32, {}});
+  const Value updated = dynamic_update(cache, row, start, 0);
+  const Value change = updated - cache;
+  const ir::Module module =
+      read_before_updating(builder.finish({updated, change, gather(cache, start + 1)}));
+  const auto place = [&](int result) { return module.storage_of(module.results[result]); };
+  EXPECT_LT(place(2), place(0));
+  EXPECT_LT(place(0), place(1));
 }
 
 TEST(ControlFlow, AChainOfUpdatesStaysInTheMemoryOfADonatedInput) {

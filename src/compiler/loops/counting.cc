@@ -63,7 +63,7 @@ Known counter(const OpenLoop& loop, ir::ValueId parameter, reference::ConstantVa
   const ir::Instruction& next = loop.body[loop.body.results[input.result]];
   const int sign = next.is(ScalarOp::add) ? 1 : next.is(ScalarOp::subtract) ? -1 : 0;
   const int own = sign > 0 && next.operands[1] == parameter ? 1 : 0;
-  if (!start || sign == 0 || next.operands[own] != parameter) return {};
+  if (!start || !start->is_small() || sign == 0 || next.operands[own] != parameter) return {};
   const Known step = constant_progression(constants.find(next.operands[1 - own], 1));
   return step ? Known(Progression{start->first, sign * step->first}) : Known();
 }

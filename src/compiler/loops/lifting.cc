@@ -16,6 +16,33 @@ constexpr size_t kLargestBatchedBytes = size_t{32} << 20U;
 // Of the indices that a turn derives from its counters.
 constexpr int64_t kMostIndices = 32;
 
+// Whether the region is a loop that takes at least one turn.
+bool always_runs(const OpenLoop& loop) {
+  if (loop.turns) return true;
+  if (loop.inputs.empty() || loop.inputs[0].result < 0) return false;
+  const auto* starts = std::get_if<Array>(&loop.inputs[0].value.instruction().details);
+  return starts != nullptr && starts->to_int() != 0;
+}
+
+// Enough to convert and pack the largest weight that the region reads.
+size_t most_speculative_bytes(const ir::Module& region) {
+  size_t largest = size_t{128} << 10U;
+  for (const Instruction& instruction : region.instructions) {
+    if (instruction.opcode == Opcode::parameter || instruction.opcode == Opcode::constant)
+      largest = std::max(largest, instruction.type.bytes());
+  }
+  return 8 * largest;
+}
+
+// Its time may grow faster than its operands. A back end's packing has only one.
+bool is_product(const Instruction& instruction) {
+  const Opcode opcode = instruction.opcode;
+  return opcode == Opcode::dot || opcode == Opcode::convolution ||
+         opcode == Opcode::convolution_input_gradient ||
+         opcode == Opcode::convolution_filter_gradient ||
+         (opcode == Opcode::custom && instruction.operands.size() > 1);
+}
+
 // All that could move is written outside, and what turns out not to be needed is dead code.
 class Lifter {
  public:
@@ -103,6 +130,10 @@ class Lifter {
     Role role = instruction.is_call() ? kStays : Role::invariant;
     for (const ValueId operand : instruction.operands)
       role = std::min(role, outside_[operand].role);
+    if (role == Role::invariant && is_speculative_ &&
+        (is_product(instruction) || instruction.type.bytes() > most_speculative_bytes_)) {
+      return {kStays, {}};
+    }
     if (role == Role::invariant) {
       for (ValueId& operand : instruction.operands) operand = outside_[operand].value.id();
       return {role, outer_.add(std::move(instruction))};
@@ -147,6 +178,9 @@ class Lifter {
   ir::Builder& outer_;
   reference::ConstantValues& constants_;
   int64_t turns_;
+  // Work that leaves a region which may not run is done in vain, so only cheap work does.
+  bool is_speculative_ = !always_runs(loop_);
+  size_t most_speculative_bytes_ = most_speculative_bytes(loop_.body);
   // For each instruction of the body, its value or its stacked values outside.
   std::vector<RegionInput> outside_;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/loops/open_loop.h"
+#include "compiler/loops/reorder.h"
 #include "compiler/passes.h"
 
 namespace rillet::compiler {
@@ -73,6 +74,7 @@ class RegionOptimizer {
     lift_work(loop, outer_, constants_);
     loop.body = remove_dead_code(std::move(loop.body));
     between();
+    loop.body = read_before_updating(loop.body);
     loop.body = remove_dead_code(target_.prepare(std::move(loop.body)));
     lift_work(loop, outer_, constants_);
   }

@@ -42,6 +42,7 @@ class LoopLowering {
     for (const Slot& slot : slots_) arguments.push_back(slot.argument);
     Values next = body_.apply(op_.attr("body").as_function(), arguments);
     lowering_needs(std::ssize(next) == op_.num_outputs());
+    for (size_t i = 0; i < slots_.size(); ++i) slots_[i].is_pushed = is_only_pushed(i, next);
     if (give_rows_to_lists(next)) return std::nullopt;
     for (size_t i = 0; i < next.size(); ++i) leave(i, next[i]);
     next.resize(initial_.size());
@@ -55,6 +56,7 @@ class LoopLowering {
     Value argument;
     std::optional<StackedList> list;
     bool is_invariant = false;
+    bool is_pushed = false;
     int input = -1;   // If it is carried.
     int result = -1;  // If it is carried or stacked.
   };
@@ -79,6 +81,20 @@ class LoopLowering {
   static Value with_rows(LoweringScope& scope, StackedList list, Value rows, DType dtype) {
     list.rows = rows;
     return scope.list_value(list, dtype);
+  }
+
+  // A list that starts empty, and that a turn pushes one item to and never reads, is a stacked
+  // result. Within the body it seems to hold that item alone.
+  bool is_only_pushed(size_t position, const Values& next) const {
+    const Slot& slot = slots_[position];
+    if (!slot.list || slot.list->size > 0 || slot.input >= 0) return false;
+    const auto returns = [&](Value list) {
+      return std::ranges::count(next, list.id(), &Value::id);
+    };
+    const ListHistory after = body_.history_of(next[position]);
+    return after.pushed_onto == slot.argument.id() && after.uses == 0 &&
+           body_.history_of(slot.argument).uses == 1 && returns(next[position]) == 1 &&
+           returns(slot.argument) == 0;
   }
 
   bool give_rows_to_lists(const Values& next) {
@@ -117,9 +133,7 @@ class LoopLowering {
     if (slot.list) {
       const std::optional<StackedList> list = body_.list_behind(next);
       lowering_needs(list.has_value());
-      // A list that starts empty, and that a turn only pushes to, is a stacked result.
-      if (slot.list->size == 0 && list->size == 1 && body_.list_uses(slot.argument) == 1) {
-        slot.input = -1;
+      if (slot.is_pushed) {
         slot.result = add_result(reshape(body_.rows_of(*list), list->item_type().shape));
         return;
       }
@@ -132,11 +146,20 @@ class LoopLowering {
     slot.result = body_.inputs[slot.input].result;
   }
 
+  int uses_of_pushed_lists(const Values& next) const {
+    int uses = 0;
+    for (size_t i = 0; i < next.size(); ++i)
+      uses += slots_[i].is_pushed ? body_.history_of(next[i]).uses : 0;
+    return uses;
+  }
+
   // The host kernel may still take over and evaluate it again, so it must change nothing.
   Value lower_condition(const Values& next) {
     const std::vector<RegionScope::VariableUse> before = body_.variables;
     const ir::ValueId first = body_.builder.module().size();
+    const int uses_before = uses_of_pushed_lists(next);
     const Value result = goes_on(op_, body_, next);
+    lowering_needs(uses_of_pushed_lists(next) == uses_before);
     for (const ir::Instruction& added :
          std::span(body_.builder.module().instructions).subspan(first))
       lowering_needs(!added.has_effect() ||

@@ -108,7 +108,7 @@ void lower_push_back(Lowering& op) {
   const Value row = reshape(op.input(1), Shape{1}.concat(op.shape(1)));
   list.rows = ir::concat({LoweringScope::of(op).rows_of(list), row}, 0);
   ++list.size;
-  set_list(op, list);
+  op.set_output(0, LoweringScope::of(op).list_value(list, DType::variant, op.input(0).id()));
 }
 
 void lower_list_from_tensor(Lowering& op) {

@@ -221,7 +221,7 @@ std::vector<Value> LoweringScope::apply(const FunctionRef& function,
   return results;
 }
 
-Value LoweringScope::list_value(const StackedList& list, DType dtype) {
+Value LoweringScope::list_value(const StackedList& list, DType dtype, ir::ValueId pushed_onto) {
   const auto make = [list](std::span<const Array> operands, std::span<Array> results) {
     copy_elements(unstacked(list, list.size, operands), 0, results[0], 0, 1);
   };
@@ -231,13 +231,18 @@ Value LoweringScope::list_value(const StackedList& list, DType dtype) {
           : builder.host_call(
                 {.name = "list", .function = make, .results = {{dtype, {}}}},
                 list.rows.defined() ? std::vector{local(list.rows)} : std::vector<Value>())[0];
-  lists_[value.id()] = {list, 0};
+  lists_[value.id()] = {list, {pushed_onto}};
   return value;
+}
+
+ListHistory LoweringScope::history_of(Value value) const {
+  const auto found = lists_.find(value.id());
+  return found != lists_.end() ? found->second.second : ListHistory();
 }
 
 std::optional<StackedList> LoweringScope::list_behind(Value value) {
   if (const auto found = lists_.find(value.id()); found != lists_.end()) {
-    ++found->second.second;
+    ++found->second.second.uses;
     return found->second.first;
   }
   const auto* known = std::get_if<Array>(&value.instruction().details);

@@ -39,6 +39,14 @@ struct StackedList : ListTraits {
   Type item_type() const { return {rows.dtype(), rows.shape().slice(1, rows.rank())}; }
 };
 
+/// How a value that stands for a list came about, and what has become of it.
+struct ListHistory {
+  /// The list that this is one item longer than, or -1.
+  ir::ValueId pushed_onto = -1;
+  /// How often a rule has asked for the list behind the value.
+  int uses = 0;
+};
+
 /// A module under construction, and where its values and variables come from.
 class LoweringScope {
  public:
@@ -76,11 +84,12 @@ class LoweringScope {
 
   /// Stands for the list, which is only made if the value is used as it is. The dtype is variant,
   /// or that of a tensor array's flow.
-  ir::Value list_value(const StackedList& list, DType dtype = DType::variant);
+  ir::Value list_value(const StackedList& list, DType dtype = DType::variant,
+                       ir::ValueId pushed_onto = -1);
   /// Empty unless the value stands for a list, or is a constant one in which nothing is set.
   std::optional<StackedList> list_behind(ir::Value value);
-  /// How often that has been asked about a value from `list_value`.
-  int list_uses(ir::Value value) const { return lists_.at(value.id()).second; }
+  /// Blank unless the value is from `list_value`.
+  ListHistory history_of(ir::Value value) const;
   /// One row for each item, in this scope.
   ir::Value rows_of(const StackedList& list);
 
@@ -107,7 +116,7 @@ class LoweringScope {
  private:
   void lower_node(LoweredTensors& tensors, const ScheduledNode& entry);
 
-  std::unordered_map<ir::ValueId, std::pair<StackedList, int>> lists_;
+  std::unordered_map<ir::ValueId, std::pair<StackedList, ListHistory>> lists_;
 };
 
 /// Gives up unless the condition holds.

@@ -159,9 +159,13 @@ Subgraph copy_into(Graph::Impl& graph, const Subgraph& flat, std::vector<Output>
     for (Output& input : copy.inputs) input = copy_of(input);
     for (Node*& input : copy.control_inputs) input = copies[input->id];
     edit(copy, original, graph);
-    copy.def = &get_op(copy.op);
-    derive_attrs(copy);
+    if (copy.def != &missing_op()) {
+      copy.def = &get_op(copy.op);
+      derive_attrs(copy);
+    }
+    const OpDef* const def = copy.def;
     copies[original.id] = &graph.add_leniently(std::move(copy));
+    copies[original.id]->def = def;
   }
   for (const Output& output : flat.outputs) result.outputs.push_back(copy_of(output));
   for (const Node* target : flat.targets) result.targets.push_back(copies[target->id]);

@@ -39,14 +39,19 @@ bool have_same_interface(const SavedTrace& a, const SavedTrace& b) {
          std::ranges::count(a.captures, nullptr) + std::ranges::count(b.captures, nullptr) == 0;
 }
 
-/// Some models give logits in training and probabilities otherwise, which need different losses.
-bool has_activation_that_other_lacks(const Subgraph& flat, const Subgraph& other) {
+/// The outputs of `flat`, but before any last activation that `other` lacks. Some models give
+/// logits in training and probabilities otherwise, and the loss is for what the signature gives.
+std::vector<Output> comparable_outputs(const Subgraph& flat, const Subgraph& other) {
   static const std::set<std::string> kActivations = {"LogSoftmax", "Sigmoid", "Softmax"};
-  return std::ranges::any_of(flat.outputs, [&](const Output& output) {
-    const std::string& op = behind_identities(output).node->op;
-    return kActivations.contains(op) && std::ranges::count(other.graph->nodes, op, &Node::op) <
-                                            std::ranges::count(flat.graph->nodes, op, &Node::op);
-  });
+  std::vector<Output> outputs = flat.outputs;
+  for (Output& output : outputs) {
+    const Node& last = *behind_identities(output).node;
+    const auto uses = [&](const Subgraph& trace) {
+      return std::ranges::count(trace.graph->nodes, last.op, &Node::op);
+    };
+    if (kActivations.contains(last.op) && uses(other) < uses(flat)) output = last.inputs[0];
+  }
+  return outputs;
 }
 
 class ModeSwitcher {
@@ -69,14 +74,14 @@ class ModeSwitcher {
     VariableStates settled;
     for (const Modes& modes : functions_) {
       if (!overlap(modes.variables, used) || overlap(modes.variables, settled)) continue;
-      const Subgraph call = call_of(modes.inference);
-      if (!missing_ops(call).empty()) continue;
-      const Subgraph inference = flatten(call, resources_);
-      if (!contains_computation(flat, inference)) continue;
-      const std::optional<Subgraph> training = usable_training_trace(modes, inference);
+      std::optional<Subgraph> inference = flatten_if_supported(modes.inference);
+      if (!inference || !contains_computation(flat, *inference)) continue;
+      std::optional<Subgraph> training = usable_training_trace(modes);
       if (!training) continue;
-      if (!same_computation(inference, *training) || !assigned_in(*training).empty()) {
-        if (!substitute(flat, inference, *training)) continue;
+      inference->outputs = comparable_outputs(*inference, *training);
+      training->outputs = comparable_outputs(*training, *inference);
+      if (!same_computation(*inference, *training) || !assigned_in(*training).empty()) {
+        if (!substitute(flat, *inference, *training)) continue;
         has_changed = true;
       }
       settled.insert(modes.variables.begin(), modes.variables.end());
@@ -112,6 +117,16 @@ class ModeSwitcher {
     return add_call(std::make_shared<Graph::Impl>(), trace, "training");
   }
 
+  /// A trace that cannot run is no part of a signature that can.
+  std::optional<Subgraph> flatten_if_supported(const SavedTrace& trace) const {
+    try {
+      return flatten(call_of(trace), resources_);
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::unimplemented) throw;
+      return std::nullopt;
+    }
+  }
+
   VariableStates frozen_assigned_in(const Subgraph& flat) const {
     VariableStates assigned;
     for (const auto& variable : assigned_in(flat)) {
@@ -121,13 +136,8 @@ class ModeSwitcher {
   }
 
   /// The layers that would change a frozen variable go back to their own inference traces.
-  std::optional<Subgraph> usable_training_trace(const Modes& modes,
-                                                const Subgraph& inference) const {
+  std::optional<Subgraph> usable_training_trace(const Modes& modes) const {
     Subgraph training = flatten(call_of(modes.training), resources_);
-    if (has_activation_that_other_lacks(inference, training) ||
-        has_activation_that_other_lacks(training, inference)) {
-      return std::nullopt;
-    }
     VariableStates changing = frozen_assigned_in(training);
     for (auto layer = functions_.rbegin(); layer != functions_.rend() && !changing.empty();
          ++layer) {

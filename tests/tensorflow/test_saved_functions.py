@@ -96,6 +96,34 @@ class TrainingTraceTest(ProgramTest):
         descend(model, lambda: serve(X, True)["y"])
         self.check_weights(model)
 
+    def check_training_as(
+        self, call: Callable[..., tf.Tensor], forward: Callable[..., tf.Tensor]
+    ) -> None:
+        module = tf.Module()
+        module.w = tf.Variable(np.linspace(-1, 1, 6, dtype=np.float32).reshape(3, 2))
+        module.__call__ = traced(lambda x, training=False: call(x @ module.w, training))
+        for training in (False, True):
+            module.__call__.get_concrete_function(tf.TensorSpec([None, 3], name="x"), training)
+        tf.saved_model.save(module, self.model, signatures={})
+        self.train(x=X)
+        descend(module, lambda: forward(X @ module.w))
+        actual = tf.saved_model.load(str(self.folder / "tuned")).w
+        np.testing.assert_allclose(actual, module.w, atol=2e-5)
+
+    def test_logits_in_training_get_the_signatures_activation(self) -> None:
+        self.check_training_as(
+            lambda y, training: 2 * y if training else tf.sigmoid(y), lambda y: tf.sigmoid(2 * y)
+        )
+
+    def test_a_branch_that_is_not_taken_may_hold_any_op(self) -> None:
+        def call(y: tf.Tensor, training: bool) -> tf.Tensor:
+            def in_python() -> tf.Tensor:
+                return tf.reshape(tf.numpy_function(np.sum, [X], tf.float32), [-1, 2])
+
+            return tf.cond(tf.size(y) > 0, lambda: 2 * y if training else y, in_python)
+
+        self.check_training_as(call, lambda y: 2 * y)
+
     def test_inputs_and_outputs_in_any_order(self) -> None:
         z, a = layers.Input([3], name="z"), layers.Input([3], name="a")
         hidden = layers.BatchNormalization()(layers.Dense(3)(z) * a)

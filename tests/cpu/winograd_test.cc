@@ -139,6 +139,25 @@ TEST_P(CpuWinograd, PositiveTermsGivePositiveSumsAndZerosGiveZero) {
   }
 }
 
+TEST_P(CpuWinograd, ANarrowBlurKeepsItsFaintEdges) {
+  image = Array::zeros(DType::float32, image.shape());
+  pixel(4, 4)[0] = 1.1F;
+  for (const float edge : {0.02F, 0.003F}) {
+    filter = uniform_floats(filter.shape(), 0.9F, 1.1F, 2);
+    for (int64_t i = 0; i < filter.size(); ++i) {
+      const int64_t tap = i / kKernels;
+      filter.mutable_data<float>()[i] *= (tap / 3 == 1 ? 1 : edge) * (tap % 3 == 1 ? 1 : edge);
+    }
+    const Array plain = expected();
+    for_each_vector_target([&] {
+      const Array sums = actual();
+      for (int64_t i = 0; i < sums.size(); ++i) {
+        ASSERT_NEAR(sums.data<float>()[i], plain.data<float>()[i], 1e-5 * plain.data<float>()[i]);
+      }
+    });
+  }
+}
+
 TEST_P(CpuWinograd, AFlatRegionGivesEqualResults) {
   filter.mutable_data<float>()[5] = 0;
   for (int64_t y = 1; y < kImageSide; ++y) {

@@ -155,15 +155,21 @@ class Winograd {
     // A tap of this share of the largest keeps a few bits, and so its sign, beside errors of a few
     // times 2^-24. One random kernel in 10,000 has a smaller one.
     constexpr float kLeastShare = 0x1p-17F;
+    // A kernel that falls off smoothly, as a blur does, has several small taps, and whole outputs
+    // may come from them alone. As few random kernels have two below this share.
+    constexpr float kSecondLeastShare = 0x1p-10F;
     V least = hn::Abs(hn::LoadU(D(), taps));
+    V second_least = hn::Inf(D());
     V most = least;
     RILLET_UNROLL
     for (int tap = 1; tap < kWinogradTaps; ++tap) {
       const V size = hn::Abs(hn::LoadU(D(), taps + tap * tap_stride));
+      second_least = hn::Min(second_least, hn::Max(least, size));
       least = hn::Min(least, size);
       most = hn::Max(most, size);
     }
-    return hn::Lt(times(1 / kLeastShare, least), most);
+    return hn::Or(hn::Lt(times(1 / kLeastShare, least), most),
+                  hn::Lt(times(1 / kSecondLeastShare, second_least), most));
   }
 
   static HWY_FLATTEN uint64_t transform_filter(const float* taps, int64_t tap_stride,

@@ -31,8 +31,9 @@ target_link_libraries(rillet PRIVATE rillet_objects)
 target_include_directories(rillet PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(rillet PUBLIC cxx_std_20)
 set(export_list ${PROJECT_SOURCE_DIR}/cmake/exports.map)
-target_link_options(rillet PRIVATE
-  LINKER:--version-script=${export_list} LINKER:-Bsymbolic-functions LINKER:--as-needed)
+# Worker threads outlive a dlclose, so the library must too.
+target_link_options(rillet PRIVATE LINKER:--version-script=${export_list}
+  LINKER:-Bsymbolic-functions LINKER:--as-needed LINKER:-z,nodelete)
 # A new field in an options struct keeps the API but not the ABI, so the soname has the minor version.
 set_target_properties(rillet PROPERTIES LINK_DEPENDS ${export_list}
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -11,11 +12,10 @@
 #include <algorithm>
 #include <array>
 #include <filesystem>
-#include <fstream>
-#include <locale>
 #include <memory>
 #include <tuple>
 
+#include "core/cgroup.h"
 #include "core/check.h"
 
 #if defined(__x86_64__)
@@ -41,25 +41,6 @@ void set_floating_point_mode(uint64_t mode) { asm volatile("msr fpcr, %0" : : "r
 #error "Rillet supports x86-64 and aarch64"
 #endif
 
-// The program's own locale might take the space between two numbers for a digit separator.
-std::ifstream numbers_in(const char* path) {
-  std::ifstream file;
-  file.imbue(std::locale::classic());
-  file.open(path);
-  return file;
-}
-
-// The control group's quota in cores, rounded up, or 0 if there is none.
-int64_t quota_cores() {
-  int64_t quota = 0;
-  int64_t period = 0;
-  if (!(numbers_in("/sys/fs/cgroup/cpu.max") >> quota >> period)) {
-    numbers_in("/sys/fs/cgroup/cpu/cpu.cfs_quota_us") >> quota;
-    numbers_in("/sys/fs/cgroup/cpu/cpu.cfs_period_us") >> period;
-  }
-  return quota > 0 && period > 0 ? (quota + period - 1) / period : 0;
-}
-
 }  // namespace
 
 void* allocate_huge_pages(size_t bytes) {
@@ -79,8 +60,11 @@ void free_pages(void* data, size_t bytes) { munmap(data, bytes); }
 int usable_cores() {
   cpu_set_t allowed;
   const int cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
-  const int64_t quota = quota_cores();
-  return quota > 0 ? static_cast<int>(std::min<int64_t>(cores, quota)) : cores;
+  return static_cast<int>(std::min<int64_t>(cores, cgroup_cores().value_or(cores)));
+}
+
+void at_fork(const ForkHandlers& handlers) {
+  pthread_atfork(handlers.before, handlers.in_parent, handlers.in_child);
 }
 
 bool is_terminal(std::FILE* stream) { return isatty(fileno(stream)) != 0; }

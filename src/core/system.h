@@ -18,6 +18,14 @@ void free_pages(void* data, size_t bytes);
 /// The cores that this process may use, given its affinity and its container's quota.
 int usable_cores();
 
+struct ForkHandlers {
+  void (*before)() = nullptr;
+  void (*in_parent)() = nullptr;
+  void (*in_child)() = nullptr;
+};
+/// Calls the handlers around every later `fork`, on the thread that forks.
+void at_fork(const ForkHandlers& handlers);
+
 bool is_terminal(std::FILE* stream);
 
 // These four return whether they succeeded, and otherwise set `errno`.

@@ -5,6 +5,7 @@
 #include <map>
 #include <mutex>
 #include <thread>
+#include <tuple>
 #include <vector>
 
 #include "core/check.h"
@@ -123,16 +124,44 @@ class ThreadPool::Workers {
   std::atomic<uint32_t> epoch_ = 0;
 };
 
+class ThreadPool::Registry {
+ public:
+  static Registry& instance() {
+    // Never destroyed: a run may still be going on in another thread when the process exits.
+    static auto* const registry = new Registry;
+    return *registry;
+  }
+
+  ThreadPool& of_size(int threads) {
+    const std::lock_guard lock(mutex_);
+    return pools_.try_emplace(threads, threads).first->second;
+  }
+
+ private:
+  Registry() {
+    system::at_fork({.before = [] { instance().mutex_.lock(); },
+                     .in_parent = [] { instance().mutex_.unlock(); },
+                     .in_child = [] { instance().replace_workers(); }});
+  }
+
+  // A child has none of its parent's threads, so the old workers can be neither used nor joined.
+  void replace_workers() {
+    const std::lock_guard lock(mutex_, std::adopt_lock);
+    for (auto& [threads, pool] : pools_) {
+      std::ignore = pool.workers_.release();
+      pool.workers_ = std::make_unique<Workers>(threads);
+    }
+  }
+
+  std::mutex mutex_;
+  std::map<int, ThreadPool> pools_;
+};
+
 ThreadPool& ThreadPool::shared(int threads) {
   require(threads >= 0 && threads <= kMaxThreads,
           "the number of threads must be from 0 to {}, got {}", kMaxThreads, threads);
   static const int cores = system::usable_cores();
-  static std::mutex mutex;
-  // Never destroyed: a run may still be going on in another thread when the process exits.
-  static auto* const pools = new std::map<int, ThreadPool>;
-  const int size = threads == 0 ? cores : threads;
-  const std::lock_guard lock(mutex);
-  return pools->try_emplace(size, size).first->second;
+  return Registry::instance().of_size(threads == 0 ? cores : threads);
 }
 
 ThreadPool::ThreadPool(int threads)

@@ -44,6 +44,7 @@ class ThreadPool {
  private:
   using Task = void (*)(const void* context, int64_t task, int thread);
   class Workers;
+  class Registry;
 
   void share(int64_t tasks, const void* context, Task task);
 

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "core/fingerprints.h"
+#include "core/system.h"
 #include "runtime/build_state.h"
 
 namespace rillet {
@@ -127,6 +128,8 @@ class EagerSeeds {
 };
 
 struct ProcessSeeds {
+  ProcessSeeds();
+
   // A run reads these without the lock.
   std::atomic<uint64_t> origin = entropy();
   std::atomic<uint64_t> draws = 0;
@@ -134,6 +137,7 @@ struct ProcessSeeds {
   std::atomic<int64_t> epoch = 0;
 
   std::mutex mutex = {};
+  uint64_t forks = 0;
   std::optional<int64_t> global = {};
   EagerSeeds eager = EagerSeeds();
   NodeNumbers nodes = {};
@@ -142,6 +146,20 @@ struct ProcessSeeds {
 ProcessSeeds& process_seeds() {
   static ProcessSeeds seeds;
   return seeds;
+}
+
+// Without a global seed, each child gets a sequence of its own.
+ProcessSeeds::ProcessSeeds() {
+  const auto before = [] {
+    process_seeds().mutex.lock();
+    ++process_seeds().forks;
+  };
+  const auto in_child = [] {
+    ProcessSeeds& seeds = process_seeds();
+    const std::lock_guard lock(seeds.mutex, std::adopt_lock);
+    if (!seeds.global) seeds.origin = split_mix(~seeds.origin, seeds.forks);
+  };
+  system::at_fork({before, [] { process_seeds().mutex.unlock(); }, in_child});
 }
 
 thread_local ElementScope* current_element = nullptr;

@@ -5,8 +5,6 @@
 #include <atomic>
 #include <numeric>
 
-#include "core/thread_pool.h"
-
 namespace rillet {
 namespace {
 
@@ -88,17 +86,6 @@ TEST_F(Eviction, SparesElementsThatAreInUse) {
   evict();
   EXPECT_EQ(weight_.raw(), address);
   EXPECT_EQ(recoveries_, 0);
-}
-
-TEST(ThreadPool, RunsEveryTaskOnceEvenWhenNested) {
-  ThreadPool pool(3);
-  for (int64_t tasks = 0; tasks < 200; ++tasks) {
-    std::atomic<int64_t> total = 0;
-    pool.run(tasks, [&](int64_t task, int /*thread*/) {
-      pool.run(2, [&](int64_t /*inner*/, int /*thread*/) { total += task; });
-    });
-    ASSERT_EQ(total, tasks * (tasks - 1));
-  }
 }
 
 }  // namespace

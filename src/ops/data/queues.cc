@@ -2,13 +2,13 @@
 #include <Random123/philox.h>
 
 #include <algorithm>
-#include <random>
 
 #include "core/memory_budget.h"
 #include "core/overlap.h"
 #include "ops/data/old_handles.h"
 #include "ops/data/queue.h"
 #include "ops/support/common.h"
+#include "runtime/random_seeds.h"
 
 namespace rillet::ops {
 namespace {
@@ -31,9 +31,9 @@ Queue::Options options_of(const Node& node, bool pads) {
   return options;
 }
 
-/// TensorFlow's stream for these seeds. Two zeros mean a new stream each time.
+/// TensorFlow's stream for these seeds. Two zeros mean the process's own.
 std::function<uint32_t()> random_numbers(uint64_t seed, uint64_t seed2) {
-  if (seed == 0 && seed2 == 0) seed = std::random_device()();
+  if (seed == 0 && seed2 == 0) return [] { return static_cast<uint32_t>(fresh_bits()); };
   return [seed, seed2, drawn = uint64_t{0}]() mutable {
     const auto low = [](uint64_t bits) { return static_cast<uint32_t>(bits); };
     const uint64_t block = drawn / 4;

@@ -1,0 +1,80 @@
+#include <gtest/gtest.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <chrono>
+#include <thread>
+
+#include "core/cgroup.h"
+#include "core/thread_pool.h"
+#include "formats/test_files.h"
+
+namespace rillet::testing {
+namespace {
+
+TEST(ThreadPool, RunsEveryTaskOnceEvenWhenNested) {
+  ThreadPool pool(3);
+  for (int64_t tasks = 0; tasks < 200; ++tasks) {
+    std::atomic<int64_t> total = 0;
+    pool.run(tasks, [&](int64_t task, int /*thread*/) {
+      pool.run(2, [&](int64_t /*inner*/, int /*thread*/) { total += task; });
+    });
+    ASSERT_EQ(total, tasks * (tasks - 1));
+  }
+}
+
+// Each of two tasks waits for the other, which takes two threads.
+bool two_tasks_meet(ThreadPool& pool) {
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(20);
+  std::atomic<int> arrived = 0;
+  std::atomic<int> met = 0;
+  pool.run(2, [&](int64_t /*task*/, int /*thread*/) {
+    ++arrived;
+    while (arrived < 2 && std::chrono::steady_clock::now() < deadline) std::this_thread::yield();
+    if (arrived == 2) ++met;
+  });
+  return met == 2;
+}
+
+TEST(ThreadPool, HasWorkersInAForkedChild) {
+  ThreadPool& pool = ThreadPool::shared(2);
+  ASSERT_TRUE(two_tasks_meet(pool));
+  const pid_t child = fork();
+  if (child == 0) _exit(two_tasks_meet(pool) ? 0 : 1);
+  int status = -1;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(status, 0);
+  EXPECT_TRUE(two_tasks_meet(pool));
+}
+
+TEST(Cgroup, GivesTheTightestQuotaAboveTheProcess) {
+  const TemporaryFolder root;
+  EXPECT_EQ(system::cgroup_cores(root.path("")), std::nullopt);
+  root.write("proc/self/cgroup", "0::/system.slice/a:b.service/worker\n");
+  root.write("sys/fs/cgroup/system.slice/a:b.service/worker/cpu.max", "max 100000\n");
+  EXPECT_EQ(system::cgroup_cores(root.path("")), std::nullopt);
+  root.write("sys/fs/cgroup/cpu.max", "800000 100000\n");
+  EXPECT_EQ(system::cgroup_cores(root.path("")), 8);
+  root.write("sys/fs/cgroup/system.slice/a:b.service/cpu.max", "250000 100000\n");
+  root.write("sys/fs/cgroup/user.slice/cpu.max", "100000 100000\n");
+  EXPECT_EQ(system::cgroup_cores(root.path("")), 3);
+}
+
+TEST(Cgroup, ReadsVersion1AlsoInAContainer) {
+  const TemporaryFolder root;
+  root.write("proc/self/cgroup", "3:cpuset:/other\n2:cpu,cpuacct:/docker/1f\n0::/\n");
+  const auto grant = [&](const std::string& group, const char* quota) {
+    root.write("sys/fs/cgroup/cpu/" + group + "cpu.cfs_quota_us", quota);
+    root.write("sys/fs/cgroup/cpu/" + group + "cpu.cfs_period_us", "100000\n");
+  };
+  grant("other/", "100000\n");
+  grant("", "400000\n");
+  EXPECT_EQ(system::cgroup_cores(root.path("")), 4);
+  grant("", "-1\n");
+  grant("docker/1f/", "200000\n");
+  EXPECT_EQ(system::cgroup_cores(root.path("")), 2);
+}
+
+}  // namespace
+}  // namespace rillet::testing

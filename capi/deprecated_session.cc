@@ -35,7 +35,8 @@ std::optional<Resolved> resolve(TF_DeprecatedSession* old, std::span<const char*
 
 TF_DeprecatedSession* TF_NewDeprecatedSession(const TF_SessionOptions* options, TF_Status* status) {
   return guarded(status, [&] {
-    return new TF_DeprecatedSession{{std::make_shared<TF_Graph>(), runtime_options(options)}};
+    return new TF_DeprecatedSession{
+        {std::make_shared<TF_Graph>(), runtime_options(options), timeout_in(options)}};
   });
 }
 

@@ -130,6 +130,7 @@ void TF_SessionPRun(TF_Session* session, const char* handle, const TF_Output* in
             "the partial run is over, or was never set up");
     const std::shared_ptr<PartialRun> run = session->partial_runs.at(handle);
     lock.unlock();
+    const StopScope stop(session->stop_options());
     if (!run->advance({items(inputs, num_inputs), items(outputs, num_outputs)}, input_values,
                       output_values))
       return;

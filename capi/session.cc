@@ -132,6 +132,10 @@ RuntimeOptions runtime_options(const TF_SessionOptions* options) {
   return result;
 }
 
+int64_t timeout_in(const TF_SessionOptions* options) {
+  return options == nullptr ? 0 : options->timeout_ms;
+}
+
 Array fed_value(const TF_Tensor* tensor, Output expected) {
   Array value = view_of(tensor);
   const DType dtype = expected.info().type.dtype;
@@ -152,7 +156,14 @@ using namespace rillet;
 using namespace rillet::capi;
 
 void TF_Session::expect_open() const {
-  if (is_closed) fail(ErrorCode::cancelled, "the session has been closed");
+  if (closing.stop_requested()) fail(ErrorCode::cancelled, "the session has been closed");
+}
+
+StopOptions TF_Session::stop_options(int64_t own_timeout_ms) const {
+  const int64_t limit = own_timeout_ms > 0 ? own_timeout_ms : timeout_ms;
+  StopOptions stop{.token = closing.get_token()};
+  if (limit > 0) stop.timeout = std::chrono::duration<double, std::milli>(limit);
+  return stop;
 }
 
 Subgraph TF_Session::subgraph(const Request& request) const {
@@ -178,7 +189,8 @@ void TF_SetConfig(TF_SessionOptions* options, const void* message, size_t length
     const auto config = parsed<proto::ConfigProto>(message, length);
     *options = {.target = options->target,
                 .threads = config.intra_op_parallelism_threads(),
-                .logs_placement = config.log_device_placement()};
+                .logs_placement = config.log_device_placement(),
+                .timeout_ms = config.operation_timeout_in_ms()};
     for (const auto& count : config.device_count()) {
       if (count.key() == "GPU") options->allows_gpu = count.value() > 0;
     }
@@ -190,7 +202,7 @@ void TF_SetConfig(TF_SessionOptions* options, const void* message, size_t length
 TF_Session* TF_NewSession(TF_Graph* graph, const TF_SessionOptions* options, TF_Status* status) {
   return guarded(status, [&] {
     require(graph != nullptr, "the graph is null");
-    return new TF_Session{graph->shared_from_this(), runtime_options(options)};
+    return new TF_Session{graph->shared_from_this(), runtime_options(options), timeout_in(options)};
   });
 }
 
@@ -215,12 +227,13 @@ TF_Session* TF_LoadSessionFromSavedModel(const TF_SessionOptions* options,
     graph->functions = std::move(functions);
     graph->version = definition->versions().producer();
     graph->grow(definition, [&] { graph->graph = loaded.graph(); });
-    return new TF_Session{graph->shared_from_this(), runtime, loaded.impl().resources};
+    return new TF_Session{graph->shared_from_this(), runtime, timeout_in(options),
+                          loaded.impl().resources};
   });
 }
 
 void TF_CloseSession(TF_Session* session, TF_Status* status) {
-  if (session != nullptr) session->is_closed = true;
+  if (session != nullptr) session->closing.request_stop();
   set_ok(status);
 }
 
@@ -239,12 +252,15 @@ void TF_SessionRun(TF_Session* session, const TF_Buffer* run_options, const TF_O
   guarded(status, [&] {
     require(session != nullptr, "the session is null");
     session->expect_open();
-    if (run_options != nullptr) parsed<proto::RunOptions>(run_options);
+    const int64_t timeout_ms =
+        run_options == nullptr ? 0 : parsed<proto::RunOptions>(run_options).timeout_in_ms();
     require(run_metadata == nullptr || run_metadata->data == nullptr,
             "the buffer for the metadata must be empty");
     const Request request{items(inputs, num_inputs), items(outputs, num_outputs),
                           items(targets, num_targets)};
-    run(*plan_for(*session, request), input_values, output_values);
+    const std::shared_ptr<const Plan> plan = plan_for(*session, request);
+    const StopScope stop(session->stop_options(timeout_ms));
+    run(*plan, input_values, output_values);
     if (run_metadata != nullptr) fill_buffer(run_metadata, proto::RunOptions());  // No bytes.
   });
 }

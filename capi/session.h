@@ -6,6 +6,7 @@
 #include "graph.h"
 #include "graph/resources.h"
 #include "graph/subgraph.h"
+#include "rillet/limits.h"
 #include "rillet/options.h"
 
 struct TF_SessionOptions {
@@ -15,6 +16,7 @@ struct TF_SessionOptions {
   bool allows_gpu = true;
   std::optional<int> gpu;
   bool logs_placement = false;
+  int64_t timeout_ms = 0;
 };
 
 namespace rillet::capi {
@@ -34,6 +36,7 @@ class PartialRun;
 
 /// Throws for options that no session can have. They may be null.
 RuntimeOptions runtime_options(const TF_SessionOptions* options);
+int64_t timeout_in(const TF_SessionOptions* options);
 /// Throws unless the tensor's dtype is `expected`. As in TensorFlow, any shape will do.
 Array fed_value(const TF_Tensor* tensor, Output expected);
 /// Throws if the value is dead.
@@ -45,14 +48,18 @@ TF_Tensor* fetched_tensor(Array value, TF_Output output, TF_DataType dtype);
 struct TF_Session {
   std::shared_ptr<TF_Graph> graph;
   rillet::RuntimeOptions options;
+  /// For runs that have none of their own. 0 is none.
+  int64_t timeout_ms = 0;
   std::shared_ptr<rillet::ResourceStore> resources = std::make_shared<rillet::ResourceStore>();
-  std::atomic<bool> is_closed = false;
+  std::stop_source closing = {};
 
   std::mutex mutex = {};
   std::unordered_multimap<uint64_t, std::shared_ptr<const rillet::capi::Plan>> plans = {};
   std::map<std::string, std::shared_ptr<rillet::capi::PartialRun>> partial_runs = {};
 
   void expect_open() const;
+  /// What ends a run early: closing the session, or a timeout.
+  rillet::StopOptions stop_options(int64_t own_timeout_ms = 0) const;
   /// The graph must be locked.
   rillet::Subgraph subgraph(const rillet::capi::Request& request) const;
 };

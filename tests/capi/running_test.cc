@@ -57,6 +57,40 @@ TEST_F(Sessions, ReportTensorFlowsCodes) {
   EXPECT_EQ(code(), TF_CANCELLED);
 }
 
+class WaitingSessions : public Client {
+ protected:
+  /// Dequeues from a queue that stays empty.
+  void wait_for_ever(const TF_Buffer* run_options = nullptr) {
+    const TF_DataType dtype = TF_FLOAT;
+    const Describe of_floats = [&](auto* description) {
+      TF_SetAttrTypeList(description, "component_types", &dtype, 1);
+    };
+    const TF_Output element = op("QueueDequeueV2", {op("FIFOQueueV2", {}, of_floats)}, of_floats);
+    TF_Tensor* result = nullptr;
+    TF_SessionRun(session, run_options, nullptr, nullptr, 0, &element, &result, 1, nullptr, 0,
+                  nullptr, status);
+  }
+};
+
+TEST_F(WaitingSessions, EndAtTheTimeoutOfTheRunOrTheSession) {
+  wait_for_ever(keep(TF_NewBufferFromString("\x10\x14", 2), TF_DeleteBuffer));  // 20 ms
+  EXPECT_EQ(code(), TF_DEADLINE_EXCEEDED);
+  EXPECT_EQ(run(constant(3)), Floats{3});
+  TF_SetConfig(options, "\x58\x14", 2, status);
+  start_again();
+  wait_for_ever();
+  EXPECT_EQ(code(), TF_DEADLINE_EXCEEDED);
+}
+
+TEST_F(WaitingSessions, EndWhenAnotherThreadClosesThem) {
+  const std::jthread closer([&, own = keep(TF_NewStatus(), TF_DeleteStatus)] {
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+    TF_CloseSession(session, own);
+  });
+  wait_for_ever();
+  EXPECT_EQ(code(), TF_CANCELLED);
+}
+
 TEST_F(Sessions, OutliveTheirGraphAndServeManyThreads) {
   TF_SetConfig(options, "\x10\x01", 2, status);
   graph = TF_NewGraph();

@@ -28,15 +28,15 @@ TF_Session* TF_LoadSessionFromSavedModel(const TF_SessionOptions* options,
                                          const TF_Buffer* run_options, const char* folder,
                                          const char* const* tags, int num_tags, TF_Graph* graph,
                                          TF_Buffer* meta_graph_def, TF_Status* status);
-/// Later runs fail with TF_CANCELLED.
+/// Runs on other threads, and later ones, fail with TF_CANCELLED.
 void TF_CloseSession(TF_Session* session, TF_Status* status);
 void TF_DeleteSession(TF_Session* session, TF_Status* status);
 /// There is no need to call this.
 void TF_ExtendSession(TF_Session* session, TF_Status* status);
 
 /// Computes `outputs` and runs `targets`. The caller keeps the input tensors, and deletes the
-/// output ones, which are null after a failure. `run_options` has no effect, and `run_metadata`
-/// stays empty.
+/// output ones, which are null after a failure. Of `run_options` only `timeout_in_ms` has an
+/// effect, and `run_metadata` stays empty.
 void TF_SessionRun(TF_Session* session, const TF_Buffer* run_options, const TF_Output* inputs,
                    TF_Tensor* const* input_values, int num_inputs, const TF_Output* outputs,
                    TF_Tensor** output_values, int num_outputs, const TF_Operation* const* targets,

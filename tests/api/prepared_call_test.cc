@@ -61,6 +61,51 @@ TEST(PreparedCall, HasAStateOfItsOwn) {
   EXPECT_EQ(b.read().item<float>(), 0);
 }
 
+TEST(PreparedCall, GivesACloneItsWeightsAndItsState) {
+  const Variable total(0.0);
+  const Variable gain(2.0);
+  const auto add = function([&](const Tensor& x) {
+    total.assign_add(gain * x);
+    return total.read();
+  });
+  std::optional<PreparedCall> left = prepare(add.untyped(), {{DType::float32, {}}});
+  const auto feed = [](PreparedCall& call, float x) {
+    std::array<float, 1> result{};
+    call({std::array{x}}, {result});
+    return result[0];
+  };
+  EXPECT_EQ(feed(*left, 1), 2);
+  gain.assign(100.0);
+  PreparedCall right = left->clone();
+  EXPECT_EQ(feed(*left, 10), 22);
+  left.reset();
+  EXPECT_EQ(feed(right, 2), 6);
+  right.reset();
+  EXPECT_EQ(feed(right, 2), 4);
+}
+
+TEST(PreparedCall, FindsBuffersByName) {
+  const Function step([](const Tensors& x) { return Tensors{x[0] - x[1], x[0] + x[1]}; });
+  const std::vector<TensorSpec> specs(2, {DType::float32, {1}});
+  PreparedCall call =
+      prepare(step, specs, {.input_names = {"h", "c"}, .output_names = {"less", "more"}});
+  const std::array<float, 1> h = {5};
+  const std::array<float, 1> c = {3};
+  std::array<float, 1> less{};
+  std::array<float, 1> more{};
+  const int64_t before = allocations();
+  call({{"c", c}, {"h", h}}, {{"more", more}, {"less", less}});
+  EXPECT_EQ(allocations(), before);
+  EXPECT_EQ(less[0], 2);
+  EXPECT_EQ(more[0], 8);
+  EXPECT_FAILS(call({{"h", c}, {"h", h}}, {less, more}),
+               "no buffer is named 'c'; the inputs are: h, c");
+  EXPECT_FAILS(call({h, {"c", c}}, {less, more}), "no buffer is named 'h'");
+  EXPECT_FAILS(call({h, std::vector<float>(2)}, {less, more}), "input 'c' is float32[1]");
+  EXPECT_FAILS(prepare(step, specs)({{"h", h}, {"c", c}}, {less, more}), "have no names");
+  EXPECT_FAILS(prepare(step, specs, {.input_names = {"h", "h"}}), "different names");
+}
+
 // Checks a prepared call against ordinary ones, which run a second copy of any state.
 void expect_prepared(const std::function<Tensor(const Tensor&)>& body, const Tensors& inputs) {
   const auto ordinary = function(body);

@@ -4,6 +4,7 @@
 
 #include "binding.h"
 #include "rillet/control_flow.h"
+#include "rillet/limits.h"
 #include "rillet/session.h"
 
 namespace rillet::python {
@@ -20,7 +21,16 @@ OpenScope open(const Arguments&... arguments) {
   return {[scope = new Scope(arguments...)] { delete scope; }};
 }
 
+OpenScope open_stop_scope(std::optional<double> seconds, const std::stop_source& source) {
+  StopOptions options{.token = source.get_token()};
+  if (seconds) options.timeout = std::chrono::duration<double>(*seconds);
+  return open<StopScope>(options);
+}
+
 void bind_scopes(nb::module_& module) {
+  nb::class_<std::stop_source>(module, "StopSource")
+      .def(nb::init<>())
+      .def("request_stop", [](const std::stop_source& source) { source.request_stop(); });
   nb::class_<OpenScope>(module, "Scope")
       .def_static("graph", open<GraphScope, Graph>)
       .def_static("eager", open<EagerScope>)
@@ -28,6 +38,7 @@ void bind_scopes(nb::module_& module) {
       .def_static("device", open<DeviceScope, std::string>)
       .def_static("after_operations", open<ControlDependencies, std::vector<Operation>>)
       .def_static("after_tensors", open<ControlDependencies, Tensors>)
+      .def_static("stop", open_stop_scope, nb::arg("timeout").none(), nb::arg("source"))
       .def("close", [](OpenScope& scope) { std::exchange(scope.close, nullptr)(); });
 }
 

@@ -42,6 +42,7 @@ from ._options import *
 from ._reductions import *
 from ._saving import *
 from ._session import *
+from ._stopping import *
 from ._tensor import *
 from ._training import *
 from ._variable import *

@@ -81,6 +81,44 @@ with multiprocessing.get_context("fork").Pool(1) as pool:
     assert run_python("-c", script).stdout == "True\n"
 
 
+@pytest.mark.parametrize(("seed", "distinct"), [(None, 4), (7, 1)])
+def test_forked_children_draw_their_own_numbers_unless_seeded(
+    seed: int | None, distinct: int
+) -> None:
+    script = f"""
+import os, rillet as rl
+rl.random.set_seed({seed})
+draw = rl.function(lambda: rl.random.uniform([4]))
+draw()
+for _ in range(3):
+    if os.fork() == 0:
+        print(draw().numpy(), flush=True)
+        os._exit(0)
+    os.wait()
+print(draw().numpy())
+"""
+    lines = run_python("-c", script).stdout.splitlines()
+    assert (len(lines), len(set(lines))) == (4, distinct)
+
+
+def endless(x: rl.Tensor) -> rl.Tensor:
+    return rl.while_loop(lambda y: y >= 0, lambda y: [rl.abs(y - 1)], [x])[0]
+
+
+def test_a_call_ends_at_its_deadline() -> None:
+    function = rl.function(endless)
+    with pytest.raises(rl.errors.DeadlineExceededError), rl.stop_scope(timeout=0.05):
+        function(rl.constant(1.0))
+    assert function(rl.constant(-1.0)).item() == -1
+
+
+def test_another_thread_cancels_a_call() -> None:
+    source = rl.StopSource()
+    threading.Timer(0.05, source.request_stop).start()
+    with pytest.raises(rl.errors.CancelledError), rl.stop_scope(source=source):
+        rl.function(endless)(rl.constant(1.0))
+
+
 @pytest.mark.parametrize(("value", "status"), [("[[1,2]]", 0), ("[1,2,3]", 1)])
 def test_the_command_comes_with_the_package(folder: Path, value: str, status: int) -> None:
     finished = run_python("-m", "rillet", "run", str(folder), "--input", f"x={value}")

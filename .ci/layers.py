@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Checks that each folder of src/ uses only those above it in docs/architecture.md.
 
-It reads the includes, and the symbols of the objects in build/. It also refuses headers that include
-each other in a circle, and in capi/ files that do so through their headers.
+It reads the includes, and the symbols of the objects in build/. It also refuses headers that
+include each other in a circle, and in capi/ files that do so through their headers.
 """
 
 import graphlib

@@ -9,7 +9,7 @@ from pathlib import Path
 import environments
 import measurements
 import report
-from contenders import WORKLOADS, PEERS
+from contenders import PEERS, WORKLOADS
 from worker import Failed
 
 ROOT = environments.HERE.parent

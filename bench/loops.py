@@ -5,7 +5,6 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import tensorflow as tf
 import tf_keras
@@ -14,21 +13,21 @@ TURNS = 1000
 ANY_ROWS = tf.TensorShape([None, 64])
 
 
-def update_cache(cache: Any, turns: Any) -> Any:
+def update_cache(cache: tf.Tensor, turns: tf.Tensor) -> tf.Tensor:
     for i in tf.range(turns):
         row = cache[(i - 1) % 64] * 0.5 + 1
         cache = tf.tensor_scatter_nd_update(cache, [[i % 64]], row[None])
     return cache[0]
 
 
-def sum_windows(x: Any) -> Any:
+def sum_windows(x: tf.Tensor) -> tf.Tensor:
     total = tf.zeros([64])
     for i in tf.range(TURNS):
         total += tf.reduce_sum(x[i : i + 4], 0)
     return total
 
 
-def grow_cache(x: Any) -> Any:
+def grow_cache(x: tf.Tensor) -> tf.Tensor:
     cache = x[:1]
     for i in tf.range(TURNS):
         tf.autograph.experimental.set_loop_options(shape_invariants=[(cache, ANY_ROWS)])
@@ -36,12 +35,16 @@ def grow_cache(x: Any) -> Any:
     return cache
 
 
-def export(folder: Path, body: Callable[..., Any], *specs: Any) -> Any:
+def export(
+    folder: Path, body: Callable[..., object], *specs: tf.TensorSpec
+) -> Callable[..., object]:
     module = tf.Module()
     module.body = body
-    module.call = tf.function(lambda *inputs: {"y": body(*inputs)}, input_signature=specs)
-    tf.saved_model.save(module, str(folder), signatures=module.call)
-    return module.call
+    call: Callable[..., object] = tf.function(
+        lambda *inputs: {"y": body(*inputs)}, input_signature=specs
+    )
+    tf.saved_model.save(module, str(folder), signatures=call)
+    return call
 
 
 def median_ms(call: Callable[[], object]) -> float:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from contenders import BASELINE, WORKLOADS, PEERS, leftovers
+from contenders import BASELINE, PEERS, WORKLOADS, leftovers
 
 Record = dict[str, Any]
 

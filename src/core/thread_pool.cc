@@ -6,6 +6,7 @@
 #include <mutex>
 #include <thread>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 #include "core/check.h"
@@ -33,95 +34,175 @@ bool spin_until(const Predicate& done) {
   return false;
 }
 
-}  // namespace
+// A contiguous part of a job's tasks. The shares of one job form a ring.
+struct Share {
+  using Task = void (*)(const void* context, int64_t task, int thread);
 
-// A job is open while `epoch_` is odd. A worker announces itself in `inside_` before it looks, and
-// the caller closes the job before it waits for `inside_` to empty. So the caller never waits for
-// a worker that is asleep or descheduled unless that one holds a task.
-class ThreadPool::Workers {
- public:
-  explicit Workers(int threads) : shares_(threads) {}
-
-  ~Workers() {
-    stopping_ = true;
-    epoch_ += 2;
-    epoch_.notify_all();
-    for (std::thread& thread : threads_) thread.join();
+  // Returns whether any task was left.
+  bool drain(int thread) {
+    const int64_t first = next++;
+    for (int64_t index = first; index < end; index = next++) task(context, index, thread);
+    return first < end;
   }
 
-  // False if another job is running.
-  bool try_run(int64_t tasks, const void* context, Task task) {
-    if (busy_.exchange(true, std::memory_order_acquire)) return false;
-    start_threads();
-    context_ = context;
-    task_ = task;
-    const auto count = static_cast<int64_t>(shares_.size());
-    for (int64_t i = 0; i < count; ++i) {
-      shares_[i].next.store((tasks * i + count - 1) / count, std::memory_order_relaxed);
-      shares_[i].end = (tasks * (i + 1) + count - 1) / count;
+  std::atomic<int64_t> next = 0;
+  int64_t end = 0;
+  Task task = nullptr;
+  const void* context = nullptr;
+  Share* neighbour = nullptr;
+};
+
+thread_local bool is_in_job = false;
+
+// A thread that works for one job at a time. The job's caller may take back an offer that has not
+// been accepted, so it never waits for a worker that is asleep or descheduled without a task.
+class alignas(kBufferAlignment) Worker : public Share {
+ public:
+  Worker() = default;
+  Worker(const Worker&) = delete;
+  Worker& operator=(const Worker&) = delete;
+  ~Worker() {
+    is_stopping_ = true;
+    ring();
+    if (thread_.joinable()) thread_.join();
+  }
+
+  bool try_reserve() { return state_ == State::idle && change(State::idle, State::reserved); }
+
+  void offer(int number) {
+    if (!std::exchange(has_started_, true)) start();
+    number_ = number;
+    state_.store(State::offered, std::memory_order_release);
+    ring();
+  }
+
+  void wait() {
+    if (change(State::offered, State::reserved)) return;
+    while (!spin_until([&] { return state_ == State::reserved; })) std::this_thread::yield();
+  }
+
+  void release() { state_.store(State::idle, std::memory_order_release); }
+
+ private:
+  enum class State : uint8_t { idle, reserved, offered, working };
+
+  bool change(State from, State to) { return state_.compare_exchange_strong(from, to); }
+
+  void start() {
+    try {
+      thread_ = std::thread([this] { serve(); });
+    } catch (const std::exception&) {
+      return;  // The callers take over its shares.
     }
-    ++epoch_;
-    if (sleepers_ > 0) epoch_.notify_all();
-    work(0);
-    ++epoch_;
-    while (!spin_until([&] { return inside_ == 0; })) std::this_thread::yield();
-    busy_.store(false, std::memory_order_release);
-    return true;
+  }
+
+  void ring() {
+    ++rings_;
+    if (is_asleep_) rings_.notify_one();
+  }
+
+  void serve() {
+    const system::FlushDenormals flush;
+    is_in_job = true;
+    for (uint32_t seen = 0; !is_stopping_;) {
+      if (!spin_until([&] { return rings_ != seen; })) {
+        is_asleep_ = true;
+        rings_.wait(seen);
+        is_asleep_ = false;
+      }
+      seen = rings_;
+      if (!change(State::offered, State::working)) continue;
+      // Stopping at the first finished share keeps a job's overhead linear in its width.
+      drain(number_);
+      for (Share* share = neighbour; share != this && share->drain(number_);)
+        share = share->neighbour;
+      state_.store(State::reserved, std::memory_order_release);
+    }
+  }
+
+  std::atomic<State> state_ = State::idle;
+  bool has_started_ = false;
+  int number_ = 0;
+  std::thread thread_;
+  // It spins on a cache line of its own, so that it does not slow down the making of an offer.
+  alignas(kBufferAlignment) std::atomic<uint32_t> rings_ = 0;
+  std::atomic<bool> is_asleep_ = false;
+  std::atomic<bool> is_stopping_ = false;
+};
+
+// Counts the threads that are calling. One that is between two jobs still needs its core, so the
+// count falls only after a while.
+class alignas(kBufferAlignment) Callers {
+ public:
+  int enter() {
+    const int open = ++open_jobs_;
+    const int recent = recent_.load(std::memory_order_relaxed);
+    if (open == 1 && recent == 1) return 1;
+    const auto now = std::chrono::steady_clock::now();
+    if (open < recent && now < valid_until_.load(std::memory_order_relaxed)) return recent;
+    recent_.store(open, std::memory_order_relaxed);
+    valid_until_.store(now + kSpinTime, std::memory_order_relaxed);
+    return open;
+  }
+
+  void leave() { --open_jobs_; }
+
+ private:
+  std::atomic<int> open_jobs_ = 0;
+  std::atomic<int> recent_ = 1;
+  std::atomic<std::chrono::steady_clock::time_point> valid_until_;
+};
+
+}  // namespace
+
+class ThreadPool::Workers {
+ public:
+  explicit Workers(int threads) : workers_(threads - 1) {}
+
+  // Each caller gets an equal part of the threads, and no more than it has tasks.
+  void run(int64_t tasks, const void* context, Task task) {
+    const int64_t fair_width = (std::ssize(workers_) + 1) / callers_.enter();
+    alignas(kBufferAlignment) Share own;
+    const int64_t width = reserve(std::min(tasks, fair_width), own);
+    Share* share = &own;
+    for (int64_t i = 0; i < width; ++i, share = share->neighbour) {
+      share->next.store((tasks * i + width - 1) / width, std::memory_order_relaxed);
+      share->end = (tasks * (i + 1) + width - 1) / width;
+      share->task = task;
+      share->context = context;
+    }
+    int number = 0;
+    for_each_worker(own, [&](Worker& worker) { worker.offer(++number); });
+    own.drain(0);
+    for_each_worker(own, [](Worker& worker) { worker.drain(0); });
+    for_each_worker(own, [](Worker& worker) { worker.wait(); });
+    for_each_worker(own, [](Worker& worker) { worker.release(); });
+    callers_.leave();
   }
 
  private:
-  struct alignas(kBufferAlignment) Share {
-    std::atomic<int64_t> next = 0;
-    int64_t end = 0;
-  };
-
-  void start_threads() {
-    if (started_) return;
-    started_ = true;
-    try {
-      for (int id = 1; id < std::ssize(shares_); ++id)
-        threads_.emplace_back([=, this] { serve(id); });
-    } catch (const std::exception&) {
-      return;  // The threads that did start take over the shares of the rest.
+  // Makes a ring of `own` and idle workers, and returns its size. A lone caller always gets the
+  // same ones.
+  int64_t reserve(int64_t wanted, Share& own) {
+    int64_t width = 1;
+    Share* last = &own;
+    for (auto worker = workers_.begin(); width < wanted && worker != workers_.end(); ++worker) {
+      if (!worker->try_reserve()) continue;
+      last = last->neighbour = &*worker;
+      ++width;
     }
+    last->neighbour = &own;
+    return width;
   }
 
-  void work(int thread) {
-    for (size_t offset = 0; offset < shares_.size(); ++offset) {
-      Share& share = shares_[(thread + offset) % shares_.size()];
-      for (int64_t task = share.next++; task < share.end; task = share.next++) {
-        task_(context_, task, thread);
-      }
-    }
+  static void for_each_worker(Share& own, const auto& visit) {
+    // A worker that has been released may join another ring at once.
+    for (Share* share = own.neighbour; share != &own;)
+      visit(static_cast<Worker&>(*std::exchange(share, share->neighbour)));
   }
 
-  void serve(int thread) {
-    const system::FlushDenormals flush;
-    uint32_t seen = 0;
-    while (!stopping_) {
-      if (!spin_until([&] { return epoch_ != seen; })) {
-        ++sleepers_;
-        epoch_.wait(seen);
-        --sleepers_;
-      }
-      seen = epoch_;
-      if (seen % 2 == 0) continue;
-      ++inside_;
-      if (epoch_ == seen) work(thread);
-      --inside_;
-    }
-  }
-
-  std::vector<Share> shares_;
-  std::vector<std::thread> threads_;
-  const void* context_ = nullptr;
-  Task task_ = nullptr;
-  bool started_ = false;
-  std::atomic<bool> busy_ = false;
-  std::atomic<bool> stopping_ = false;
-  std::atomic<int> sleepers_ = 0;
-  std::atomic<int> inside_ = 0;
-  std::atomic<uint32_t> epoch_ = 0;
+  std::vector<Worker> workers_;
+  Callers callers_;
 };
 
 class ThreadPool::Registry {
@@ -170,8 +251,13 @@ ThreadPool::ThreadPool(int threads)
 ThreadPool::~ThreadPool() = default;
 
 void ThreadPool::share(int64_t tasks, const void* context, Task task) {
-  if (workers_->try_run(tasks, context, task)) return;
-  for (int64_t index = 0; index < tasks; ++index) task(context, index, 0);
+  if (is_in_job) {
+    for (int64_t index = 0; index < tasks; ++index) task(context, index, 0);
+    return;
+  }
+  is_in_job = true;
+  workers_->run(tasks, context, task);
+  is_in_job = false;
 }
 
 }  // namespace rillet

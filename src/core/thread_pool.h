@@ -20,8 +20,8 @@ class ThreadPool {
   /// Calls `body(task, thread)` for each task in [0, tasks), and returns when all are done.
   /// `thread` is below `threads()` and tells concurrent calls apart, for scratch memory.
   /// Each thread starts on its own contiguous share of the tasks, so that consecutive steps find
-  /// their data in its cache, and then helps with the others. If the pool is busy, as in a nested
-  /// call, the caller does everything. `body` must not throw.
+  /// their data in its cache, and then helps with the others. Calls that overlap get equal parts
+  /// of the threads, and in a nested one the caller does everything. `body` must not throw.
   template <class Body>
   void run(int64_t tasks, const Body& body) {
     if (tasks <= 1 || threads_ == 1) {

@@ -2,9 +2,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <array>
 #include <atomic>
 #include <chrono>
 #include <thread>
+#include <vector>
 
 #include "core/cgroup.h"
 #include "core/thread_pool.h"
@@ -24,21 +26,51 @@ TEST(ThreadPool, RunsEveryTaskOnceEvenWhenNested) {
   }
 }
 
-// Each of two tasks waits for the other, which takes two threads.
-bool two_tasks_meet(ThreadPool& pool) {
+TEST(ThreadPool, GivesManyCallersEachTaskOnceAndThreadNumbersOfTheirOwn) {
+  constexpr int kThreads = 7;
+  ThreadPool pool(kThreads);
+  const auto call = [&] {
+    for (int64_t tasks = 0; tasks < 100; ++tasks) {
+      std::vector<int> runs(tasks);
+      std::array<std::atomic<int>, kThreads> users{};
+      pool.run(tasks, [&](int64_t task, int thread) {
+        EXPECT_EQ(++users.at(thread), 1);
+        ++runs[task];
+        --users.at(thread);
+      });
+      EXPECT_EQ(runs, std::vector(tasks, 1));
+    }
+  };
+  const std::array callers = {std::jthread(call), std::jthread(call), std::jthread(call)};
+}
+
+// Runs two tasks, each of which waits until `wanted` have arrived. So each takes a thread.
+bool tasks_meet(ThreadPool& pool, std::atomic<int>& arrived, int wanted) {
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(20);
-  std::atomic<int> arrived = 0;
   std::atomic<int> met = 0;
   pool.run(2, [&](int64_t /*task*/, int /*thread*/) {
     ++arrived;
-    while (arrived < 2 && std::chrono::steady_clock::now() < deadline) std::this_thread::yield();
-    if (arrived == 2) ++met;
+    while (arrived < wanted && std::chrono::steady_clock::now() < deadline)
+      std::this_thread::yield();
+    if (arrived == wanted) ++met;
   });
   return met == 2;
 }
 
+bool two_tasks_meet(ThreadPool& pool) {
+  std::atomic<int> arrived = 0;
+  return tasks_meet(pool, arrived, 2);
+}
+
+TEST(ThreadPool, GivesTwoCallersWorkersAtOnce) {
+  ThreadPool pool(4);
+  std::atomic<int> arrived = 0;
+  const std::jthread other([&] { EXPECT_TRUE(tasks_meet(pool, arrived, 4)); });
+  EXPECT_TRUE(tasks_meet(pool, arrived, 4));
+}
+
 TEST(ThreadPool, HasWorkersInAForkedChild) {
-  ThreadPool& pool = ThreadPool::shared(2);
+  ThreadPool& pool = ThreadPool::shared(11);  // Of a size that no other test has callers for.
   ASSERT_TRUE(two_tasks_meet(pool));
   const pid_t child = fork();
   if (child == 0) _exit(two_tasks_meet(pool) ? 0 : 1);

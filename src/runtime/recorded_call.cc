@@ -110,6 +110,17 @@ std::vector<Tensor> snapshot(std::vector<Tensor> tensors) {
   return tensors;
 }
 
+// The same for a graph, in which the copy of a variable must start afresh in every run.
+std::vector<Tensor> snapshot_in_graph(const std::vector<Tensor>& tensors) {
+  std::vector<Tensor> copies = snapshot(tensors);
+  for (const Tensor& copy : copies) {
+    const std::shared_ptr<VariableState> variable = variable_in(to_array(copy));
+    if (variable != nullptr && variable->is_initialized())
+      operation("AssignVariableOp", {copy, to_tensor(variable->read())});
+  }
+  return copies;
+}
+
 void append(std::vector<Tensor>& tensors, std::span<const Tensor> more) {
   tensors.insert(tensors.end(), more.begin(), more.end());
 }
@@ -183,17 +194,21 @@ void RecordedCall::record(std::vector<Tensor> inputs, std::vector<Tensor> kept,
 // The backward pass is such a step itself, so gradients go to any order.
 void RecordedCall::gradient(Backprop& op) {
   const std::shared_ptr<Step> step = to_array(op.attr("step").as_tensor()).object<Step>();
-  require(!building_graph(), "an eager call cannot be differentiated while a graph is being built");
   const BudgetScope charged(step->call->forward_.budget());
-  std::vector<Tensor> kept = step->kept;
+  std::vector<Tensor> kept = building_graph() ? snapshot_in_graph(step->kept) : step->kept;
   for (int i = 0; i < op.num_outputs(); ++i) {
     if (op.raw_upstream(i).connected()) kept.push_back(op.upstream(i));
   }
   const std::shared_ptr<const Backward> backward = step->call->backward_for(op, kept);
-  const std::vector<Tensor> results = run_on_tensors(backward->call->forward_, snapshot(kept));
-  std::vector<Tensor> inputs = op.operation().inputs();
-  append(inputs, std::span(kept).subspan(inputs.size()));
-  backward->call->record(std::move(inputs), std::move(kept), results);
+  std::vector<Tensor> results;
+  if (building_graph()) {
+    results = replay(backward->call->flat_, kept);
+  } else {
+    results = run_on_tensors(backward->call->forward_, snapshot(kept));
+    std::vector<Tensor> inputs = op.operation().inputs();
+    append(inputs, std::span(kept).subspan(inputs.size()));
+    backward->call->record(std::move(inputs), std::move(kept), results);
+  }
 
   auto next = results.begin();
   for (int i = 0; i < op.num_inputs(); next += backward->parts[i++]) {

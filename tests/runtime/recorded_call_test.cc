@@ -84,6 +84,24 @@ TEST(RecordedCall, DifferentiatesTheTensorsThatAFunctionCaptures) {
   EXPECT_EQ(grad(in_a_loop)(2.0).item<float>(), 12);
 }
 
+TEST(RecordedCall, CanBeDifferentiatedInsideATrace) {
+  const Variable weight(3.0);
+  const auto scale = function([&](const Tensor& x) {
+    weight.assign_add(1);
+    return x * weight;
+  });
+  GradientTape tape;
+  const Tensor x = constant(2.0);
+  tape.watch(x);
+  const Tensor y = scale(x);
+  const auto slope = function([&](const Tensor& upstream) {
+    return tape.gradient(y, x, {.upstream = {upstream}}).dense();
+  });
+  EXPECT_EQ(slope(1.0).item<float>(), 4);
+  EXPECT_EQ(slope(2.0).item<float>(), 8);
+  EXPECT_EQ(weight.read().item<float>(), 4);
+}
+
 TEST(RecordedCall, SharesABackwardPassAmongLengths) {
   const Variable weights(ones({2, 3}));
   const Function total(

@@ -1,6 +1,6 @@
 # Shortcuts for CMake's presets. Each installs the Debian packages that it lacks.
 .PHONY: all test test-models test-install test-sanitize test-threads test-aarch64 bench demo docs
-.PHONY: product install deb package dependencies clean
+.PHONY: product install deb dependencies clean
 .NOTPARALLEL:
 
 # The compiler cache then serves every checkout, wherever it is.
@@ -37,7 +37,7 @@ bench: build/build.ninja
 	$(BUILD) --target bench_worker
 	$(BENCH)/bin/python bench/benchmark.py $(OPTIONS)
 
-# Installs the last commit in five ways, and runs a model and a training step with each.
+# Installs the last commit in each way, and runs a model and a training step with each.
 test-install:
 	tests/install/check_installs.sh $(WAYS)
 
@@ -81,14 +81,12 @@ PREFIX := /usr/local
 install: product
 	cmake --install build-package --strip --prefix "$(PREFIX)"
 
-package: deb wheel
-
 deb: product
 	@tools/install_packages.sh dpkg-dev file
 	cpack --config build-package/CPackConfig.cmake -B build-package
 	mkdir -p dist && mv build-package/*.deb dist
 
-include fuzz/targets.mk python/targets.mk modules/nvidia/targets.mk
+include fuzz/targets.mk python/targets.mk packaging/targets.mk modules/nvidia/targets.mk
 
 build/build.ninja: | dependencies
 	$(CONFIGURE) release

@@ -2,7 +2,8 @@
 """Checks that each folder of src/ uses only those above it in docs/architecture.md.
 
 It reads the includes, and the symbols of the objects in build/. It also refuses headers that
-include each other in a circle, and in capi/ files that do so through their headers.
+include each other in a circle, and in capi/ files that do so through their headers, and the
+operating system's headers outside the files named system.cc.
 """
 
 import graphlib
@@ -16,6 +17,9 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 SOURCES = ROOT / "src"
 INCLUDE = re.compile(r'^#include "(.+?)"', re.MULTILINE)
+SYSTEM_INCLUDE = re.compile(
+    r"#include <((?:sys/\w+|linux/\w+|unistd|fcntl|dlfcn|spawn|sched|pthread|fnmatch|dirent)\.h)>"
+)
 UPWARD_LINK = "rillet::builtin_op_families()"
 
 
@@ -76,6 +80,13 @@ def circles() -> Iterator[str]:
         yield "a circle: " + " <- ".join(str(file.relative_to(ROOT)) for file in error.args[1])
 
 
+def system_calls_outside_seams() -> Iterator[str]:
+    for folder in ["src", "include", "capi", "cli", "modules", "python"]:
+        for file in [*(ROOT / folder).rglob("*.cc"), *(ROOT / folder).rglob("*.h")]:
+            if file.name != "system.cc" and (found := SYSTEM_INCLUDE.search(file.read_text())):
+                yield f"{file.relative_to(ROOT)} includes {found[1]}, which belongs in system.cc"
+
+
 def main() -> int:
     order = documented_order()
     if sorted(order) != sorted(folder.name for folder in SOURCES.iterdir()):
@@ -85,7 +96,7 @@ def main() -> int:
         for user, used, reason in [*included_layers(), *linked_layers()]
         if order.index(used) > order.index(user)
     ]
-    faults += circles()
+    faults += [*circles(), *system_calls_outside_seams()]
     print("\n".join(faults) or f"the {len(order)} layers are in order")
     return 1 if faults else 0
 

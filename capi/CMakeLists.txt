@@ -1,33 +1,28 @@
 # libtensorflow.so.2. It holds all of Rillet, so that a program switches by replacing one file.
 set(tensorflow_version 2.19.1)
 
-set(schema ${CMAKE_CURRENT_BINARY_DIR}/c_api.pb)
-add_custom_command(
-  OUTPUT ${schema}.cc ${schema}.h
-  COMMAND protobuf::protoc --cpp_out ${CMAKE_CURRENT_BINARY_DIR} -I ${CMAKE_CURRENT_SOURCE_DIR}
-          -I ${PROJECT_SOURCE_DIR}/src c_api.proto
-  DEPENDS c_api.proto ${PROJECT_SOURCE_DIR}/src/formats/tensorflow/proto/graph.proto
-  VERBATIM)
-
+generate_schemas(schema_code ${CMAKE_CURRENT_SOURCE_DIR} ${CMAKE_CURRENT_BINARY_DIR} c_api.proto)
 file(GLOB c_api_sources CONFIGURE_DEPENDS *.cc)
-add_library(rillet_c_api SHARED ${c_api_sources} ${schema}.cc)
+add_library(rillet_c_api SHARED ${c_api_sources} ${schema_code})
 target_link_libraries(rillet_c_api PRIVATE rillet_objects)
 target_include_directories(rillet_c_api PUBLIC include)
 target_include_directories(rillet_c_api SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+find_path(RILLET_dlpack_INCLUDE_DIR dlpack/dlpack.h REQUIRED)
+target_include_directories(rillet_c_api SYSTEM PRIVATE ${RILLET_dlpack_INCLUDE_DIR})
 set_source_files_properties(status.cc PROPERTIES
   COMPILE_DEFINITIONS TENSORFLOW_VERSION="${tensorflow_version}")
 compile_in_batches(rillet_c_api)
 
 set(export_list ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-# Worker threads outlive a dlclose, so the library must too.
-target_link_options(rillet_c_api PRIVATE LINKER:--version-script=${export_list}
-  LINKER:-Bsymbolic-functions LINKER:--as-needed ${no_undefined_symbols} LINKER:-z,nodelete)
+target_link_options(rillet_c_api PRIVATE LINKER:--version-script=${export_list},--exclude-libs,ALL
+  ${library_link_options})
 set(folder ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libtensorflow)
 set_target_properties(rillet_c_api PROPERTIES
   OUTPUT_NAME tensorflow SOVERSION 2 LIBRARY_OUTPUT_DIRECTORY ${folder} LINK_DEPENDS ${export_list})
 
-# Programs that also name TensorFlow's second library get this one again, which loads only once.
-set(aliases ${folder}/libtensorflow_framework.so.2 ${folder}/libtensorflow_framework.so)
+# Programs that name TensorFlow's other libraries get this one again, which loads only once.
+set(aliases framework.so.2 framework.so cc.so.2 cc.so)
+list(TRANSFORM aliases PREPEND ${folder}/libtensorflow_)
 file(MAKE_DIRECTORY ${folder})
 foreach(alias IN LISTS aliases)
   file(CREATE_LINK libtensorflow.so.2 ${alias} SYMBOLIC)

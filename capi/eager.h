@@ -1,7 +1,6 @@
 #pragma once
 
-#include <shared_mutex>
-
+#include "core/mutex.h"
 #include "formats/tensorflow/tensor_proto.h"
 #include "runtime/eager.h"
 #include "session.h"
@@ -10,7 +9,7 @@
 struct TFE_Context {
   std::atomic<TFE_ContextDevicePlacementPolicy> policy;
   /// A running function holds it shared, since it reads the bodies of those that it calls.
-  std::shared_mutex mutex = {};
+  rillet::SharedMutex mutex = {};
   rillet::capi::Functions functions = {};
   /// Its own, so that equal shared names in two contexts are two resources.
   std::shared_ptr<rillet::EagerCache> cache = rillet::make_eager_cache();
@@ -33,6 +32,6 @@ struct TFE_TensorHandle {
   const TF_DataType dtype;
 
  private:
-  mutable std::mutex mutex_;
+  mutable rillet::Mutex mutex_;
   rillet::Array value_;
 };

@@ -2,8 +2,8 @@
 
 #include <atomic>
 #include <deque>
-#include <mutex>
 
+#include "core/mutex.h"
 #include "functions.h"
 #include "graph/node.h"
 
@@ -26,7 +26,7 @@ struct TF_Graph : std::enable_shared_from_this<TF_Graph> {
 
   /// The caller's share. Sessions hold the others.
   std::shared_ptr<TF_Graph> self;
-  std::recursive_mutex mutex;
+  rillet::RecursiveMutex mutex;
   rillet::Graph graph;
   rillet::capi::Functions functions;
   int version = kFormatVersion;

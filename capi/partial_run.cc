@@ -2,6 +2,7 @@
 #include <cstring>
 #include <set>
 
+#include "core/mutex.h"
 #include "graph/flatten.h"
 #include "runtime/devices.h"
 #include "runtime/executable.h"
@@ -86,7 +87,7 @@ class PartialRun {
   }
 
   const TF_Session& session_;
-  std::mutex mutex_;
+  Mutex mutex_;
   Subgraph flat_;
   Pending unfed_;
   Pending unfetched_;

@@ -164,8 +164,7 @@ TF_Buffer* TF_GetRegisteredKernelsForOp(const char* name, TF_Status* status) {
 
 TF_Library* TF_LoadLibrary(const char* path, TF_Status* status) {
   return guarded(status, [&] {
-    // A second copy of Rillet would register its schemas again, for which protobuf ends the
-    // process.
+    // It would register its ops with that other copy of Rillet.
     if (formats::InputFile(path).read_all().find("librillet.so") != std::string::npos) {
       fail(ErrorCode::failed_precondition,
            "the plug-in {} must be linked with -ltensorflow instead of -lrillet", path);

@@ -3,6 +3,7 @@
 #include <optional>
 #include <unordered_map>
 
+#include "core/mutex.h"
 #include "graph.h"
 #include "graph/resources.h"
 #include "graph/subgraph.h"
@@ -53,7 +54,7 @@ struct TF_Session {
   std::shared_ptr<rillet::ResourceStore> resources = std::make_shared<rillet::ResourceStore>();
   std::stop_source closing = {};
 
-  std::mutex mutex = {};
+  rillet::Mutex mutex = {};
   std::unordered_multimap<uint64_t, std::shared_ptr<const rillet::capi::Plan>> plans = {};
   std::map<std::string, std::shared_ptr<rillet::capi::PartialRun>> partial_runs = {};
 

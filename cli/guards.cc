@@ -1,12 +1,12 @@
 #include "guards.h"
 
 #include <fmt/core.h>
-#include <sys/resource.h>
 
-#include <algorithm>
 #include <condition_variable>
 #include <cstdlib>
 #include <mutex>
+
+#include "system.h"
 
 namespace rillet::cli {
 namespace {
@@ -33,13 +33,10 @@ constexpr bool kCanCapMemory = true;
 #endif
 
 // It leaves room for the graph, the plans, idle buffers and the threads' stacks.
-void cap_process_memory(rlim_t budget, int threads) {
-  constexpr rlim_t kMebibyte = 1 << 20;
-  const rlim_t stacks = threads > 0 ? threads : std::thread::hardware_concurrency();
-  rlimit limit{};
-  getrlimit(RLIMIT_DATA, &limit);
-  limit.rlim_cur = std::min(limit.rlim_cur, budget + budget / 2 + (512 + 8 * stacks) * kMebibyte);
-  setrlimit(RLIMIT_DATA, &limit);
+void cap_process_memory(uint64_t budget, int threads) {
+  constexpr uint64_t kMebibyte = 1 << 20;
+  const uint64_t stacks = threads > 0 ? threads : std::thread::hardware_concurrency();
+  cap_memory(budget + budget / 2 + (512 + 8 * stacks) * kMebibyte);
 }
 
 }  // namespace

@@ -1,6 +1,5 @@
 // `rillet train`.
 #include <fmt/format.h>
-#include <fnmatch.h>
 
 #include <algorithm>
 #include <atomic>
@@ -20,6 +19,7 @@
 #include "rillet/tensorboard.h"
 #include "rillet/text.h"
 #include "rillet/training_checkpoint.h"
+#include "system.h"
 
 namespace rillet::cli {
 namespace {
@@ -53,7 +53,7 @@ std::vector<Variable> freeze_matching(const Model& model,
     std::string names;
     for (const Variable& variable : model.variables()) {
       names += " " + variable.name();
-      if (fnmatch(pattern.c_str(), variable.name().c_str(), 0) != 0) continue;
+      if (!matches_glob(pattern, variable.name())) continue;
       variable.set_trainable(false);
       frozen.push_back(variable);
     }

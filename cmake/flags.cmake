@@ -20,7 +20,7 @@ endif()
 # How an element rounds must not depend on the stage, or the width of the stage, that computes it.
 cmake_path(SET vector_kernels NORMALIZE ${CMAKE_CURRENT_LIST_DIR}/../src/backends/cpu/vector)
 set_source_files_properties(${vector_kernels}/chain.cc ${vector_kernels}/elementwise.cc
-  PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
+  PROPERTIES COMPILE_OPTIONS "-ffp-contract=off;$<$<CXX_COMPILER_ID:Clang,AppleClang>:-fenable-matrix;-DRILLET_MATRIX_TYPES>")
 
 # Designated initialisers leave fields at their defaults on purpose.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
@@ -30,10 +30,14 @@ add_compile_options(
 # clang 19 reports a deprecated call inside the std::stable_sort of g++ 12's library.
 add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
 
+# The linker drops what nothing uses. A unique symbol could not be made local to the static library.
+add_compile_options(-ffunction-sections -fdata-sections $<$<CXX_COMPILER_ID:GNU>:-fno-gnu-unique>)
+
 # A library gets a sanitizer's functions only from the program that loads it.
 if(NOT CMAKE_CXX_FLAGS_RELEASE MATCHES sanitize)
   set(no_undefined_symbols LINKER:--no-undefined)
 endif()
+set(library_link_options LINKER:-Bsymbolic-functions,--as-needed,--gc-sections ${no_undefined_symbols})
 
 if(NOT PROJECT_IS_TOP_LEVEL)
   string(APPEND CMAKE_CXX_FLAGS_DEBUG " -O2 -DNDEBUG")

@@ -1,10 +1,12 @@
-# The Debian packages. The MPI module has its own, so that `rillet` does not pull in Open MPI.
+# The archive and the Debian packages. The MPI module has its own, so that `rillet` does not pull in Open MPI.
 set(CPACK_GENERATOR DEB)
 set(CPACK_DEB_COMPONENT_INSTALL ON)
 set(CPACK_COMPONENTS_ALL rillet)
 if(TARGET rillet_mpi)
   list(APPEND CPACK_COMPONENTS_ALL mpi)
 endif()
+set(CPACK_SYSTEM_NAME linux-${CMAKE_SYSTEM_PROCESSOR})
+set(CPACK_PACKAGE_NAME rillet)
 set(CPACK_STRIP_FILES ON)
 set(CPACK_PACKAGE_CONTACT "The Rillet project")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)

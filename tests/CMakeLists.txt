@@ -3,7 +3,7 @@ find_package(rapidcheck REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *.cc)
-list(FILTER test_sources EXCLUDE REGEX "/tests/(backends|capi|cuda|tensorflow)/")
+list(FILTER test_sources EXCLUDE REGEX "/tests/(backends|capi|cuda|hosts|install|tensorflow)/")
 # The fuzzers take their seeds from these too.
 file(GLOB sample_sources CONFIGURE_DEPENDS formats/test_files.cc ops/op_samples.cc ops/samples/*.cc)
 list(REMOVE_ITEM test_sources ${sample_sources})
@@ -40,8 +40,9 @@ add_test(NAME unit COMMAND rillet_tests --gtest_brief=1)
 # What `make test-threads` builds.
 if(CMAKE_CXX_FLAGS_RELEASE MATCHES sanitize=thread)
   add_executable(thread_tests runtime/threads_test.cc runtime/weights_test.cc formats/queues_test.cc
-    train/dataset_test.cc runtime/shared_model.cc formats/test_files.cc)
+    core/threads_test.cc runtime/plan_cache_test.cc runtime/host_threads_test.cc train/dataset_test.cc runtime/shared_model.cc formats/test_files.cc)
   target_include_directories(thread_tests PRIVATE .)
+  target_compile_definitions(thread_tests PRIVATE RILLET_THREAD_SANITIZER)
   target_link_libraries(thread_tests PRIVATE rillet_objects GTest::gmock GTest::gtest_main)
 endif()
 
@@ -77,7 +78,7 @@ endif()
 add_executable(doc_tests)
 set(extractor ${PROJECT_SOURCE_DIR}/cmake/doc_examples.cmake)
 foreach(page README docs/guide docs/training docs/adding-an-op docs/datasets docs/distributed docs/profiling
-        docs/safety)
+        docs/safety docs/embedding)
   cmake_path(GET page STEM name)
   add_custom_command(OUTPUT ${name}_test.cc
     COMMAND ${CMAKE_COMMAND} -DPAGE=${PROJECT_SOURCE_DIR}/${page}.md -DOUTPUT=${name}_test.cc -P ${extractor}
@@ -88,12 +89,7 @@ target_link_libraries(doc_tests PRIVATE Rillet::rillet GTest::gtest_main)
 target_compile_options(doc_tests PRIVATE -O0)
 add_test(NAME docs COMMAND doc_tests --gtest_brief=1)
 
-# Nothing but the registry refers to the ops, so this shows that a static archive keeps them.
-add_library(rillet_archive STATIC $<TARGET_OBJECTS:rillet_objects>)
-add_executable(static_example ${PROJECT_SOURCE_DIR}/examples/linear_regression.cc)
-target_include_directories(static_example PRIVATE ${PROJECT_SOURCE_DIR}/include)
-target_link_libraries(static_example PRIVATE rillet_archive rillet_dependencies)
-add_test(NAME archive COMMAND static_example)
+add_subdirectory(hosts)
 
 # What the Python tests in tensorflow/ run.
 add_executable(tensorflow_driver tensorflow/driver.cc)
@@ -101,5 +97,6 @@ target_link_libraries(tensorflow_driver PRIVATE Rillet::rillet)
 target_compile_options(tensorflow_driver PRIVATE -O0)
 
 if(CMAKE_BUILD_TYPE STREQUAL Release AND NOT CMAKE_CXX_FLAGS_RELEASE MATCHES sanitize)
-  add_test(NAME library COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install/check_library.sh $<TARGET_FILE:rillet>)
+  add_test(NAME library COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install/check_library.sh $<TARGET_FILE:rillet>
+    $<$<TARGET_EXISTS:rillet_c_api>:$<TARGET_FILE:rillet_c_api>> COMMAND_EXPAND_LISTS)
 endif()

@@ -22,6 +22,9 @@ struct Limits {
   int64_t max_image_values = int64_t{1} << 29;
   /// What one compressed array or record may expand to.
   int64_t max_decompressed_bytes = int64_t{4} << 30;
+  /// The compiled plans that are kept for shapes that may come again. Past it, those that have not
+  /// run for longest are dropped, without an error.
+  int64_t plan_cache_bytes = int64_t{128} << 20;
 };
 
 RILLET_API Limits limits();

@@ -1,12 +1,12 @@
 #include "compiler.h"
 
 #include <nvrtc.h>
-#include <unistd.h>
 
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <optional>
+#include <random>
 #include <sstream>
 #include <vector>
 
@@ -73,7 +73,7 @@ std::optional<std::string> read_entry(const fs::path& file, const std::string& r
 void write_entry(const fs::path& file, const std::string& request, const std::string& code) {
   std::error_code ignored;
   fs::create_directories(file.parent_path(), ignored);
-  const fs::path partial = file.string() + ".part" + std::to_string(gettid());
+  const fs::path partial = file.string() + ".part" + std::to_string(std::random_device()());
   std::ofstream stream(partial, std::ios::binary);
   stream << request << hash_of(code) << '\n' << code;
   stream.close();

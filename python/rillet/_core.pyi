@@ -3,7 +3,7 @@ import enum
 from typing import Any, overload
 
 
-version: str = '0.1.0'
+version: str = '0.2.0'
 
 class Backend(enum.Enum):
     cpu = 0

@@ -2,10 +2,10 @@
 
 #include <functional>
 #include <list>
-#include <mutex>
 
 #include "compiler/accelerator.h"
 #include "compiler/plan_layout.h"
+#include "core/mutex.h"
 
 namespace rillet::compiler {
 
@@ -62,7 +62,7 @@ class DevicePlan {
   /// Those that steps on the device read.
   std::vector<size_t> parameters_;
 
-  std::mutex mutex_;
+  Mutex mutex_;
   std::vector<Stretch> stretches_;
   std::vector<Upload> uploads_;
   bool has_run_ = false;

@@ -67,6 +67,7 @@ class Run {
 
   void run_all(ThreadPool& pool) {
     const system::FlushDenormals flush;
+    const ThreadPool::Caller caller(pool);
     // A stop among the final steps would leave some variables overwritten, and others not.
     std::optional<Unstoppable> whole;
     const auto run_some = [&](std::span<const Step> steps, void* const* addresses) {

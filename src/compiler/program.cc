@@ -34,7 +34,7 @@ class SharedValues {
  private:
   static constexpr size_t kSmallestSweep = 64;
 
-  std::mutex mutex_;
+  Mutex mutex_;
   std::unordered_map<std::string, std::weak_ptr<const std::vector<Array>>> entries_;
   size_t sweep_at_ = kSmallestSweep;
 };

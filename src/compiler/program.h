@@ -1,11 +1,11 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <span>
 #include <vector>
 
 #include "compiler/plan.h"
+#include "core/mutex.h"
 
 namespace rillet::compiler {
 
@@ -50,7 +50,7 @@ class Program {
   std::unique_ptr<const Plan> plan_;
   /// The parameters that some part reads.
   std::vector<int> stable_parameters_;
-  mutable std::mutex mutex_;
+  mutable Mutex mutex_;
   mutable std::shared_ptr<const Cache> cache_;
 };
 

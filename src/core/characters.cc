@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <map>
-#include <mutex>
 
 #include "core/memory_budget.h"
+#include "core/mutex.h"
 
 namespace rillet {
 namespace {
@@ -17,7 +17,7 @@ struct CharacterAccount {
 
 /// A kernel sees only the address of an element, so accounts are found by that.
 struct CharacterAccounts {
-  std::mutex mutex;
+  Mutex mutex;
   std::map<const std::string*, CharacterAccount> by_end;
 
   /// Null unless the string's buffer was allocated under a budget.

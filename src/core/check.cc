@@ -17,6 +17,11 @@ void throw_error(ErrorCode code, fmt::string_view format, fmt::format_args args)
   throw Error(code, printable_lines(message));
 }
 
+void fail_for_left_out(const char* what, const char* option) {
+  fail(ErrorCode::unimplemented, "this build of Rillet has no {}: build it with -D{}=ON", what,
+       option);
+}
+
 int64_t checked_add(int64_t a, int64_t b) {
   int64_t sum = 0;
   require(!__builtin_add_overflow(a, b, &sum), "the size {} + {} is too large", a, b);

@@ -38,6 +38,9 @@ void require(bool condition, fmt::format_string<const Args&...> format, const Ar
   }
 }
 
+/// Throws `unimplemented` for a part that the build has left out, with the option that adds it.
+[[noreturn]] void fail_for_left_out(const char* what, const char* option);
+
 /// Arithmetic on sizes, which throws instead of overflowing.
 int64_t checked_add(int64_t a, int64_t b);
 int64_t checked_multiply(int64_t a, int64_t b);

@@ -3,10 +3,10 @@
 #include <atomic>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <vector>
 
 #include "core/device_memory.h"
+#include "core/mutex.h"
 
 namespace rillet {
 
@@ -48,7 +48,7 @@ class Evictable {
 
   void keep_only(const DeviceCopy& copy, size_t bytes);
 
-  std::mutex mutex_;
+  Mutex mutex_;
   std::atomic<bool> is_pinned_ = false;
   // One of these two is null.
   std::shared_ptr<void> elements_;

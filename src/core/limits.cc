@@ -13,22 +13,27 @@ std::atomic<int> max_rank = Limits().max_rank;
 std::atomic<int> max_nesting = Limits().max_nesting;
 std::atomic<int64_t> max_image_values = Limits().max_image_values;
 std::atomic<int64_t> max_decompressed_bytes = Limits().max_decompressed_bytes;
+std::atomic<int64_t> most_plan_bytes = Limits().plan_cache_bytes;
 
 thread_local const StopScope* innermost = nullptr;
 
 }  // namespace
 
-Limits limits() { return {max_rank, max_nesting, max_image_values, max_decompressed_bytes}; }
+Limits limits() {
+  return {max_rank, max_nesting, max_image_values, max_decompressed_bytes, most_plan_bytes};
+}
 
 void set_limits(const Limits& limits) {
   require(limits.max_rank > 0 && limits.max_nesting > 0 && limits.max_image_values > 0 &&
-              limits.max_decompressed_bytes > 0,
-          "all limits must be positive, got {}, {}, {} and {}", limits.max_rank, limits.max_nesting,
-          limits.max_image_values, limits.max_decompressed_bytes);
+              limits.max_decompressed_bytes > 0 && limits.plan_cache_bytes > 0,
+          "all limits must be positive, got {}, {}, {}, {} and {}", limits.max_rank,
+          limits.max_nesting, limits.max_image_values, limits.max_decompressed_bytes,
+          limits.plan_cache_bytes);
   max_rank = limits.max_rank;
   max_nesting = limits.max_nesting;
   max_image_values = limits.max_image_values;
   max_decompressed_bytes = limits.max_decompressed_bytes;
+  most_plan_bytes = limits.plan_cache_bytes;
 }
 
 void check_rank(int64_t rank) {

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
-#include <mutex>
 
 #include "core/check.h"
 #include "core/free_list.h"
 #include "core/memory_budget.h"
+#include "core/mutex.h"
 #include "core/system.h"
 
 namespace rillet {
@@ -67,7 +67,7 @@ class BlockPool {
     }
   }
 
-  std::mutex mutex_;
+  Mutex mutex_;
   FreeList idle_;
 };
 

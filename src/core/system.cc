@@ -41,6 +41,18 @@ void set_floating_point_mode(uint64_t mode) { asm volatile("msr fpcr, %0" : : "r
 #error "Rillet supports x86-64 and aarch64"
 #endif
 
+// The file that holds Rillet: its own library, or a program or plug-in that links it statically.
+const char* own_file() {
+  Dl_info library = {};
+  dladdr(reinterpret_cast<void*>(&own_file), &library);
+  return library.dli_fname != nullptr ? library.dli_fname : "";
+}
+
+// Worker threads, and tensors that the host keeps, outlive a dlclose. So this file must too.
+[[gnu::constructor]] void stay_loaded() {
+  if (dlopen(own_file(), RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE) == nullptr) dlerror();
+}
+
 }  // namespace
 
 void* allocate_huge_pages(size_t bytes) {
@@ -123,9 +135,7 @@ void* load_symbol(const std::string& library, const char* symbol) {
 
 std::string beside_library(const std::string& name) {
   // The loader's own $ORIGIN would be that of whoever intercepts dlopen, as sanitizers do.
-  Dl_info library = {};
-  dladdr(reinterpret_cast<void*>(&beside_library), &library);
-  return std::filesystem::path(library.dli_fname).replace_filename(name);
+  return std::filesystem::path(own_file()).replace_filename(name);
 }
 
 void relax() {

@@ -3,7 +3,6 @@
 #include <atomic>
 #include <chrono>
 #include <map>
-#include <mutex>
 #include <thread>
 #include <tuple>
 #include <utility>
@@ -11,6 +10,7 @@
 
 #include "core/check.h"
 #include "core/memory.h"
+#include "core/mutex.h"
 #include "core/system.h"
 
 namespace rillet {
@@ -52,7 +52,12 @@ struct Share {
   Share* neighbour = nullptr;
 };
 
-thread_local bool is_in_job = false;
+struct ThreadRole {
+  bool is_caller = false;
+  bool is_in_job = false;
+  JobObserver* observer = nullptr;
+};
+constinit thread_local ThreadRole role;
 
 // A thread that works for one job at a time. The job's caller may take back an offer that has not
 // been accepted, so it never waits for a worker that is asleep or descheduled without a task.
@@ -103,7 +108,8 @@ class alignas(kBufferAlignment) Worker : public Share {
 
   void serve() {
     const system::FlushDenormals flush;
-    is_in_job = true;
+    role = {.is_caller = true, .is_in_job = true};
+    DelayFork::leave_to_others();
     for (uint32_t seen = 0; !is_stopping_;) {
       if (!spin_until([&] { return rings_ != seen; })) {
         is_asleep_ = true;
@@ -130,25 +136,26 @@ class alignas(kBufferAlignment) Worker : public Share {
   std::atomic<bool> is_stopping_ = false;
 };
 
-// Counts the threads that are calling. One that is between two jobs still needs its core, so the
+// Counts the threads that are calling. One that is between two calls still needs its core, so the
 // count falls only after a while.
 class alignas(kBufferAlignment) Callers {
  public:
-  int enter() {
-    const int open = ++open_jobs_;
+  void enter() { ++present_; }
+  void leave() { --present_; }
+
+  int count() {
+    const int present = std::max(present_.load(std::memory_order_relaxed), 1);
     const int recent = recent_.load(std::memory_order_relaxed);
-    if (open == 1 && recent == 1) return 1;
+    if (present == 1 && recent == 1) return 1;
     const auto now = std::chrono::steady_clock::now();
-    if (open < recent && now < valid_until_.load(std::memory_order_relaxed)) return recent;
-    recent_.store(open, std::memory_order_relaxed);
+    if (present < recent && now < valid_until_.load(std::memory_order_relaxed)) return recent;
+    recent_.store(present, std::memory_order_relaxed);
     valid_until_.store(now + kSpinTime, std::memory_order_relaxed);
-    return open;
+    return present;
   }
 
-  void leave() { --open_jobs_; }
-
  private:
-  std::atomic<int> open_jobs_ = 0;
+  std::atomic<int> present_ = 0;
   std::atomic<int> recent_ = 1;
   std::atomic<std::chrono::steady_clock::time_point> valid_until_;
 };
@@ -160,8 +167,8 @@ class ThreadPool::Workers {
   explicit Workers(int threads) : workers_(threads - 1) {}
 
   // Each caller gets an equal part of the threads, and no more than it has tasks.
-  void run(int64_t tasks, const void* context, Task task) {
-    const int64_t fair_width = (std::ssize(workers_) + 1) / callers_.enter();
+  Overhead run(int64_t tasks, const void* context, Task task) {
+    const int64_t fair_width = (std::ssize(workers_) + 1) / callers.count();
     alignas(kBufferAlignment) Share own;
     const int64_t width = reserve(std::min(tasks, fair_width), own);
     Share* share = &own;
@@ -176,9 +183,15 @@ class ThreadPool::Workers {
     own.drain(0);
     for_each_worker(own, [](Worker& worker) { worker.drain(0); });
     for_each_worker(own, [](Worker& worker) { worker.wait(); });
-    for_each_worker(own, [](Worker& worker) { worker.release(); });
-    callers_.leave();
+    int64_t idle_claims = own.next - own.end;
+    for_each_worker(own, [&](Worker& worker) {
+      idle_claims += worker.next - worker.end;
+      worker.release();
+    });
+    return {width, idle_claims};
   }
+
+  Callers callers;
 
  private:
   // Makes a ring of `own` and idle workers, and returns its size. A lone caller always gets the
@@ -202,7 +215,6 @@ class ThreadPool::Workers {
   }
 
   std::vector<Worker> workers_;
-  Callers callers_;
 };
 
 class ThreadPool::Registry {
@@ -220,21 +232,18 @@ class ThreadPool::Registry {
 
  private:
   Registry() {
-    system::at_fork({.before = [] { instance().mutex_.lock(); },
-                     .in_parent = [] { instance().mutex_.unlock(); },
-                     .in_child = [] { instance().replace_workers(); }});
+    system::at_fork({.in_child = [] { instance().replace_workers(); }});
   }
 
   // A child has none of its parent's threads, so the old workers can be neither used nor joined.
   void replace_workers() {
-    const std::lock_guard lock(mutex_, std::adopt_lock);
     for (auto& [threads, pool] : pools_) {
       std::ignore = pool.workers_.release();
       pool.workers_ = std::make_unique<Workers>(threads);
     }
   }
 
-  std::mutex mutex_;
+  Mutex mutex_;
   std::map<int, ThreadPool> pools_;
 };
 
@@ -250,14 +259,37 @@ ThreadPool::ThreadPool(int threads)
 
 ThreadPool::~ThreadPool() = default;
 
-void ThreadPool::share(int64_t tasks, const void* context, Task task) {
-  if (is_in_job) {
+ThreadPool::Overhead ThreadPool::share(int64_t tasks, const void* context, Task task) {
+  if (role.is_in_job) {
     for (int64_t index = 0; index < tasks; ++index) task(context, index, 0);
-    return;
+    return {};
   }
-  is_in_job = true;
-  workers_->run(tasks, context, task);
-  is_in_job = false;
+  const Caller caller(*this);
+  const DelayFork for_the_workers;
+  Overhead overhead;
+  role.is_in_job = true;
+  if (role.observer == nullptr) [[likely]] {
+    overhead = workers_->run(tasks, context, task);
+  } else {
+    role.observer->run(tasks, [&](int64_t index) { task(context, index, 0); });
+  }
+  role.is_in_job = false;
+  return overhead;
 }
+
+ThreadPool::Caller::Caller(ThreadPool& pool) {
+  if (pool.threads_ == 1 || std::exchange(role.is_caller, true)) return;
+  workers_ = pool.workers_.get();
+  workers_->callers.enter();
+}
+
+ThreadPool::Caller::~Caller() {
+  if (workers_ == nullptr) return;
+  workers_->callers.leave();
+  role.is_caller = false;
+}
+
+JobObserver::JobObserver() { role.observer = this; }
+JobObserver::~JobObserver() { role.observer = nullptr; }
 
 }  // namespace rillet

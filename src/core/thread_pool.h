@@ -2,13 +2,36 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <memory>
 
 namespace rillet {
 
 /// Shares numbered tasks between the calling thread and workers that start on first use.
 class ThreadPool {
+  class Workers;
+
  public:
+  /// While it lives, this thread counts as a caller that needs its core, with or without a job.
+  class Caller {
+   public:
+    explicit Caller(ThreadPool& pool);
+    Caller(const Caller&) = delete;
+    Caller& operator=(const Caller&) = delete;
+    ~Caller();
+
+   private:
+    Workers* workers_ = nullptr;  // Null if the thread is counted already.
+  };
+
+  /// What sharing out a job took.
+  struct Overhead {
+    /// The threads that were offered work, the caller among them.
+    int64_t width = 1;
+    /// The attempts to claim a task that found none left.
+    int64_t idle_claims = 0;
+  };
+
   /// The process-wide pool of this size, counting the caller. 0 means one for each usable core.
   static ThreadPool& shared(int threads);
 
@@ -23,12 +46,12 @@ class ThreadPool {
   /// their data in its cache, and then helps with the others. Calls that overlap get equal parts
   /// of the threads, and in a nested one the caller does everything. `body` must not throw.
   template <class Body>
-  void run(int64_t tasks, const Body& body) {
+  Overhead run(int64_t tasks, const Body& body) {
     if (tasks <= 1 || threads_ == 1) {
       for (int64_t task = 0; task < tasks; ++task) body(task, 0);
-      return;
+      return {};
     }
-    share(tasks, &body, [](const void* context, int64_t task, int thread) {
+    return share(tasks, &body, [](const void* context, int64_t task, int thread) {
       (*static_cast<const Body*>(context))(task, thread);
     });
   }
@@ -43,13 +66,23 @@ class ThreadPool {
 
  private:
   using Task = void (*)(const void* context, int64_t task, int thread);
-  class Workers;
   class Registry;
 
-  void share(int64_t tasks, const void* context, Task task);
+  Overhead share(int64_t tasks, const void* context, Task task);
 
   int threads_;
   std::unique_ptr<Workers> workers_;
+};
+
+/// While it lives, it runs this thread's jobs in place of any pool, to see how work is split.
+class JobObserver {
+ public:
+  JobObserver();
+  JobObserver(const JobObserver&) = delete;
+  JobObserver& operator=(const JobObserver&) = delete;
+  virtual ~JobObserver();
+
+  virtual void run(int64_t tasks, const std::function<void(int64_t task)>& body) = 0;
 };
 
 }  // namespace rillet

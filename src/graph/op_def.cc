@@ -2,10 +2,9 @@
 
 #include <algorithm>
 #include <memory>
-#include <mutex>
-#include <shared_mutex>
 #include <unordered_map>
 
+#include "core/mutex.h"
 #include "graph/signature.h"
 #include "rillet/operation.h"
 
@@ -13,7 +12,7 @@ namespace rillet {
 namespace {
 
 struct Table {
-  std::shared_mutex mutex;
+  SharedMutex mutex;
   std::unordered_map<std::string_view, std::unique_ptr<const OpDef>> ops;
 };
 
@@ -34,6 +33,7 @@ Table* make_table() {
 
 Table& table() {
   if (filling != nullptr) return *filling;
+  const DelayFork until_filled;
   static Table* const instance = make_table();  // Never destroyed: static graphs point into it.
   return *instance;
 }

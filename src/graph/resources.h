@@ -3,11 +3,11 @@
 
 #include <atomic>
 #include <functional>
-#include <mutex>
 #include <string>
 #include <unordered_map>
 
 #include "core/array.h"
+#include "core/mutex.h"
 
 namespace rillet {
 
@@ -33,7 +33,7 @@ class VariableState : public HostObject {
   void assign(Array value);
 
   /// A plan that updates the variable holds this from its read to its write.
-  std::mutex& mutex() const { return mutex_; }
+  Mutex& mutex() const { return mutex_; }
   /// With `mutex` held: the value, which is undefined until the first assignment.
   const Array& locked_value() const { return value_; }
   void locked_assign(Array value);
@@ -52,7 +52,7 @@ class VariableState : public HostObject {
  private:
   std::string name_;
   Type declared_;
-  mutable std::mutex mutex_;
+  mutable Mutex mutex_;
   Array value_;
 };
 
@@ -67,7 +67,7 @@ class ResourceStore {
   Handle named_by(const Node& node);
 
  private:
-  std::mutex mutex_;
+  Mutex mutex_;
   std::unordered_map<std::string, Handle> resources_;
 };
 

@@ -3,10 +3,10 @@
 
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <vector>
 
+#include "core/mutex.h"
 #include "graph/node.h"
 
 namespace rillet {
@@ -35,7 +35,7 @@ class FunctionDef {
 
  private:
   std::string name_;
-  mutable std::mutex mutex_;
+  mutable Mutex mutex_;
   mutable std::function<Subgraph()> load_;
   mutable Subgraph body_;
 };

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <atomic>
-#include <mutex>
 #include <optional>
 
+#include "core/mutex.h"
 #include "core/names.h"
 #include "graph/rewrite.h"
 #include "models/derived_model.h"
@@ -76,7 +76,7 @@ class Model::Impl {
 
   formats::LoadedModel loaded_;
   std::map<const Signature*, LazyFunction> functions_;
-  std::mutex mutex_;
+  Mutex mutex_;
 };
 
 NamedTensors Model::call(std::string_view signature_key, const NamedTensors& inputs) const {

@@ -1,9 +1,9 @@
 #include "models/saved_functions.h"
 
 #include <algorithm>
-#include <mutex>
 #include <set>
 
+#include "core/mutex.h"
 #include "models/derived_model.h"
 #include "models/saved_traces.h"
 #include "runtime/devices.h"
@@ -100,7 +100,7 @@ class SavedFunction final : public Function::Impl {
   std::string path_;
   std::vector<SavedTrace> traces_;
   Session session_;
-  std::mutex mutex_;
+  Mutex mutex_;
   std::map<Choice, std::shared_ptr<const ConcreteFunction>> compiled_;
 };
 

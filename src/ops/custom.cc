@@ -1,8 +1,8 @@
 // Ops that users register.
-#include <mutex>
 #include <set>
 
 #include "core/exceptions.h"
+#include "core/mutex.h"
 #include "core/system.h"
 #include "ops/support/common.h"
 #include "rillet/custom_op.h"
@@ -163,7 +163,7 @@ void register_op(const CustomOp& op) {
 }
 
 void load_plugin(const std::string& path) {
-  static std::mutex mutex;
+  static Mutex mutex;
   static std::set<void*> loaded;
   void* const entry = system::load_symbol(path, "rillet_register_ops");
   const std::lock_guard lock(mutex);

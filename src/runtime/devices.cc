@@ -2,12 +2,12 @@
 
 #include <atomic>
 #include <list>
-#include <mutex>
 
 #include "backends/cpu/target.h"
 #include "backends/cuda/gpu.h"
 #include "backends/cuda/target.h"
 #include "backends/reference/target.h"
+#include "core/mutex.h"
 #include "core/system.h"
 #include "rillet/devices.h"
 
@@ -28,7 +28,7 @@ std::atomic<const compiler::Device*>& current_default() {
 }  // namespace
 
 const compiler::Device& device_for(const RuntimeOptions& options) {
-  static std::mutex mutex;
+  static Mutex mutex;
   // Never destroyed, because compiled programs refer to them.
   static auto* const devices = new std::list<compiler::Device>;
   const std::lock_guard lock(mutex);

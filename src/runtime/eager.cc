@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/hash.h"
+#include "core/mutex.h"
 #include "graph/handles.h"
 #include "runtime/build_state.h"
 #include "runtime/devices.h"
@@ -64,7 +65,7 @@ class EagerCache {
  private:
   static constexpr size_t kCapacity = 4096;
 
-  std::mutex mutex_;
+  Mutex mutex_;
   std::unordered_multimap<uint64_t, std::shared_ptr<const CachedOp>> entries_;
   std::shared_ptr<ResourceStore> resources_ = std::make_shared<ResourceStore>();
 };

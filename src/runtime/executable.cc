@@ -6,6 +6,7 @@
 #include "core/exceptions.h"
 #include "core/limits.h"
 #include "core/memory_budget.h"
+#include "core/parallel.h"
 #include "graph/op_def.h"
 #include "runtime/devices.h"
 #include "runtime/lowering/specializer.h"
@@ -36,7 +37,7 @@ Subgraph flatten_within_budget(const Subgraph& subgraph, ResourceStore& resource
 struct Executable::Site {
   explicit Site(std::vector<Slot> key_slots) : segments(std::move(key_slots)) {}
 
-  SegmentCache segments;
+  SiteSegments segments;
   std::atomic<int64_t> misses = 0;
   // For running the node there as a host kernel. An output that nobody reads has no slot.
   std::vector<Read> inputs;
@@ -135,25 +136,26 @@ int Executable::segment_limit(int position, bool keeps_missing) const {
   return position + 1;
 }
 
+Segment Executable::compile(int position, Site& site, const Frame& frame) const {
+  const Node& first = *schedule_.nodes[position].node;
+  const compiler::Device& device = chosen_device(first.choice, device_);
+  ProfiledWork compilation(first);
+  constexpr int64_t kToleratedMisses = 4;
+  const bool keeps_missing = ++site.misses > kToleratedMisses;
+  Segment segment =
+      specialize(schedule_, position, segment_limit(position, keeps_missing), frame, slots_, *this,
+                 device, keeps_missing ? LoweringScope::Mode::sparing : LoweringScope::Mode::usual);
+  compilation.finish({});
+  if (device.options.log_placement && segment.program != nullptr)
+    log_placement(segment.program->plan(), schedule_, device);
+  return segment;
+}
+
 int Executable::run_segment(int position, Site& site, Frame& frame) const {
   try {
     const int end = site.segments.try_run(frame);
     if (end >= 0) return end;
-    // It takes a second turn only if another thread has just given a variable a new shape.
-    const compiler::Device& device = chosen_device(schedule_.nodes[position].node->choice, device_);
-    while (true) {
-      ProfiledWork compilation(*schedule_.nodes[position].node);
-      constexpr int64_t kToleratedMisses = 4;
-      const bool keeps_missing = ++site.misses > kToleratedMisses;
-      const auto segment = std::make_shared<const Segment>(specialize(
-          schedule_, position, segment_limit(position, keeps_missing), frame, slots_, *this, device,
-          keeps_missing ? LoweringScope::Mode::sparing : LoweringScope::Mode::usual));
-      compilation.finish({});
-      if (device.options.log_placement && segment->program != nullptr)
-        log_placement(segment->program->plan(), schedule_, device);
-      site.segments.insert(frame, segment);
-      if (segment->try_run(frame)) return segment->end;
-    }
+    return site.segments.compile_and_run(frame, [&] { return compile(position, site, frame); });
   } catch (const compiler::StepError& error) {
     rethrow_at(schedule_.node_at(error.origin() < 0 ? position : error.origin()), error);
   } catch (...) {
@@ -174,6 +176,7 @@ void Executable::run_on_host(int position, const Site& site, Frame& frame) const
   std::vector<Array> outputs;
   try {
     ProfiledWork work(node, inputs);
+    const PoolScope threads(*device_.pool);
     outputs = run_host_kernel(node, std::move(inputs), *this);
     work.finish(outputs);
   } catch (...) {

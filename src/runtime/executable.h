@@ -3,11 +3,11 @@
 #include <atomic>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <vector>
 
+#include "core/mutex.h"
 #include "runtime/host_execution.h"
-#include "runtime/segment_cache.h"
+#include "runtime/plan_cache.h"
 
 namespace rillet {
 
@@ -50,6 +50,7 @@ class Executable final : private HostEnvironment {
   std::vector<Read> reads_of(const std::vector<TensorId>& ids, int position) const;
   Site& site_at(int position) const;
   int segment_limit(int position, bool keeps_missing) const;
+  Segment compile(int position, Site& site, const Frame& frame) const;
   int run_segment(int position, Site& site, Frame& frame) const;
   void run_on_host(int position, const Site& site, Frame& frame) const;
 
@@ -66,7 +67,7 @@ class Executable final : private HostEnvironment {
   mutable SlotMap slots_;
   std::vector<Read> results_;
 
-  mutable std::mutex mutex_;
+  mutable Mutex mutex_;
   /// What has been prepared at each position where some run has started a step.
   mutable std::vector<std::atomic<Site*>> sites_;
   mutable std::vector<std::unique_ptr<Site>> owned_sites_;

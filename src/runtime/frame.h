@@ -1,10 +1,10 @@
 #pragma once
 
 #include <algorithm>
-#include <mutex>
 #include <utility>
 #include <vector>
 
+#include "core/mutex.h"
 #include "core/spare.h"
 #include "runtime/schedule.h"
 
@@ -29,7 +29,7 @@ class SlotMap {
   }
 
  private:
-  std::mutex mutex_;
+  Mutex mutex_;
   std::vector<Slot> slots_;
   Slot count_ = 0;
 };

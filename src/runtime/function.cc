@@ -2,6 +2,7 @@
 #include <list>
 
 #include "core/memory_budget.h"
+#include "core/mutex.h"
 #include "graph/handles.h"
 #include "runtime/build_state.h"
 #include "runtime/devices.h"
@@ -77,7 +78,7 @@ class TracedFunction final : public Function::Impl {
   };
 
   Entry trace(const std::vector<Tensor>& arguments) {
-    require(!is_tracing_, "a traced function cannot call itself: use while_loop");
+    require(tracing_in_ != fork_generation, "a traced function cannot call itself: use while_loop");
     Entry entry;
     for (const TensorSpec& spec : options_.input_signature)
       entry.parameters.push_back({{spec.dtype, spec.shape}});
@@ -101,17 +102,18 @@ class TracedFunction final : public Function::Impl {
     std::vector<Tensor> parameters;
     parameters.reserve(infos.size());
     for (const TensorInfo& info : infos) parameters.push_back(trace.parameter(info));
-    is_tracing_ = true;
-    const std::unique_ptr<bool, void (*)(bool*)> reset(&is_tracing_,
-                                                       [](bool* flag) { *flag = false; });
+    tracing_in_ = fork_generation;
+    const std::unique_ptr<uint32_t, void (*)(uint32_t*)> reset(&tracing_in_,
+                                                               [](uint32_t* it) { *it = 0; });
+    const AllowFork users_code;
     return trace.finish(body_(parameters));
   }
 
   Function::Body body_;
   FunctionOptions options_;
   std::shared_ptr<ResourceStore> resources_ = std::make_shared<ResourceStore>();
-  std::recursive_mutex mutex_;
-  bool is_tracing_ = false;
+  RecursiveMutex mutex_;
+  uint32_t tracing_in_ = 0;  // The fork generation in which the body is being traced, if any.
   std::list<Entry> traces_;  // The most recently used comes first.
 };
 

@@ -2,11 +2,11 @@
 
 #include <atomic>
 #include <map>
-#include <mutex>
 #include <random>
 #include <utility>
 
 #include "core/fingerprints.h"
+#include "core/mutex.h"
 #include "core/system.h"
 #include "runtime/build_state.h"
 
@@ -136,8 +136,8 @@ struct ProcessSeeds {
   std::atomic<uint64_t> readers = 0;
   std::atomic<int64_t> epoch = 0;
 
-  std::mutex mutex = {};
-  uint64_t forks = 0;
+  Mutex mutex = {};
+  std::atomic<uint64_t> forks = 0;
   std::optional<int64_t> global = {};
   EagerSeeds eager = EagerSeeds();
   NodeNumbers nodes = {};
@@ -150,16 +150,11 @@ ProcessSeeds& process_seeds() {
 
 // Without a global seed, each child gets a sequence of its own.
 ProcessSeeds::ProcessSeeds() {
-  const auto before = [] {
-    process_seeds().mutex.lock();
-    ++process_seeds().forks;
-  };
   const auto in_child = [] {
     ProcessSeeds& seeds = process_seeds();
-    const std::lock_guard lock(seeds.mutex, std::adopt_lock);
     if (!seeds.global) seeds.origin = split_mix(~seeds.origin, seeds.forks);
   };
-  system::at_fork({before, [] { process_seeds().mutex.unlock(); }, in_child});
+  system::at_fork({.before = [] { ++process_seeds().forks; }, .in_child = in_child});
 }
 
 thread_local ElementScope* current_element = nullptr;

@@ -4,9 +4,9 @@
 #include <array>
 #include <atomic>
 #include <map>
-#include <mutex>
 
 #include "core/fingerprints.h"
+#include "core/mutex.h"
 #include "runtime/random_seeds.h"
 
 namespace rillet {
@@ -137,7 +137,7 @@ class SeededStreams {
 
   std::atomic<int64_t> clock_ = 0;
   std::atomic<int64_t> restores_ = 0;
-  std::mutex mutex_;
+  Mutex mutex_;
   std::map<const VariableState*, std::shared_ptr<SeededStream>> streams_;
   size_t prune_at_ = 0;
   std::optional<std::vector<SavedStream>> restored_;

@@ -2,9 +2,9 @@
 
 #include <map>
 #include <memory>
-#include <mutex>
 #include <vector>
 
+#include "core/mutex.h"
 #include "runtime/backprop.h"
 #include "runtime/executable.h"
 
@@ -52,7 +52,7 @@ class RecordedCall : public std::enable_shared_from_this<RecordedCall> {
   std::vector<Tensor> constants_;
   /// Also gives the outputs of the unrepeatable nodes.
   Executable forward_;
-  mutable std::mutex mutex_;
+  mutable Mutex mutex_;
   mutable std::map<std::string, std::shared_ptr<const Backward>> backwards_;
 };
 

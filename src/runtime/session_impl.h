@@ -1,10 +1,10 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <string>
 #include <unordered_map>
 
+#include "core/mutex.h"
 #include "graph/resources.h"
 #include "rillet/session.h"
 
@@ -15,7 +15,7 @@ struct Session::Impl {
   RuntimeOptions options;
   std::shared_ptr<ResourceStore> resources = std::make_shared<ResourceStore>();
 
-  std::mutex mutex = {};
+  Mutex mutex = {};
   /// By the names of their fetches, feeds and targets.
   std::unordered_map<std::string, Function> callables = {};
 };

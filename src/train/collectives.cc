@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <future>
-#include <mutex>
 #include <utility>
 
 #include "backends/cuda/gpu.h"
+#include "core/mutex.h"
 #include "core/system.h"
 #include "graph/handles.h"
 #include "rillet/array.h"
@@ -23,7 +23,7 @@ constexpr size_t kMostBytesAtOnce = size_t{1} << 30;
 
 struct Job {
   Transport* transport = nullptr;  // Null if this process is alone.
-  std::mutex mutex;
+  Mutex mutex;
   std::shared_future<void> last_exchange;
 };
 

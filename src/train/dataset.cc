@@ -2,12 +2,11 @@
 #include "train/dataset.h"
 
 #include <algorithm>
-#include <condition_variable>
 #include <deque>
-#include <mutex>
 #include <random>
 #include <thread>
 
+#include "core/mutex.h"
 #include "graph/handles.h"
 #include "rillet/graph.h"
 #include "runtime/random_seeds.h"
@@ -71,16 +70,26 @@ class Prefetcher {
   Prefetcher(ElementStream source, int64_t capacity)
       : source_(std::move(source)),
         capacity_(capacity),
-        thread_([this](const std::stop_token& stop) { produce(stop); }) {}
+        thread_(std::make_unique<std::jthread>(
+            [this](const std::stop_token& stop) { produce(stop); })) {}
+  Prefetcher(const Prefetcher&) = delete;
+  Prefetcher& operator=(const Prefetcher&) = delete;
+  ~Prefetcher() {
+    if (generation_ != fork_generation) std::ignore = thread_.release();  // It cannot be joined.
+  }
 
   LazyElement next() {
+    if (generation_ != fork_generation) {
+      fail(ErrorCode::failed_precondition,
+           "this reader prefetches on a thread of the parent process: open a new one after a fork");
+    }
     std::unique_lock lock(mutex_);
-    changed_.wait(lock, [&] { return !queue_.empty() || ended_; });
+    changed_->wait(lock, [&] { return !queue_.empty() || ended_; });
     if (queue_.empty() && error_) std::rethrow_exception(error_);
     if (queue_.empty()) return nullptr;
     LazyElement element = std::move(queue_.front());
     queue_.pop_front();
-    changed_.notify_all();
+    changed_->notify_all();
     return element;
   }
 
@@ -92,8 +101,8 @@ class Prefetcher {
         LazyElement computed = ready(element());
         std::unique_lock lock(mutex_);
         queue_.push_back(std::move(computed));
-        changed_.notify_all();
-        changed_.wait(lock, stop, [&] { return std::ssize(queue_) < capacity_; });
+        changed_->notify_all();
+        changed_->wait(lock, stop, [&] { return std::ssize(queue_) < capacity_; });
         if (stop.stop_requested()) return;
       }
     } catch (...) {
@@ -102,17 +111,18 @@ class Prefetcher {
     const std::lock_guard lock(mutex_);
     error_ = error;
     ended_ = true;
-    changed_.notify_all();
+    changed_->notify_all();
   }
 
   ElementStream source_;
   int64_t capacity_;
-  std::mutex mutex_;
-  std::condition_variable_any changed_;
+  Mutex mutex_;
+  Condition changed_;
   std::deque<LazyElement> queue_;
   std::exception_ptr error_;
   bool ended_ = false;
-  std::jthread thread_;  // Last, so that it stops before the rest is destroyed.
+  uint32_t generation_ = fork_generation;
+  std::unique_ptr<std::jthread> thread_;  // Last, so that it stops before the rest is destroyed.
 };
 
 /// Cuts `source` into groups of `size`, and makes an element of each that has at least `least`.

@@ -1,9 +1,9 @@
 #include "rillet/layer.h"
 
-#include <mutex>
 #include <optional>
 
 #include "core/check.h"
+#include "core/mutex.h"
 #include "core/unique_names.h"
 #include "rillet/graph.h"
 #include "train/variables.h"
@@ -101,7 +101,7 @@ void Layer::Definition::note_frozen(bool frozen) {
 
 struct Layer::State {
   std::shared_ptr<Definition> definition;
-  std::mutex mutex;
+  Mutex mutex;
   bool built = false;
 };
 

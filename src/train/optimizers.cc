@@ -1,10 +1,10 @@
 // What all optimisers share: state, clipping and the order of a step.
 #include "rillet/optimizers.h"
 
-#include <mutex>
 #include <unordered_map>
 
 #include "core/array.h"
+#include "core/mutex.h"
 #include "core/unique_names.h"
 #include "rillet/array.h"
 #include "rillet/fills.h"
@@ -107,7 +107,7 @@ struct Optimizer::State {
   LearningRate learning_rate;
   OptimizerOptions options;
   Variable step = step_counter(options.step);
-  std::mutex mutex = {};
+  Mutex mutex = {};
   std::vector<std::pair<Variable, std::vector<Variable>>> slots = {};
   std::unordered_map<const void*, size_t> places = {};  // Of each variable, in `slots`.
   UniqueNames prefixes = {};

@@ -1,9 +1,9 @@
 #include "rillet/variable_scope.h"
 
 #include <map>
-#include <mutex>
 #include <utility>
 
+#include "core/mutex.h"
 #include "core/names.h"
 #include "train/variables.h"
 
@@ -27,7 +27,7 @@ std::string path_of(std::string_view name) {
 
 struct VariableStore::State {
   // Recursive, since an initialiser may ask for another variable.
-  std::recursive_mutex mutex;
+  RecursiveMutex mutex;
   std::vector<Variable> in_order;
   std::map<std::string, Variable, std::less<>> by_name;
   std::map<std::string, VariableSet, std::less<>> collections;

@@ -1,14 +1,14 @@
 #include <gtest/gtest.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include <array>
 #include <atomic>
 #include <chrono>
+#include <future>
 #include <thread>
 #include <vector>
 
 #include "core/cgroup.h"
+#include "core/in_child.h"
 #include "core/thread_pool.h"
 #include "formats/test_files.h"
 
@@ -69,15 +69,46 @@ TEST(ThreadPool, GivesTwoCallersWorkersAtOnce) {
   EXPECT_TRUE(tasks_meet(pool, arrived, 4));
 }
 
+#ifndef RILLET_THREAD_SANITIZER  // It allows a child no threads.
 TEST(ThreadPool, HasWorkersInAForkedChild) {
   ThreadPool& pool = ThreadPool::shared(11);  // Of a size that no other test has callers for.
   ASSERT_TRUE(two_tasks_meet(pool));
-  const pid_t child = fork();
-  if (child == 0) _exit(two_tasks_meet(pool) ? 0 : 1);
-  int status = -1;
-  waitpid(child, &status, 0);
-  EXPECT_EQ(status, 0);
+  EXPECT_TRUE(holds_in_child([&] { return two_tasks_meet(pool); }));
   EXPECT_TRUE(two_tasks_meet(pool));
+}
+#endif
+
+TEST(ThreadPool, HasAnOverheadThatIsLinearInTheWidthOfAJob) {
+  for (const int threads : {2, 8, 64}) {
+    ThreadPool pool(threads);
+    for (const int64_t tasks : {2, 5, 64, 1000}) {
+      const auto [width, idle_claims] = pool.run(tasks, [](int64_t /*task*/, int /*thread*/) {
+        std::this_thread::sleep_for(std::chrono::microseconds(100));
+      });
+      EXPECT_EQ(width, std::min<int64_t>(tasks, threads));
+      // The caller ends each share, and a worker its own, those that it helped with, and one more.
+      EXPECT_LE(idle_claims, 3 * width + tasks) << threads << " threads";
+    }
+  }
+}
+
+TEST(ThreadPool, LeavesACoreToACallerWithoutAJob) {
+  ThreadPool pool(4);
+  const auto width = [&] { return pool.run(8, [](int64_t /*task*/, int /*thread*/) {}).width; };
+  EXPECT_EQ(width(), 4);
+  const ThreadPool::Caller computing_alone(pool);
+  EXPECT_EQ(std::async(std::launch::async, width).get(), 2);
+}
+
+TEST(ThreadPool, UsesNoProcessorWhenIdle) {
+  ThreadPool pool(4);
+  ASSERT_TRUE(two_tasks_meet(pool));
+  const auto is_idle = [] {
+    const std::clock_t before = std::clock();
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+    return std::clock() - before < CLOCKS_PER_SEC / 200;
+  };
+  EXPECT_TRUE(is_idle() || is_idle() || is_idle() || is_idle());
 }
 
 TEST(Cgroup, GivesTheTightestQuotaAboveTheProcess) {

@@ -1,21 +1,26 @@
 #!/bin/bash
-# Checks that a library is small once stripped, and that it exports Rillet's own symbols alone.
+# Checks that libraries are small once stripped, that they export Rillet's own symbols alone, and
+# that the only C++ symbols they import are the standard library's.
 #
-#     check_library.sh build/lib/librillet.so
+#     check_library.sh LIBRARY...
 set -euo pipefail
-library=$1
-
 stripped=$(mktemp)
 trap 'rm "$stripped"' EXIT
-strip -o "$stripped" "$library"
-bytes=$(stat --format %s "$stripped")
-symbols=$(nm --dynamic --defined-only --just-symbols "$stripped")
-echo "$bytes bytes, $(wc -l <<<"$symbols") exported symbols"
 
-# Those outside the namespace, and those whose signatures name another library's types.
-foreign=$(
-  grep -Ev '^_Z(N[KRO]*|T[ISV]N)6rillet' <<<"$symbols" | c++filt
-  c++filt <<<"$symbols" | grep -E '\b(fmt|google|Eigen|hwy|re2|r123|snappy)::' || true
-)
-[ -z "$foreign" ] || { echo "These must not be exported:"$'\n'"$foreign"; exit 1; }
-[ "$bytes" -lt 20000000 ] || { echo "The library must stay under 20 MB."; exit 1; }
+own='^(_Z(N[KRO]*|T[ISV]N)6rillet|TFE?_|_ZN10tensorflow[0-9]+TFE_.*DL|(RILLET_[0-9.]+|VERS_1.0|tensorflow)$)'
+for library in "$@"; do
+  strip -o "$stripped" "$library"
+  bytes=$(stat --format %s "$stripped")
+  exported=$(nm --dynamic --defined-only --just-symbols --without-symbol-versions "$stripped")
+  echo "$(basename "$library"): $bytes bytes, $(wc -l <<<"$exported") exported symbols"
+
+  foreign=$(
+    set +e
+    grep -Ev "$own" <<<"$exported" | c++filt
+    c++filt <<<"$exported" | grep -E '\b(fmt|google|Eigen|hwy|re2|r123|snappy|ducc0)::'
+    nm --dynamic --undefined-only --just-symbols "$stripped" | grep '^_Z' | grep -Ev '@(GLIBCXX|CXXABI)_' | c++filt
+    true
+  )
+  [ -z "$foreign" ] || { echo "These must be neither exported nor imported:"$'\n'"$foreign"; exit 1; }
+  [ "$bytes" -lt 20000000 ] || { echo "The library must stay under 20 MB."; exit 1; }
+done

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <map>
-#include <mutex>
 #include <set>
 #include <span>
 
 #include "backends/cuda/driver.h"
+#include "core/mutex.h"
 
 namespace rillet::cuda {
 
@@ -38,7 +38,7 @@ class BlockPool {
 
   Driver& driver_;
   size_t most_idle_bytes_;
-  std::mutex mutex_;
+  Mutex mutex_;
   std::map<size_t, Shelf> shelves_;
   size_t idle_bytes_ = 0;
   size_t held_bytes_ = 0;

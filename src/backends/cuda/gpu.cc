@@ -64,7 +64,7 @@ int Gpu::choose(std::optional<int> number) {
 }
 
 Gpu& Gpu::get(int number) {
-  static std::mutex mutex;
+  static Mutex mutex;
   // Never destroyed, because tensors in static storage may outlive them.
   static auto* const opened = new std::map<int, Gpu*>;
   const std::lock_guard lock(mutex);

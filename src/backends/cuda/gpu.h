@@ -1,13 +1,13 @@
 #pragma once
 
 #include <atomic>
-#include <mutex>
 #include <optional>
 #include <unordered_map>
 
 #include "backends/cuda/block_pool.h"
 #include "backends/cuda/driver.h"
 #include "compiler/accelerator.h"
+#include "core/mutex.h"
 
 namespace rillet::cuda {
 
@@ -55,7 +55,7 @@ class Gpu final : public compiler::Accelerator {
   Driver& driver_;
   BlockPool pool_;
   Counts counts_;
-  std::mutex mutex_;
+  Mutex mutex_;
   std::unordered_map<std::string, std::weak_ptr<const void>> shared_;
 };
 

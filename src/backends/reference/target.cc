@@ -3,6 +3,7 @@
 #include <array>
 
 #include "compiler/loops/steps.h"
+#include "core/parallel.h"
 #include "evaluator/evaluate.h"
 
 namespace rillet::reference {
@@ -35,6 +36,7 @@ class ReferenceKernel : public Kernel {
       inputs[i] = Array::wrap(input_types_[i], arguments.inputs[i]);
     for (size_t i = 0; i < outputs.size(); ++i)
       outputs[i] = Array::wrap(output_types_[i], arguments.outputs[i]);
+    const PoolScope threads(arguments.pool);
     evaluate(instruction_, inputs, outputs);
   }
 

@@ -3,9 +3,9 @@
 
 #include <cerrno>
 #include <deque>
-#include <mutex>
 
 #include "core/limits.h"
+#include "core/mutex.h"
 #include "core/names.h"
 #include "formats/bytes.h"
 #include "formats/data/npy.h"
@@ -223,7 +223,7 @@ struct NpzArchive::Impl {
   explicit Impl(InputFile file) : members(std::move(file)) {}
 
   NpzMembers members;
-  mutable std::mutex mutex;  // libzip reads one member at a time.
+  mutable Mutex mutex;  // libzip reads one member at a time.
 };
 
 NpzArchive::NpzArchive(const std::string& path)

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <charconv>
-#include <mutex>
 #include <unordered_map>
 
 #include "core/evictable.h"
+#include "core/mutex.h"
 #include "core/names.h"
 #include "formats/tensorflow/custom_gradient_form.h"
 #include "formats/tensorflow/model_files.h"
@@ -118,7 +118,7 @@ class Library : public std::enable_shared_from_this<Library> {
   std::unordered_map<std::string_view, Entry> functions_;
   std::unordered_map<std::string, std::string> gradients_;
   std::unordered_map<const proto::Tensor*, Tensor> weights_;
-  std::mutex mutex_;
+  Mutex mutex_;
 };
 
 namespace {

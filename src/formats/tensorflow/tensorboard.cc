@@ -5,10 +5,10 @@
 #include <chrono>
 #include <cmath>
 #include <fstream>
-#include <mutex>
 #include <random>
 #include <system_error>
 
+#include "core/mutex.h"
 #include "formats/data/records.h"
 #include "formats/tensorflow/graph_writer.h"
 #include "formats/tensorflow/proto/event.pb.h"
@@ -55,7 +55,7 @@ void count(std::span<const double> values, proto::Summary::Histogram& histogram)
 struct EventWriter::Impl {
   std::string path;
   std::ofstream file;
-  std::mutex mutex;
+  Mutex mutex;
 
   void write(proto::Event& event) {
     event.set_wall_time(seconds_since_1970());

@@ -151,16 +151,16 @@ void bound_shape(Inference& op) {
 
 template <class T>
 Ints search_rows(const Array& sorted, const Array& values, bool upper) {
-  Ints places;
+  Ints places(values.size());
   const std::span<const T> all = values.data<T>();
   const int64_t length = sorted.shape()[1];
-  for (int64_t i = 0; i < values.size(); ++i) {
+  parallel_for(values.size(), ItemCost(40), [&](int64_t i) {
     const T* row = sorted.data<T>().data() + i / values.shape()[1] * length;
     const T* place = std::partition_point(row, row + length, [&](const T& element) {
       return upper ? !(all[i] < element) : element < all[i];
     });
-    places.push_back(place - row);
-  }
+    places[i] = place - row;
+  });
   return places;
 }
 

@@ -8,13 +8,13 @@ namespace rillet::ops {
 namespace {
 
 /// False if the patience runs out, or the run is to stop.
-bool wait(std::condition_variable& changed, std::unique_lock<std::mutex>& lock,
-          std::chrono::milliseconds patience, const std::function<bool()>& is_ready) {
+bool wait(Condition& changed, std::unique_lock<Mutex>& lock, std::chrono::milliseconds patience,
+          const std::function<bool()>& is_ready) {
   constexpr std::chrono::milliseconds kSlice(10);
   const StopScope* const stop = current_stop_scope();
-  if (stop == nullptr) return changed.wait_for(lock, patience, is_ready);
+  if (stop == nullptr) return changed->wait_for(lock, patience, is_ready);
   for (; patience.count() > 0 && !stop->should_stop(); patience -= kSlice) {
-    if (changed.wait_for(lock, std::min(patience, kSlice), is_ready)) return true;
+    if (changed->wait_for(lock, std::min(patience, kSlice), is_ready)) return true;
   }
   return is_ready();
 }
@@ -30,10 +30,10 @@ void Queue::push(std::vector<Element> elements, std::chrono::milliseconds patien
   auto next = elements.begin();
   while (next != elements.end() && wait(changed_, lock, patience, can_go_on) && !cancelled_) {
     elements_.push_back(std::move(*next++));
-    changed_.notify_all();
+    changed_->notify_all();
   }
   --active_pushes_;
-  changed_.notify_all();
+  changed_->notify_all();
   if (next == elements.end()) return;
   if (cancelled_) fail(ErrorCode::cancelled, "the queue was closed while it was full");
   check_stop();
@@ -42,14 +42,14 @@ void Queue::push(std::vector<Element> elements, std::chrono::milliseconds patien
 
 std::vector<Queue::Element> Queue::pop(int64_t count, bool allow_fewer,
                                        std::chrono::milliseconds patience) {
-  const std::scoped_lock only_consumer(consumer_mutex_);
+  const std::scoped_lock only_consumer(consumer_mutex_.get());
   std::unique_lock lock(mutex_);
   const auto has_one = [&] { return elements_.size() > (closed_ ? 0 : options_.reserve); };
   std::vector<Element> taken;
   while (std::ssize(taken) < count &&
          wait(changed_, lock, patience, [&] { return has_one() || is_finished(); }) && has_one()) {
     taken.push_back(take_one());
-    changed_.notify_all();
+    changed_->notify_all();
   }
   if (std::ssize(taken) == count || (allow_fewer && is_finished() && !taken.empty())) return taken;
 
@@ -69,7 +69,7 @@ void Queue::close(bool cancel_waiting_pushes) {
   const std::scoped_lock lock(mutex_);
   closed_ = true;
   cancelled_ = cancelled_ || cancel_waiting_pushes;
-  changed_.notify_all();
+  changed_->notify_all();
 }
 
 bool Queue::is_closed() const {

@@ -2,13 +2,12 @@
 #pragma once
 
 #include <chrono>
-#include <condition_variable>
 #include <deque>
 #include <functional>
-#include <mutex>
 #include <vector>
 
 #include "core/array.h"
+#include "core/mutex.h"
 
 namespace rillet::ops {
 
@@ -54,9 +53,10 @@ class Queue : public HostObject {
   bool is_finished() const { return closed_ && active_pushes_ == 0; }
 
   Options options_;
-  std::mutex consumer_mutex_;  // A batch is not mixed with another consumer's.
-  mutable std::mutex mutex_;
-  std::condition_variable changed_;
+  // A batch is not mixed with another consumer's. It is held while waiting, so it delays no fork.
+  PerProcess<std::mutex> consumer_mutex_;
+  mutable Mutex mutex_;
+  Condition changed_;
   std::deque<Element> elements_;
   int active_pushes_ = 0;
   bool closed_ = false;

@@ -1,4 +1,5 @@
 // TensorFlow 1's readers, which take file names from a queue and give the files' records.
+#include "core/mutex.h"
 #include "formats/data/records.h"
 #include "formats/tensorflow/model_files.h"
 #include "ops/data/old_handles.h"
@@ -70,7 +71,7 @@ class Reader : public HostObject {
 
   Open open_;
   bool many_records_;
-  std::mutex mutex_;
+  Mutex mutex_;
   std::string path_;
   RecordSource source_;
   Progress progress_;

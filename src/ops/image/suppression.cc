@@ -5,6 +5,7 @@
 #include <queue>
 
 #include "core/dispatch.h"
+#include "core/parallel.h"
 #include "ops/support/common.h"
 
 namespace rillet::ops {
@@ -240,7 +241,8 @@ void combine_classes(bool clip, std::span<const Array> inputs, std::span<Array> 
   for (int i = 0; i < 3; ++i)
     std::fill_n(outputs[i].mutable_data<float>().begin(), outputs[i].size(), 0);
   const int64_t size = outputs[1].shape()[1];
-  for (int64_t image = 0; image < outputs[3].size(); ++image) {
+  const ItemCost image_cost = ItemCost(5) * inputs[1].shape()[1] * inputs[1].shape()[2];
+  parallel_for(outputs[3].size(), image_cost, [&](int64_t image) {
     const std::vector<Detection> detections = detect(inputs, image);
     const int64_t valid = std::min(std::ssize(detections), size);
     outputs[3].mutable_data<int32_t>()[image] = static_cast<int32_t>(valid);
@@ -252,7 +254,7 @@ void combine_classes(bool clip, std::span<const Array> inputs, std::span<Array> 
       outputs[1].mutable_data<float>()[place] = detection.score;
       outputs[2].mutable_data<float>()[place] = static_cast<float>(detection.label);
     }
-  }
+  });
 }
 
 void register_suppression_ops(OpRegistry& ops) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/memory_budget.h"
+#include "core/parallel.h"
 #include "rillet/array.h"
 #include "rillet/fills.h"
 #include "rillet/math.h"
@@ -78,11 +79,14 @@ std::vector<Value> for_each_matrix(const char* name,
         std::fill_n(static_cast<char*>(output.mutable_raw()), output.bytes(), 0);
       return;
     }
-    const MemoryCharge workspace(workspace_bytes(inputs, outputs, batch.num_elements()));
-    for (int64_t index = 0; index < batch.num_elements(); ++index) {
+    const int64_t count = batch.num_elements();
+    const size_t bytes = workspace_bytes(inputs, outputs, count);
+    // A decomposition takes longer than this, which is enough to tell small matrices from large.
+    parallel_for(count, ItemCost(200 + bytes / 16), [&](int64_t index) {
+      const MemoryCharge workspace(bytes);
       std::vector<Array> parts = members(outputs, batch.rank(), index);
       function(members(inputs, batch.rank(), index), parts);
-    }
+    });
   };
   return operands[0].builder().host_call(
       {.name = name, .function = loop, .results = std::move(results)}, operands);

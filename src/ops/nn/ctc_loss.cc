@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/memory_budget.h"
+#include "core/parallel.h"
 #include "ops/nn/ctc.h"
 #include "ops/sparse/sparse_tensor.h"
 #include "rillet/array.h"
@@ -118,9 +119,9 @@ void compute_losses(std::span<const Array> operands, std::span<Array> results, c
   const Shape& shape = operands[0].shape();
   const std::vector<Ints> sequences = label_rows(operands[1], operands[2], shape[1]);
   const std::vector<double> zeros(shape[2]);
-  std::vector<double> values;
-  for (const Ints& labels : sequences) {
-    const int64_t row = std::ssize(values);
+  std::vector<double> values(sequences.size());
+  parallel_for(std::ssize(sequences), ItemCost(30) * shape[0] * shape[2], [&](int64_t row) {
+    const Ints& labels = sequences[row];
     require(!labels.empty() || rules.blank_is_first, "sequence {} has no labels", row);
     Frames frames(operands[0], operands[3], row);
     frames.normalize();
@@ -130,11 +131,11 @@ void compute_losses(std::span<const Array> operands, std::span<Array> results, c
             row, labels.size(), frames.size());
     const Ints target = target_of(labels, shape[2], rules);
     Loss loss = fits && frames.size() > 0 ? sequence_loss(frames, target, rules) : Loss();
-    values.push_back(loss.value);
+    values[row] = loss.value;
     loss.gradient.resize(shape[0], zeros);
     for (int64_t time = 0; time < shape[0]; ++time)
       store(loss.gradient[time], results[1], (time * shape[1] + row) * shape[2]);
-  }
+  });
   store(values, results[0]);
 }
 

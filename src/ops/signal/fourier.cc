@@ -1,13 +1,6 @@
 // Fourier transforms over the last one, two or three axes.
 #include "ops/signal/fourier.h"
 
-#include <algorithm>
-#include <atomic>
-#include <cmath>
-#include <numbers>
-
-#include "core/memory_budget.h"
-#include "evaluator/wide.h"
 #include "numerics/fourier.h"
 #include "rillet/array.h"
 #include "rillet/fills.h"
@@ -20,75 +13,10 @@ namespace rillet::ops {
 namespace {
 
 using ir::Value;
-using reference::Complex;
-
-enum class Kind : uint8_t { forward, inverse, from_real, to_real };
-
-int64_t half_spectrum(int64_t length) { return length <= 0 ? length : (length / 2) + 1; }
+using Kind = numerics::Transform;
+using numerics::half_spectrum;
 
 // One axis.
-
-/// The tables and buffers for rows of one length. After construction it needs no more memory.
-class RowTransform {
- public:
-  RowTransform(Kind kind, int64_t length)
-      : kind_(kind),
-        length_(length),
-        transform_(length),
-        samples_(kind == Kind::from_real ? length : 0),
-        input_(kind == Kind::from_real ? 0 : length),
-        output_(length) {
-    transform_buffer();  // The tables are made on first use.
-  }
-
-  /// Transforms each row of `x`, cut or padded with zeros, into the same row of `result`.
-  void apply(const Array& x, Array& result) {
-    const int64_t given = x.shape().dim(-1);
-    const int64_t used = std::min(given, kind_ == Kind::to_real ? half_spectrum(length_) : length_);
-    const int64_t kept = result.shape().dim(-1);
-    for (int64_t row = 0; row * kept < result.size(); ++row) {
-      if (kind_ == Kind::from_real) {
-        reference::load(x, row * given, std::span(samples_).first(used));
-      } else {
-        reference::load(x, row * given, std::span(input_).first(used));
-        std::fill(input_.begin() + used, input_.end(), 0);
-      }
-      transform_buffer();
-      reference::store<Complex>(std::span(output_).first(kept), result, row * kept);
-    }
-  }
-
-  std::atomic_flag is_in_use;
-
- private:
-  void transform_buffer() {
-    if (kind_ == Kind::from_real) return transform_.forward(samples_, output_);
-    if (kind_ == Kind::forward) return transform_.forward(input_, output_);
-    for (int64_t k = half_spectrum(length_); kind_ == Kind::to_real && k < length_; ++k) {
-      input_[k] = std::conj(input_[length_ - k]);
-    }
-    transform_.inverse(input_, output_);
-  }
-
-  Kind kind_;
-  int64_t length_;
-  numerics::FourierTransform transform_;
-  std::vector<double> samples_;
-  std::vector<Complex> input_;
-  std::vector<Complex> output_;
-};
-
-/// The plan keeps one transform. A thread that finds it in use makes its own.
-ir::HostFunction transform_rows(Kind kind, int64_t length) {
-  require_room(length, 4 * sizeof(Complex));
-  const auto kept = std::make_shared<RowTransform>(kind, length);
-  return [=](std::span<const Array> operands, std::span<Array> results) {
-    if (kept->is_in_use.test_and_set())
-      return RowTransform(kind, length).apply(operands[0], results[0]);
-    kept->apply(operands[0], results[0]);
-    kept->is_in_use.clear();
-  };
-}
 
 Value transform_axis(Kind kind, Value x, int axis, int64_t length) {
   const Value rows = ir::move_axis(x, axis, -1);
@@ -99,10 +27,15 @@ Value transform_axis(Kind kind, Value x, int axis, int64_t length) {
   if (type.shape.num_elements() == 0 || length == 0) {
     return ir::move_axis(x.builder().fill(type.dtype, type.shape, 0), -1, axis);
   }
-  const ir::HostCall call{.name = "fft",
-                          .function = transform_rows(kind, length),
-                          .results = {type},
-                          .may_allocate = false};
+  const auto transform = numerics::FourierTransform::make(
+      {kind, part, length, type.shape.num_elements() / type.shape.dim(-1)});
+  const auto apply = [transform](std::span<const Array> operands, std::span<Array> results) {
+    transform->apply(operands[0], results[0], results[1].mutable_raw());
+  };
+  // As a result, the workspace gets its place in the plan's memory.
+  const Type workspace{DType::uint8, {transform->workspace_bytes()}};
+  const ir::HostCall call{
+      .name = "fft", .function = apply, .results = {type, workspace}, .may_allocate = false};
   const Value result = x.builder().host_call(call, {rows})[0];
   return ir::move_axis(result, -1, axis);
 }

@@ -1,11 +1,11 @@
 // What a table's handle points to.
 #pragma once
 
-#include <shared_mutex>
 #include <string>
 #include <unordered_map>
 
 #include "core/memory_budget.h"
+#include "core/mutex.h"
 #include "graph/table_state.h"
 
 namespace rillet::ops {
@@ -57,7 +57,7 @@ class LookupTable : public TableState {
   const bool is_mutable_;
   std::vector<std::string> reserved_keys_;
 
-  mutable std::shared_mutex mutex_;
+  mutable SharedMutex mutex_;
   bool is_initialized_;
   /// Where each key lies in the two arrays, which have spare rows at their ends.
   std::unordered_map<std::string, int64_t> rows_;

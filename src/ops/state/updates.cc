@@ -3,6 +3,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "core/mutex.h"
 #include "evaluator/evaluate.h"
 #include "ops/state/variables.h"
 #include "ops/support/host_arrays.h"
@@ -116,7 +117,7 @@ void run_sparse(Execution& op, const Places& places, Apply apply) {
   for (int i = 0; i < places.variables; ++i) {
     variables.push_back(op.input(i).object<VariableState>().get());
   }
-  std::vector<std::unique_lock<std::mutex>> locks;
+  std::vector<std::unique_lock<Mutex>> locks;
   for (VariableState* variable : std::set(variables.begin(), variables.end())) {
     locks.emplace_back(variable->mutex());
     if (!variable->locked_value().defined()) variable->fail_uninitialized();

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "core/parallel.h"
 #include "ops/support/common.h"
 
 namespace rillet::ops {
@@ -22,12 +23,13 @@ void set_int_output(Execution& op, int output, const Ints& values);
 
 /// Lowers an op that computes each element of its result from one string of its first input.
 template <class Function>
-void lower_string_map(Lowering& op, Function function) {
-  lower_to_host_call(op, [function = std::move(function)](std::span<const Array> operands,
-                                                          std::span<Array> results) {
+void lower_string_map(Lowering& op, Function function, ItemCost cost = ItemCost(20)) {
+  lower_to_host_call(op, [function = std::move(function), cost](std::span<const Array> operands,
+                                                                std::span<Array> results) {
     using Result = std::invoke_result_t<Function, const std::string&>;
-    auto result = results[0].mutable_data<Result>().begin();
-    for (const std::string& text : operands[0].data<std::string>()) *result++ = function(text);
+    const std::span<const std::string> texts = operands[0].data<std::string>();
+    const std::span<Result> result = results[0].mutable_data<Result>();
+    parallel_for(std::ssize(texts), cost, [&](int64_t i) { result[i] = function(texts[i]); });
   });
 }
 

@@ -1,11 +1,9 @@
-// Regular expressions, in RE2's syntax, which matches in linear time.
-#include <re2/re2.h>
-
+// Matching and rewriting strings with regular expressions.
 #include <algorithm>
-#include <memory>
 
 #include "core/characters.h"
 #include "core/memory_budget.h"
+#include "formats/pattern.h"
 #include "ops/support/host_arrays.h"
 
 namespace rillet::ops {
@@ -16,12 +14,12 @@ std::string text_argument(Lowering& op, int input, std::string_view name) {
   return op.num_inputs() > 1 ? op.value(input).item<std::string>() : op.attr(name).as_string();
 }
 
+using formats::Pattern;
+
+constexpr ItemCost kMatchCost(400);
+
 /// The plan is specialised on the pattern, so that it is compiled once.
-std::shared_ptr<const RE2> compiled_pattern(Lowering& op) {
-  auto pattern = std::make_shared<const RE2>(text_argument(op, 1, "pattern"), RE2::Quiet);
-  require(pattern->ok(), "the pattern '{}' is invalid: {}", pattern->pattern(), pattern->error());
-  return pattern;
-}
+Pattern compiled_pattern(Lowering& op) { return Pattern(text_argument(op, 1, "pattern")); }
 
 void regex_shape(Inference& op) {
   for (int input = 1; input < op.num_inputs(); ++input) op.with_rank(input, 0);
@@ -29,32 +27,30 @@ void regex_shape(Inference& op) {
 }
 
 void lower_match(Lowering& op) {
-  lower_string_map(op, [pattern = compiled_pattern(op)](const std::string& text) {
-    return RE2::FullMatch(text, *pattern);
-  });
+  lower_string_map(
+      op,
+      [pattern = compiled_pattern(op)](const std::string& text) {
+        return pattern.matches_whole(text);
+      },
+      kMatchCost);
 }
 
 /// At most how long the text is once its matches have been replaced.
-int64_t replaced_size(std::string text, const RE2& pattern, const std::string& rewrite,
+int64_t replaced_size(std::string text, const Pattern& pattern, const std::string& rewrite,
                       bool is_global) {
   const int64_t size = std::ssize(text);
-  const int matches =
-      is_global ? RE2::GlobalReplace(&text, pattern, "") : int{RE2::Replace(&text, pattern, "")};
+  const int matches = pattern.replace(text, "", is_global);
   const int64_t references = std::count(rewrite.begin(), rewrite.end(), '\\');
   return checked_add(std::ssize(text) + checked_multiply(matches, std::ssize(rewrite)),
                      checked_multiply(size - std::ssize(text), references));
 }
 
-std::string replaced(std::string text, const RE2& pattern, const std::string& rewrite,
+std::string replaced(std::string text, const Pattern& pattern, const std::string& rewrite,
                      bool is_global) {
   // Each of many matches can become a long rewrite, so a budget is asked first.
   const MemoryCharge workspace(
       BudgetScope::current() ? replaced_size(text, pattern, rewrite, is_global) : 0);
-  if (is_global) {
-    RE2::GlobalReplace(&text, pattern, rewrite);
-  } else {
-    RE2::Replace(&text, pattern, rewrite);
-  }
+  pattern.replace(text, rewrite, is_global);
   return text;
 }
 
@@ -62,9 +58,11 @@ void lower_replace(Lowering& op) {
   lower_to_host_call(op, [pattern = compiled_pattern(op), rewrite = text_argument(op, 2, "rewrite"),
                           is_global = op.attr("replace_global").as_bool()](
                              std::span<const Array> operands, std::span<Array> results) {
-    auto result = results[0].mutable_data<std::string>().begin();
-    for (const std::string& text : operands[0].data<std::string>())
-      assign_characters(*result++, replaced(text, *pattern, rewrite, is_global));
+    const std::span<const std::string> texts = operands[0].data<std::string>();
+    const std::span<std::string> result = results[0].mutable_data<std::string>();
+    parallel_for(std::ssize(texts), kMatchCost, [&](int64_t i) {
+      assign_characters(result[i], replaced(texts[i], pattern, rewrite, is_global));
+    });
   });
 }
 

@@ -53,20 +53,21 @@ std::string formatted(const std::string& format, const T& element) {
 void lower_as_string(Lowering& op) {
   lower_to_host_call(
       op, [format = number_format(op)](std::span<const Array> operands, std::span<Array> results) {
-        auto text = results[0].mutable_data<std::string>().begin();
+        const std::span<std::string> texts = results[0].mutable_data<std::string>();
         dispatch(kBoolType | kRealTypes | kComplexTypes | kStringType, operands[0].dtype(),
                  [&]<class T>() {
-                   for (const T& element : operands[0].data<T>())
-                     assign_characters(*text++, formatted(format, element));
+                   const std::span<const T> elements = operands[0].data<T>();
+                   parallel_for(std::ssize(texts), ItemCost(100), [&](int64_t i) {
+                     assign_characters(texts[i], formatted(format, elements[i]));
+                   });
                  });
       });
 }
 
 void parse_numbers(std::span<const Array> operands, std::span<Array> results) {
-  int64_t index = 0;
-  for (const std::string& text : operands[0].data<std::string>()) {
-    parse_element(text, results[0], index++);
-  }
+  const std::span<const std::string> texts = operands[0].data<std::string>();
+  parallel_for(std::ssize(texts), ItemCost(50),
+               [&](int64_t i) { parse_element(texts[i], results[0], i); });
 }
 
 int64_t numbers_in(const OpContext& op, int64_t bytes) {

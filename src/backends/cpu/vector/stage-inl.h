@@ -33,15 +33,43 @@ struct Action {
   using Fallback = void;
 };
 
+/// A vector as the argument of a stage. Where the whole file is not compiled for AVX, clang passes
+/// wide vectors through memory, whatever the function's own target. It passes a matrix in
+/// registers.
+template <class T>
+struct Passed {
+  using V = hn::Vec<Tag<T>>;
+#if defined(RILLET_MATRIX_TYPES) && HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+  using Type = T __attribute__((matrix_type(kLanes<T>, 1)));
+
+  static HWY_INLINE Type from(V vector) { return same_bits<Type>(vector); }
+  static HWY_INLINE V to_vector(Type passed) { return same_bits<V>(passed); }
+
+  template <class To, class From>
+  static HWY_INLINE To same_bits(const From& from) {
+    To to;
+    __builtin_memcpy(&to, &from, sizeof to);
+    return to;
+  }
+#else
+  using Type = V;
+
+  static HWY_INLINE Type from(V vector) { return vector; }
+  static HWY_INLINE V to_vector(Type passed) { return passed; }
+#endif
+};
+
 template <class T, size_t... kIndex>
 struct Stages {
   using P = Pack<T, kIndex...>;
-  using Function = void (*)(const Stage*, std::byte* const*, int64_t, int64_t,
-                            typename P::template Vector<kIndex>...);
+  template <size_t>
+  using Argument = typename Passed<T>::Type;
+  using Function = void (*)(const Stage*, std::byte* const*, int64_t, int64_t, Argument<kIndex>...);
 
   static HWY_INLINE void enter(Cursor at, typename P::template Vector<kIndex>... vectors) {
     const auto function = P::kVectors > 1 ? at.stage->code.wide : at.stage->code.narrow;
-    reinterpret_cast<Function>(function)(at.stage, at.operand, at.index, at.count, vectors...);
+    reinterpret_cast<Function>(function)(at.stage, at.operand, at.index, at.count,
+                                         Passed<T>::from(vectors)...);
   }
 
   static HWY_INLINE void start(Cursor at) { enter(at, ((void)kIndex, hn::Zero(Tag<T>()))...); }
@@ -49,13 +77,14 @@ struct Stages {
   /// The call at the end compiles to a jump. If it does not, the length of a loop bounds the depth.
   template <class A>
   static HWY_NOINLINE void run(const Stage* stage, std::byte* const* operand, int64_t index,
-                               int64_t count, typename P::template Vector<kIndex>... vectors) {
+                               int64_t count, Argument<kIndex>... vectors) {
     if constexpr (!std::is_void_v<typename A::Fallback>) {
-      if (HWY_UNLIKELY(!A::accepts(P(vectors...)))) {
+      if (HWY_UNLIKELY(!A::accepts(P(Passed<T>::to_vector(vectors)...)))) {
         return run<typename A::Fallback>(stage, operand, index, count, vectors...);
       }
     }
-    const P block = A::apply(P(vectors...), Cursor{stage, operand, index, count});
+    const P block =
+        A::apply(P(Passed<T>::to_vector(vectors)...), Cursor{stage, operand, index, count});
     if (A::kMayBeLast && !stage[1].code) return;
     enter({stage + A::kStages, operand + A::kStages, index, count}, block.v[kIndex]...);
   }

@@ -1,0 +1,65 @@
+// Stands in for the formats that a build leaves out: see cmake/optional_parts.cmake.
+#include "formats/data/rows.h"
+#include "formats/images/images.h"
+#include "formats/pattern.h"
+#include "rillet/numpy.h"
+
+// NOLINTBEGIN(readability-named-parameter)
+namespace rillet::formats {
+
+#ifdef RILLET_WITHOUT_GIF
+Array decode_gif(std::string_view, int, Frames, Reading) {
+  fail_for_left_out("GIF codec", "RILLET_WITH_GIF");
+}
+#endif
+
+#ifdef RILLET_WITHOUT_JPEG
+[[noreturn]] static void no_jpeg() { fail_for_left_out("JPEG codec", "RILLET_WITH_JPEG"); }
+Array decode_jpeg(std::string_view, const JpegDecoding&) { no_jpeg(); }
+Shape jpeg_shape(std::string_view) { no_jpeg(); }
+std::string jpeg_exif(std::string_view) { no_jpeg(); }
+std::string encode_jpeg(const Array&, const JpegEncoding&) { no_jpeg(); }
+#endif
+
+#ifdef RILLET_WITHOUT_PNG
+[[noreturn]] static void no_png() { fail_for_left_out("PNG codec", "RILLET_WITH_PNG"); }
+Array decode_png(std::string_view, int, std::optional<DType>, Reading) { no_png(); }
+std::string png_exif(std::string_view) { no_png(); }
+std::string encode_png(const Array&, int) { no_png(); }
+#endif
+
+#ifdef RILLET_WITHOUT_WEBP
+[[noreturn]] static void no_webp() { fail_for_left_out("WebP codec", "RILLET_WITH_WEBP"); }
+Array decode_webp(std::string_view, Frames) { no_webp(); }
+std::string webp_exif(std::string_view) { no_webp(); }
+#endif
+
+#ifdef RILLET_WITHOUT_REGEX
+[[noreturn]] static void no_regex() {
+  fail_for_left_out("regular expressions", "RILLET_WITH_REGEX");
+}
+Pattern::Pattern(const std::string&) { no_regex(); }
+bool Pattern::matches_whole(const std::string&) const { no_regex(); }
+int Pattern::replace(std::string&, const std::string&, bool) const { no_regex(); }
+#endif
+
+}  // namespace rillet::formats
+
+#ifdef RILLET_WITHOUT_NPZ
+namespace rillet {
+
+[[noreturn]] static void no_npz() {
+  fail_for_left_out("support for .npz files", "RILLET_WITH_NPZ");
+}
+formats::RowReaders formats::npz_rows(InputFile, const std::vector<std::string>&) { no_npz(); }
+NpzArchive::NpzArchive(const std::string&) { no_npz(); }
+NpzArchive NpzArchive::from_memory(std::string_view) { no_npz(); }
+std::vector<std::string> NpzArchive::keys() const { no_npz(); }
+Tensor NpzArchive::read(const std::string&) const { no_npz(); }
+NamedTensors load_npz(const std::string&) { no_npz(); }
+NamedTensors load_npz_from_memory(std::string_view) { no_npz(); }
+void save_npz(const std::string&, const NamedTensors&) { no_npz(); }
+
+}  // namespace rillet
+#endif
+// NOLINTEND(readability-named-parameter)

@@ -10,7 +10,7 @@ if(RILLET_REPOSITORY)
   FetchContent_Declare(Rillet GIT_REPOSITORY ${RILLET_REPOSITORY} GIT_TAG origin/HEAD)
   FetchContent_MakeAvailable(Rillet)
 else()
-  find_package(Rillet 0.1 REQUIRED)
+  find_package(Rillet 0.2 REQUIRED)
 endif()
 
 add_executable(tune_model main.cc)

@@ -242,10 +242,10 @@ class Profiler::Impl final : public StepObserver {
 Profiler::Profiler(const ProfilerOptions& options) : impl_(std::make_unique<Impl>(options)) {
   if (StepObserver::current() != nullptr)
     fail(ErrorCode::failed_precondition, "this thread already has a Profiler");
-  StepObserver::current() = impl_.get();
+  current_profiler = StepObserver::current() = impl_.get();
 }
 
-Profiler::~Profiler() { StepObserver::current() = nullptr; }
+Profiler::~Profiler() { current_profiler = StepObserver::current() = nullptr; }
 
 Profile Profiler::profile() const { return impl_->profile(); }
 

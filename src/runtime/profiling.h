@@ -8,6 +8,8 @@
 
 namespace rillet {
 
+inline constinit thread_local compiler::StepObserver* current_profiler = nullptr;
+
 /// While it lives, the origins of steps are positions in this schedule.
 class ProfiledSchedule {
  public:
@@ -26,7 +28,7 @@ class ProfiledSchedule {
   void enter(const Schedule& schedule);
   void leave();
 
-  compiler::StepObserver* observer_ = compiler::StepObserver::current();
+  compiler::StepObserver* observer_ = current_profiler;
 };
 
 /// Times work outside the compiled plans, for as long as it lives.
@@ -59,7 +61,7 @@ class ProfiledWork {
   void begin(std::string_view kind, const Node& node, std::span<const Array> inputs);
   void end(std::span<const Array> outputs);
 
-  compiler::StepObserver* observer_ = compiler::StepObserver::current();
+  compiler::StepObserver* observer_ = current_profiler;
 };
 
 }  // namespace rillet

@@ -5,6 +5,7 @@
 #include <bit>
 #include <cstdlib>
 #include <cstring>
+#include <numeric>
 #include <utility>
 
 #include "backends/cpu/routine.h"
@@ -335,6 +336,7 @@ class Contraction final : public RoutineOf<Contraction> {
     keeps_rows_whole_ = work < 2 * kTaskWork || columns_.units() == 1 ||
                         problem_.batch * problem_.rows >= std::max(kTaskRows, 2 * problem_.columns);
     has_fixed_tasks_ = keeps_rows_whole_ && tasks() >= kPlentyOfTasks;
+    if (has_fixed_tasks_ && tasks() < 4 * kPlentyOfTasks) even_out_fixed_tasks();
     const int64_t right_cost = source_ == RightSource::packed_by_task ? 8 : 4;
     const int64_t left_cost = packs_left_ ? 8 : 2;
     const auto is_uneven = [&] {
@@ -349,6 +351,15 @@ class Contraction final : public RoutineOf<Contraction> {
     }
     grain_ = divide_up(tasks(), std::max<int64_t>(work / kTaskWork, 1));
     if (tasks() < 12 * threads_ && wanted > 1) grain_ = 1;
+  }
+
+  // Makes them a multiple of `kPlentyOfTasks`, so that any power of two of threads shares them
+  // evenly.
+  void even_out_fixed_tasks() {
+    const int64_t unit = kPlentyOfTasks / std::gcd(kPlentyOfTasks, tasks() / rows_.count);
+    const int64_t shortfall = packs_left_ ? 0 : unit / 2;  // Packed rows cannot be more.
+    const int64_t count = round_up(rows_.count - shortfall, unit);
+    if (count > 0 && count <= rows_.units()) rows_.count = count;
   }
 
   Task task_at(int64_t index) const {

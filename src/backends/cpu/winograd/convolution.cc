@@ -118,18 +118,35 @@ class WinogradConvolution final : public RoutineOf<WinogradConvolution> {
     return (pixel / side + tap / 3) * patch_side(tiling_.tile()) + pixel % side + tap % 3;
   }
 
-  // A task is a band of whole rows of tiles. If those are few, the threads share the columns.
+  // A task is a band of whole rows of tiles. If those are few, the threads share the columns too.
   void choose_tasks() {
     constexpr int64_t kPlentyOfBands = 32;
     bands_ = Pieces::at_most(std::max<int64_t>(block_tiles_ / tiling_.across(), 1), tiling_.rows());
     columns_ = {channels(), filter_.width(), 1};
     has_fixed_tasks_ = bands_.count >= kPlentyOfBands;
-    if (has_fixed_tasks_ || bands_.count % threads_ == 0) return;
-    if (bands_.count > threads_ && round_up(bands_.count, threads_) <= bands_.size) {
-      bands_.count = round_up(bands_.count, threads_);
-    } else {
-      columns_.count = std::min<int64_t>(threads_, columns_.units());
+    if (has_fixed_tasks_) {
+      bands_.count = std::clamp(2 * kPlentyOfBands, bands_.count, bands_.size);
+      return;
     }
+    const int64_t most_bands = std::min(bands_.size, bands_.count + threads_);
+    for (Pieces bands = bands_; bands.count <= most_bands; ++bands.count) {
+      Pieces columns = {channels(), filter_.width(), 1};
+      for (; columns.count <= std::min<int64_t>(threads_, columns.units()); ++columns.count) {
+        if (duration(bands, columns) >= duration(bands_, columns_)) continue;
+        bands_ = bands;
+        columns_ = columns;
+      }
+    }
+  }
+
+  // In proportion to the time of the busiest thread. Each task transforms its patches, and reads
+  // its part of the filter, which costs as much as so many more columns and tiles.
+  int64_t duration(Pieces bands, Pieces columns) const {
+    constexpr int64_t kTransformCost = 16;
+    constexpr int64_t kFilterCost = 8;
+    return divide_up(bands.count * columns.count, threads_) *
+           (bands.longest() * tiling_.across() + kFilterCost) *
+           (columns.longest() + kTransformCost);
   }
 
   void convolve(const KernelArguments& arguments, Range range, Range all_columns,

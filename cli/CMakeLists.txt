@@ -5,7 +5,7 @@ file(GLOB program_sources CONFIGURE_DEPENDS *.cc)
 add_executable(rillet_program ${program_sources})
 set_target_properties(rillet_program PROPERTIES OUTPUT_NAME rillet)
 target_link_libraries(rillet_program PRIVATE
-  Rillet::rillet CLI11::CLI11 nlohmann_json::nlohmann_json rillet_fmt)
+  Rillet::rillet CLI11::CLI11 nlohmann_json::nlohmann_json rillet_fmt Threads::Threads)
 # These files take no time to run, but optimising CLI11 and the JSON library does.
 set_source_files_properties(main.cc inspect.cc literals.cc PROPERTIES COMPILE_OPTIONS -O0)
 set_source_files_properties(main.cc PROPERTIES COMPILE_DEFINITIONS RILLET_VERSION="${PROJECT_VERSION}")

@@ -22,6 +22,7 @@ endfunction()
 fetch_source(highway highway_1.0.3.orig.tar.gz
   566fc77315878473d9a6bd815f7de78c73734acdcb745c3dde8579560ac5440e DEBIAN h/highway NOTICE LICENSE)
 build_with_cmake(highway HWY_ENABLE_CONTRIB=OFF HWY_ENABLE_EXAMPLES=OFF HWY_ENABLE_TESTS=OFF BUILD_TESTING=OFF)
+file(COPY ${highway_source}/hwy/contrib/math DESTINATION ${prefix}/include/hwy/contrib)
 
 fetch_source(libjpeg-turbo libjpeg-turbo_2.1.5.orig.tar.gz
   254f3642b04e309fee775123133c6464181addc150499561020312ec61c1bf7c DEBIAN libj/libjpeg-turbo NOTICE LICENSE.md)

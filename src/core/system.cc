@@ -117,9 +117,15 @@ void copy_access(const std::string& like, const std::string& path) {
 }
 
 bool is_mount_point(const std::string& path) {
+  constexpr uint64_t kMountRoot = 0x2000;  // Linux reports it since 5.8, also for a bind mount.
   struct statx status = {};
-  return statx(AT_FDCWD, path.c_str(), AT_SYMLINK_NOFOLLOW, 0, &status) == 0 &&
-         (status.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0;
+  struct statx parent = {};
+  if (statx(AT_FDCWD, path.c_str(), AT_SYMLINK_NOFOLLOW, 0, &status) != 0) return false;
+  if ((status.stx_attributes_mask & kMountRoot) != 0)
+    return (status.stx_attributes & kMountRoot) != 0;
+  return statx(AT_FDCWD, (path + "/..").c_str(), 0, 0, &parent) == 0 &&
+         (status.stx_dev_major != parent.stx_dev_major ||
+          status.stx_dev_minor != parent.stx_dev_minor);
 }
 
 void* load_symbol(const std::string& library, const char* symbol) {

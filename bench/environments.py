@@ -12,6 +12,7 @@ WORKERS = HERE / "workers"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "rillet" / "bench"
 # The environment that builds and converts the workloads.
 BUILDER = "tensorflow-2.19"
+PRETRAINED = ("minilm", "distilgpt2", "whisper_tiny")
 VARIABLES = {
     **os.environ,
     "TF_CPP_MIN_LOG_LEVEL": "2",
@@ -61,7 +62,10 @@ def workload(name: str, *conversions: str) -> Path:
     folder = CACHE / "workloads" / name
     if not (folder / "case.json").exists():
         log(f"building {name}")
-        _run(python(BUILDER), HERE / "workloads.py", folder.parent, name)
+        if name in PRETRAINED:
+            _run(python("pretrained"), HERE / "pretrained.py", folder.parent, name)
+        else:
+            _run(python(BUILDER), HERE / "workloads.py", folder.parent, name)
     missing = [folder / file for file in conversions if not (folder / file).exists()]
     if missing:
         log(f"converting {name} to {', '.join(path.name for path in missing)}")

@@ -18,6 +18,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 from keras import layers
+from networks import cnn, deep_mlp, encoder, lstm, masked_gru, mlp, recommender, resnet20, small_mobilenet, tabular, unet, wavenet
 
 Array = np.ndarray[Any, Any]
 Tensors = dict[str, tf.Tensor]
@@ -57,73 +58,6 @@ def calibrated(model: keras.Model, sample: Array) -> keras.Model:
 def image_net(build: Callable[..., keras.Model], batch: int = 1) -> tuple[keras.Model, Array]:
     model = build(weights=None, classifier_activation=None)
     return calibrated(model, normal(8, 224, 224, 3)), normal(batch, 224, 224, 3)
-
-
-def mlp() -> keras.Model:
-    return keras.Sequential(
-        [
-            keras.Input((784,)),
-            layers.Dense(256, activation="relu"),
-            layers.Dense(128, activation="relu"),
-            layers.Dense(10),
-        ]
-    )
-
-
-def tabular() -> keras.Model:
-    hidden = [layers.Dense(width, activation="tanh") for width in (64, 64, 32)]
-    return keras.Sequential([keras.Input((32,)), *hidden, layers.Dense(4, activation="softmax")])
-
-
-def cnn() -> keras.Model:
-    return keras.Sequential(
-        [
-            keras.Input((28, 28, 1)),
-            layers.Conv2D(32, 3, padding="same", activation="relu"),
-            layers.MaxPool2D(),
-            layers.Conv2D(64, 3, padding="same", activation="relu"),
-            layers.MaxPool2D(),
-            layers.Flatten(),
-            layers.Dense(128, activation="relu"),
-            layers.Dense(10),
-        ]
-    )
-
-
-def resnet20() -> keras.Model:
-    def conv(x: keras.KerasTensor, width: int, stride: int = 1, size: int = 3) -> keras.KerasTensor:
-        x = layers.Conv2D(width, size, stride, "same", use_bias=False)(x)
-        return layers.BatchNormalization()(x)
-
-    image = keras.Input((32, 32, 3))
-    x = layers.ReLU()(conv(image, 16))
-    for width in (16, 32, 64):
-        for _ in range(3):
-            stride = 1 if x.shape[-1] == width else 2
-            skip = x if stride == 1 else conv(x, width, stride, 1)
-            x = layers.ReLU()(skip + conv(layers.ReLU()(conv(x, width, stride)), width))
-    return keras.Model(image, layers.Dense(10)(layers.GlobalAveragePooling2D()(x)))
-
-
-def encoder(depth: int, width: int, heads: int, length: int, vocabulary: int) -> keras.Model:
-    tokens = keras.Input((length,), dtype="int32")
-    x = layers.LayerNormalization()(layers.Embedding(vocabulary, width)(tokens))
-    for _ in range(depth):
-        x = layers.LayerNormalization()(x + layers.MultiHeadAttention(heads, width // heads)(x, x))
-        wide = layers.Dense(4 * width, activation="gelu")(x)
-        x = layers.LayerNormalization()(x + layers.Dense(width)(wide))
-    return keras.Model(tokens, layers.Dense(10)(layers.GlobalAveragePooling1D()(x)))
-
-
-def lstm() -> keras.Model:
-    return keras.Sequential(
-        [
-            keras.Input((100, 64)),
-            layers.LSTM(128, return_sequences=True),
-            layers.LSTM(128),
-            layers.Dense(10),
-        ]
-    )
 
 
 def forward(model: keras.Model, x: Array) -> Workload:
@@ -174,11 +108,44 @@ def elementwise() -> Workload:
     return [], apply, {"x": normal(4096, 1024)}
 
 
-def deep_mlp(depth: int) -> keras.Model:
-    x = features = keras.Input((64,))
-    for _ in range(depth):
-        x = layers.LayerNormalization()(x + layers.Dense(64, activation="tanh")(x))
-    return keras.Model(features, layers.Dense(10)(x))
+def generate() -> Workload:
+    """Greedy decoding with a cache of keys and values, which stops early at token 0."""
+    depth, width, heads, vocabulary, length, steps = 6, 512, 8, 16000, 256, 32
+
+    def weights(*shape: int) -> keras.Variable:
+        return keras.Variable(normal(*shape) / np.float32(shape[0]) ** 0.5)
+
+    def norm(x: tf.Tensor) -> tf.Tensor:
+        return x * tf.math.rsqrt(tf.reduce_mean(x * x, -1, keepdims=True) + 1e-5)
+
+    embedding, places = weights(vocabulary, width), weights(length, width)
+    head = weights(width, vocabulary)
+    shapes = [(width, 3 * width), (width, width), (width, 4 * width), (4 * width, width)]
+    blocks = [[weights(*shape) for shape in shapes] for _ in range(depth)]
+
+    def turn(at: tf.Tensor, token: tf.Tensor, tokens: tf.Tensor, caches: list[Any]) -> Any:
+        x, updated = (tf.gather(embedding.value, token) + places.value[at])[None], []
+        for block, cache in zip(blocks, caches, strict=True):
+            to_qkv, out, up, down = (matrix.value for matrix in block)
+            q, *pair = tf.unstack(tf.reshape(norm(x) @ to_qkv, [3, heads, -1]))
+            k, v = (
+                tf.tensor_scatter_nd_update(old, [[at]], new[None])
+                for old, new in zip(cache, pair, strict=True)
+            )
+            scores = tf.where(tf.range(length) <= at, tf.einsum("hd,thd->ht", q, k) / 8, -1e9)
+            x += tf.reshape(tf.einsum("ht,thd->hd", tf.nn.softmax(scores), v), [1, -1]) @ out
+            x += tf.nn.gelu(norm(x) @ up) @ down
+            updated.append([k, v])
+        token = tf.argmax((norm(x) @ head.value)[0], output_type=tf.int32)
+        return at + 1, token, tf.tensor_scatter_nd_update(tokens, [[at]], [token]), updated
+
+    def decode(x: tf.Tensor) -> Tensors:
+        caches = [[tf.zeros([length, heads, width // heads])] * 2] * depth
+        start = (0, x[0], tf.zeros([steps], tf.int32), caches)
+        return {"y": tf.while_loop(lambda at, token, *_: (at < steps) & (token != 0), turn, start)[2]}
+
+    state = [embedding, places, head, *(matrix for block in blocks for matrix in block)]
+    return state, decode, {"x": np.array([7], np.int32)}
 
 
 def chain(links: int) -> Workload:
@@ -206,7 +173,21 @@ WORKLOADS: dict[str, Callable[[], Workload]] = {
     "train_cnn": lambda: training_step(cnn(), normal(128, 28, 28, 1)),
     "train_resnet20": lambda: training_step(resnet20(), normal(64, 32, 32, 3)),
     "train_encoder": lambda: training_step(encoder(4, 256, 4, 128, 8000), integers(8000, 16, 128)),
+    "convnext_tiny": lambda: forward(*image_net(keras.applications.ConvNeXtTiny)),
+    "densenet121": lambda: forward(*image_net(keras.applications.DenseNet121)),
+    "mobilenet_v3_x16": lambda: forward(*image_net(keras.applications.MobileNetV3Small, 16)),
+    "unet": lambda: forward(unet(256, 2), normal(1, 256, 256, 1)),
+    "unet_3d": lambda: forward(unet(32, 3), normal(1, 32, 32, 32, 1)),
+    "wavenet": lambda: forward(wavenet(), normal(1, 4096, 1)),
+    "recommender": lambda: forward(recommender(50000), integers(50000, 256, 16)),
+    "masked_gru": lambda: forward(masked_gru(), integers(5000, 8, 80) * (np.arange(80) < 60)),
+    "generate": generate,
+    "train_lstm": lambda: training_step(lstm(), normal(32, 100, 64)),
+    "train_mobilenet": lambda: training_step(small_mobilenet(), normal(32, 96, 96, 3)),
+    "train_recommender": lambda: training_step(recommender(10000), integers(10000, 512, 16)),
 }
+# Rounding grows fast in this one: TensorFlow's own third loss differs by 5% with and without oneDNN.
+LOOSE_TOLERANCES = {"train_mobilenet": 0.1}
 # NAME-batch has ten times the batch of NAME, and NAME-nodes ten times its layers.
 SCALED: dict[str, Callable[[], Workload]] = {
     "lstm-batch": lambda: forward(lstm(), normal(10, 100, 64)),
@@ -240,7 +221,7 @@ def write(folder: Path, workload: Workload) -> None:
         "signature": "serving_default",
         "before": before,
         "fetch": sorted(outputs),
-        "tolerance": 3e-3 if before else 1e-3,
+        "tolerance": LOOSE_TOLERANCES.get(folder.name, 3e-3 if before else 1e-3),
     }
     (folder / "case.json").write_text(json.dumps(case))
 

@@ -80,7 +80,8 @@ def deep_mlp(depth: int) -> keras.Model:
 
 def unet(side: int, axes: int) -> keras.Model:
     conv, up, pool = (
-        getattr(layers, name) for name in (f"Conv{axes}D", f"Conv{axes}DTranspose", f"MaxPool{axes}D")
+        getattr(layers, name)
+        for name in (f"Conv{axes}D", f"Conv{axes}DTranspose", f"MaxPool{axes}D")
     )
 
     def block(x: keras.KerasTensor, width: int) -> keras.KerasTensor:

@@ -18,7 +18,20 @@ import keras
 import numpy as np
 import tensorflow as tf
 from keras import layers
-from networks import cnn, deep_mlp, encoder, lstm, masked_gru, mlp, recommender, resnet20, small_mobilenet, tabular, unet, wavenet
+from networks import (
+    cnn,
+    deep_mlp,
+    encoder,
+    lstm,
+    masked_gru,
+    mlp,
+    recommender,
+    resnet20,
+    small_mobilenet,
+    tabular,
+    unet,
+    wavenet,
+)
 
 Array = np.ndarray[Any, Any]
 Tensors = dict[str, tf.Tensor]
@@ -123,7 +136,7 @@ def generate() -> Workload:
     shapes = [(width, 3 * width), (width, width), (width, 4 * width), (4 * width, width)]
     blocks = [[weights(*shape) for shape in shapes] for _ in range(depth)]
 
-    def turn(at: tf.Tensor, token: tf.Tensor, tokens: tf.Tensor, caches: list[Any]) -> Any:
+    def turn(at: tf.Tensor, token: tf.Tensor, tokens: tf.Tensor, caches: list[Any]) -> object:
         x, updated = (tf.gather(embedding.value, token) + places.value[at])[None], []
         for block, cache in zip(blocks, caches, strict=True):
             to_qkv, out, up, down = (matrix.value for matrix in block)
@@ -142,7 +155,9 @@ def generate() -> Workload:
     def decode(x: tf.Tensor) -> Tensors:
         caches = [[tf.zeros([length, heads, width // heads])] * 2] * depth
         start = (0, x[0], tf.zeros([steps], tf.int32), caches)
-        return {"y": tf.while_loop(lambda at, token, *_: (at < steps) & (token != 0), turn, start)[2]}
+        return {
+            "y": tf.while_loop(lambda at, token, *_: (at < steps) & (token != 0), turn, start)[2]
+        }
 
     state = [embedding, places, head, *(matrix for block in blocks for matrix in block)]
     return state, decode, {"x": np.array([7], np.int32)}
@@ -186,7 +201,7 @@ WORKLOADS: dict[str, Callable[[], Workload]] = {
     "train_mobilenet": lambda: training_step(small_mobilenet(), normal(32, 96, 96, 3)),
     "train_recommender": lambda: training_step(recommender(10000), integers(10000, 512, 16)),
 }
-# Rounding grows fast in this one: TensorFlow's own third loss differs by 5% with and without oneDNN.
+# Rounding grows fast here: TensorFlow's own third loss differs by 5% with and without oneDNN.
 LOOSE_TOLERANCES = {"train_mobilenet": 0.1}
 # NAME-batch has ten times the batch of NAME, and NAME-nodes ten times its layers.
 SCALED: dict[str, Callable[[], Workload]] = {

@@ -2,6 +2,7 @@
 #include <numeric>
 
 #include "api/tensor_checks.h"
+#include "core/memory_budget.h"
 #include "ops/state/lookup_table.h"
 
 namespace rillet {

@@ -1,22 +1,24 @@
 // Ops that look for elements: the nonzero ones, the distinct ones, or a place in sorted order.
 #include <algorithm>
-#include <unordered_map>
-#include <unordered_set>
 
 #include "core/dispatch.h"
-#include "ops/support/element_keys.h"
 #include "ops/support/host_arrays.h"
+#include "ops/support/key_index.h"
 #include "ops/support/shape_values.h"
 
 namespace rillet::ops {
 namespace {
 
+// Without a branch, which would be as hard to predict as the data.
 Ints nonzero_offsets(const Array& x) {
   Ints offsets;
   dispatch(kBoolType | kRealTypes | kComplexTypes, x.dtype(), [&]<class T>() {
     const std::span<const T> elements = x.data<T>();
-    for (int64_t i = 0; i < x.size(); ++i) {
-      if (elements[i] != T()) offsets.push_back(i);
+    const auto is_set = [](const T& element) { return element != T(); };
+    offsets.resize(std::ranges::count_if(elements, is_set));
+    for (int64_t i = 0, found = 0; found < std::ssize(offsets); ++i) {
+      offsets[found] = i;
+      found += static_cast<int64_t>(is_set(elements[i]));
     }
   });
   return offsets;
@@ -27,52 +29,27 @@ void run_where(Execution& op) {
   const Ints offsets = nonzero_offsets(op.input(0));
   int64_t* position =
       op.allocate_output(0, {std::ssize(offsets), shape.rank()}).mutable_data<int64_t>().data();
+  if (shape.rank() == 0) return;
   for (int64_t offset : offsets) {
-    for (int axis = shape.rank() - 1; axis >= 0; --axis) {
+    for (int axis = shape.rank() - 1; axis > 0; --axis) {
       position[axis] = offset % shape[axis];
       offset /= shape[axis];
     }
+    position[0] = offset;
     position += shape.rank();
   }
 }
 
-/// An array as [outer, count, inner], of which the middle axis numbers its slices.
-struct Slices {
-  Slices(const Array& array, int axis)
-      : array(array),
-        axis(axis),
-        outer(array.shape().slice(0, axis).num_elements()),
-        count(array.shape()[axis]),
-        inner(array.shape().slice(axis + 1, array.rank()).num_elements()) {}
-
-  /// Nothing if the slice holds a NaN.
-  std::optional<std::string> key(int64_t slice) const {
-    std::string key;
-    for (int64_t i = 0; i < outer * inner; ++i) {
-      if (!append_key(array, (i / inner * count + slice) * inner + i % inner, key)) return {};
-    }
-    return key;
-  }
-
-  Array take(const Ints& slices) const {
-    Shape shape = array.shape();
-    shape[axis] = std::ssize(slices);
-    Array result(array.dtype(), shape);
-    for (int64_t to = 0, block = 0; to < result.size(); ++block) {
-      for (const int64_t slice : slices) {
-        copy_elements(array, (block * count + slice) * inner, result, to, inner);
-        to += inner;
-      }
-    }
-    return result;
-  }
-
-  Array array;
-  int axis;
-  int64_t outer;
-  int64_t count;
-  int64_t inner;
-};
+/// Takes [a, b, inner] to [b, a, inner].
+Array swap_leading_axes(const Array& x) {
+  const int64_t a = x.shape()[0];
+  const int64_t b = x.shape()[1];
+  const Shape swapped = {b, a, x.shape()[2]};
+  if (a == 1 || b == 1 || x.size() == 0) return x.reshaped(swapped);
+  Ints rows(a * b);
+  for (int64_t i = 0; i < a * b; ++i) rows[i] = i % a * b + i / a;
+  return take_rows(x.reshaped({a * b, x.shape()[2]}), rows).reshaped(swapped);
+}
 
 /// The axis that the V2 ops name in a list of one. Without one, x must be a vector.
 int unique_axis(const Ints& axes, const Shape& shape) {
@@ -99,25 +76,20 @@ void unique_shape(Inference& op) {
 
 void run_unique(Execution& op) {
   const Ints axes = op.num_inputs() == 2 ? op.input(1).to_ints() : Ints();
-  const Slices slices(op.input(0), unique_axis(axes, op.shape(0)));
-  std::unordered_map<std::string, int64_t> seen;
-  Ints firsts;
-  Ints places;
-  Ints counts;
-  for (int64_t slice = 0; slice < slices.count; ++slice) {
-    int64_t place = std::ssize(firsts);
-    if (auto key = slices.key(slice))
-      place = seen.try_emplace(std::move(*key), place).first->second;
-    if (place == std::ssize(firsts)) {
-      firsts.push_back(slice);
-      counts.push_back(0);
-    }
-    places.push_back(place);
-    ++counts[place];
-  }
-  op.set_output(0, slices.take(firsts));
+  Shape shape = op.shape(0);
+  const int axis = unique_axis(axes, shape);
+  const int64_t outer = shape.slice(0, axis).num_elements();
+  const int64_t inner = shape.slice(axis + 1, shape.rank()).num_elements();
+  const Array slices = swap_leading_axes(op.input(0).reshaped({outer, shape[axis], inner}));
+  KeyIndex index({slices.dtype(), {outer, inner}});
+  const Ints places = index.insert(Keys(slices, shape[axis]));
+  shape[axis] = index.size();
+  op.set_output(0, swap_leading_axes(index.keys()).reshaped(shape));
   set_int_output(op, 1, places);
-  if (op.num_outputs() == 3) set_int_output(op, 2, counts);
+  if (op.num_outputs() < 3) return;
+  Ints counts(index.size());
+  for (const int64_t place : places) ++counts[place];
+  set_int_output(op, 2, counts);
 }
 
 void list_diff_shape(Inference& op) {
@@ -128,18 +100,14 @@ void list_diff_shape(Inference& op) {
 }
 
 void run_list_diff(Execution& op) {
-  const Slices x(op.input(0), 0);
-  const Slices y(op.input(1), 0);
-  std::unordered_set<std::string> excluded;
-  for (int64_t i = 0; i < y.count; ++i) {
-    if (auto key = y.key(i)) excluded.insert(std::move(*key));
-  }
+  KeyIndex excluded({op.dtype(1), {}});
+  excluded.insert(Keys(op.input(1), op.input(1).size()));
+  const Keys x(op.input(0), op.input(0).size());
   Ints kept;
-  for (int64_t i = 0; i < x.count; ++i) {
-    const std::optional<std::string> key = x.key(i);
-    if (!key || !excluded.contains(*key)) kept.push_back(i);
+  for (int64_t i = 0; i < x.size(); ++i) {
+    if (excluded.find(x, i) == KeyIndex::kAbsent) kept.push_back(i);
   }
-  op.set_output(0, x.take(kept));
+  op.set_output(0, take_rows(op.input(0), kept));
   set_int_output(op, 1, kept);
 }
 

@@ -14,7 +14,7 @@ namespace rillet::ops {
 namespace {
 
 /// The shape of the first input with `rows` rows. It also checks the indices and the ids.
-Shape with_rows(const Inference& op, int64_t rows) {
+Shape shape_with_rows(const Inference& op, int64_t rows) {
   merge_dims(op.with_rank(1, 1)[0], op.with_rank(2, 1)[0],
              "the numbers of indices and of segment ids");
   const Shape& data = op.with_min_rank(0, 1);
@@ -31,7 +31,7 @@ int64_t stated_rows(const Inference& op) {
   return rows.value_or(kUnknownDim);
 }
 
-void segments_shape(Inference& op) { op.set_shape(0, with_rows(op, stated_rows(op))); }
+void segments_shape(Inference& op) { op.set_shape(0, shape_with_rows(op, stated_rows(op))); }
 
 Ints checked_indices(const Execution& op, int input, int64_t limit) {
   Ints indices = op.input(input).to_ints();
@@ -67,7 +67,7 @@ void segments_gradient(Backprop& op, SegmentReduction reduction) {
 void grad_shape(Inference& op) {
   segments_shape(op);
   if (op.num_outputs() == 1) return;
-  op.set_shape(0, with_rows(op, kUnknownDim));
+  op.set_shape(0, shape_with_rows(op, kUnknownDim));
   op.set_shape(1, {kUnknownDim});
 }
 

@@ -1,43 +1,37 @@
 #include "ops/state/lookup_table.h"
 
-#include <algorithm>
 #include <mutex>
 
 #include "ops/state/dense_buckets.h"
-#include "ops/support/element_keys.h"
+#include "ops/support/host_arrays.h"
 
 namespace rillet::ops {
 namespace {
 
-/// `rows` rows of `type`, of which the first `kept` are copied from `old`.
-Array resized(const Array& old, const Type& type, int64_t rows, int64_t kept) {
-  Array result(type.dtype, Shape{rows}.concat(type.shape));
-  if (kept > 0) copy_elements(old, 0, result, 0, kept * type.shape.num_elements());
-  return result;
-}
-
-/// What an entry takes in the map: its node, with a link and a hash, and a share of the buckets.
-size_t entry_bytes(const std::string& key) {
-  return sizeof(std::pair<std::string, int64_t>) + 4 * sizeof(void*) + key.size();
+const Type& checked_key(const Type& key, const Type& value) {
+  require(is_integer(key.dtype) || key.dtype == DType::string,
+          "keys must be integers or strings, got {}", key.dtype);
+  require(key.shape.num_elements() > 0 && value.shape.num_elements() >= 0,
+          "a table cannot map {} to {}", key, value);
+  return key;
 }
 
 }  // namespace
 
 LookupTable::LookupTable(Definition definition, const Type& key, const Type& value, bool is_mutable)
     : definition_(std::move(definition)),
-      key_(key),
+      key_(checked_key(key, value)),
       value_(value),
-      key_size_(key.shape.num_elements()),
       value_size_(value.shape.num_elements()),
       is_mutable_(is_mutable),
-      is_initialized_(is_mutable) {
-  require(is_integer(key.dtype) || key.dtype == DType::string,
-          "keys must be integers or strings, got {}", key.dtype);
-  require(key_size_ > 0 && value_size_ >= 0, "a table cannot map {} to {}", key, value);
+      reserved_(key),
+      is_initialized_(is_mutable),
+      index_(key),
+      values_(value.dtype, Shape{0}.concat(value.shape)) {
   for (const Array& reserved : definition_.inputs) {
     require(reserved.type() == key_, "a reserved key must be {}, got {}", key_, reserved.type());
-    std::string buffer;
-    reserved_keys_.push_back(usable_key_at(reserved, 0, buffer));
+    check_usable(keys_in(reserved), 0);
+    reserved_.insert(keys_in(reserved));
   }
 }
 
@@ -48,7 +42,7 @@ bool LookupTable::is_initialized() const {
 
 int64_t LookupTable::size() const {
   const std::shared_lock lock(mutex_);
-  return std::ssize(rows_);
+  return index_.size();
 }
 
 Shape LookupTable::values_shape(const Type& keys) const {
@@ -64,21 +58,21 @@ void LookupTable::find(const Array& keys, const Array& fallback, Array& values) 
   const bool is_shared = fallback.shape() == value_.shape;
   require(fallback.dtype() == value_.dtype && (is_shared || fallback.shape() == values.shape()),
           "the default must be {} or {}, got {}", value_, values.type(), fallback.type());
+  const Keys wanted = keys_in(keys);
+  fill_with(fallback, values);
+  Ints rows(count);
   const std::shared_lock lock(mutex_);
   if (!is_initialized_) fail(ErrorCode::failed_precondition, "the table is not initialised");
-  std::string buffer;
   for (int64_t i = 0; i < count; ++i) {
-    const auto found = rows_.find(usable_key_at(keys, i, buffer));
-    const int64_t row = found != rows_.end() ? found->second : is_shared ? 0 : i;
-    copy_elements(found != rows_.end() ? values_ : fallback, row * value_size_, values,
-                  i * value_size_, value_size_);
+    check_usable(wanted, i);
+    rows[i] = index_.find(wanted, i);
   }
+  copy_rows(values_, rows, values);
 }
 
 std::pair<Array, Array> LookupTable::contents() const {
   const std::shared_lock lock(mutex_);
-  const int64_t count = std::ssize(rows_);
-  return {resized(keys_, key_, count, count), resized(values_, value_, count, count)};
+  return {index_.keys(), with_rows(values_, index_.size(), index_.size())};
 }
 
 std::pair<Array, Array> LookupTable::exported() const {
@@ -93,28 +87,23 @@ std::pair<Array, Array> LookupTable::exported() const {
 
 void LookupTable::assign(const Array& keys, const Array& values) {
   const int64_t count = count_pairs(keys, values);
+  const Keys given = keys_in(keys);
   LookupTable fresh({}, key_, value_, true);
-  std::string key;
   for (int64_t i = 0; i < count; ++i) {
-    if (std::count(reserved_keys_.begin(), reserved_keys_.end(), key_at(keys, i, key)) > 0)
-      continue;
-    if (!is_mutable_ && fresh.rows_.contains(key) && !fresh.holds(key, values, i)) {
+    if (reserved_.find(given, i) != KeyIndex::kAbsent) continue;
+    if (!is_mutable_ && fresh.index_.find(given, i) != KeyIndex::kAbsent &&
+        !fresh.holds(given, values, i)) {
       fail(ErrorCode::failed_precondition, "key {} appears earlier with another value", i);
     }
-    fresh.put(key, keys, values, i);
+    fresh.put(given, values, i);
   }
   const std::unique_lock lock(mutex_);
   if (!is_mutable_ && is_initialized_) {
-    const bool is_same =
-        rows_.size() == fresh.rows_.size() &&
-        std::all_of(fresh.rows_.begin(), fresh.rows_.end(), [&](const auto& entry) {
-          return holds(entry.first, fresh.values_, entry.second);
-        });
+    bool is_same = index_.size() == fresh.index_.size();
+    for (int64_t i = 0; is_same && i < count; ++i) is_same = holds(given, values, i);
     if (!is_same) fail(ErrorCode::failed_precondition, "the table already has other contents");
   }
-  rows_ = std::move(fresh.rows_);
-  rows_charge_ = std::move(fresh.rows_charge_);
-  keys_ = fresh.keys_;
+  index_ = std::move(fresh.index_);
   values_ = fresh.values_;
   is_initialized_ = true;
 }
@@ -122,25 +111,24 @@ void LookupTable::assign(const Array& keys, const Array& values) {
 void LookupTable::insert(const Array& keys, const Array& values) {
   require(is_mutable_, "the table is not mutable");
   const int64_t count = count_pairs(keys, values);
+  const Keys given = keys_in(keys);
   const std::unique_lock lock(mutex_);
-  std::string buffer;
-  for (int64_t i = 0; i < count; ++i) put(usable_key_at(keys, i, buffer), keys, values, i);
+  for (int64_t i = 0; i < count; ++i) {
+    check_usable(given, i);
+    put(given, values, i);
+  }
 }
 
 void LookupTable::remove(const Array& keys) {
   require(is_mutable_, "the table is not mutable");
   values_shape(keys.type());
+  const Keys given = keys_in(keys);
   const std::unique_lock lock(mutex_);
-  std::string buffer;
-  for (int64_t i = 0; i < keys.size() / key_size_; ++i) {
-    const auto removed = rows_.extract(usable_key_at(keys, i, buffer));
-    const int64_t last = std::ssize(rows_);
-    if (removed.empty()) continue;
-    rows_charge_.remove(entry_bytes(removed.key()));
-    if (removed.mapped() == last) continue;
-    const int64_t gap = rows_[key_at(keys_, last, buffer)] = removed.mapped();
-    copy_elements(keys_, last * key_size_, keys_, gap * key_size_, key_size_);
-    copy_elements(values_, last * value_size_, values_, gap * value_size_, value_size_);
+  for (int64_t i = 0; i < given.size(); ++i) {
+    check_usable(given, i);
+    const int64_t gap = index_.remove(given, i);
+    if (gap != KeyIndex::kAbsent && gap < index_.size())
+      copy_elements(values_, index_.size() * value_size_, values_, gap * value_size_, value_size_);
   }
 }
 
@@ -148,47 +136,28 @@ int64_t LookupTable::count_pairs(const Array& keys, const Array& values) const {
   const Type expected = {value_.dtype, values_shape(keys.type())};
   require(values.type() == expected, "the values for the keys {} must be {}, got {}", keys.type(),
           expected, values.type());
-  return keys.size() / key_size_;
+  return keys.size() / key_.shape.num_elements();
 }
 
-const std::string& LookupTable::key_at(const Array& keys, int64_t index,
-                                       std::string& buffer) const {
-  if (key_.dtype == DType::string && key_size_ == 1)
-    return buffer = keys.data<std::string>()[index];
-  buffer.clear();
-  for (int64_t i = 0; i < key_size_; ++i) append_key(keys, index * key_size_ + i, buffer);
-  return buffer;
+void LookupTable::check_usable(const Keys& keys, int64_t index) const {
+  require(reserved_.size() == 0 || reserved_.find(keys, index) == KeyIndex::kAbsent,
+          "key {} is the table's empty key or its deleted key", index);
 }
 
-const std::string& LookupTable::usable_key_at(const Array& keys, int64_t index,
-                                              std::string& buffer) const {
-  require(
-      std::count(reserved_keys_.begin(), reserved_keys_.end(), key_at(keys, index, buffer)) == 0,
-      "key {} is the table's empty key or its deleted key", index);
-  return buffer;
+bool LookupTable::holds(const Keys& keys, const Array& values, int64_t index) const {
+  const int64_t row = index_.find(keys, index);
+  return row != KeyIndex::kAbsent && identical(values_.view(row * value_size_, value_.shape),
+                                               values.view(index * value_size_, value_.shape));
 }
 
-bool LookupTable::holds(const std::string& key, const Array& values, int64_t index) const {
-  const auto found = rows_.find(key);
-  return found != rows_.end() && identical(values_.view(found->second * value_size_, value_.shape),
-                                           values.view(index * value_size_, value_.shape));
-}
-
-void LookupTable::put(const std::string& key, const Array& keys, const Array& values,
-                      int64_t index) {
-  const int64_t count = std::ssize(rows_);
-  if (!keys_.defined() || count == keys_.shape()[0]) {
-    values_ = resized(values_, value_, 2 * count + 1, count);
-    keys_ = resized(keys_, key_, 2 * count + 1, count);
-  }
-  const auto found = rows_.find(key);
-  const int64_t row = found == rows_.end() ? count : found->second;
-  copy_elements(keys, index * key_size_, keys_, row * key_size_, key_size_);
+void LookupTable::put(const Keys& keys, const Array& values, int64_t index) {
+  const int64_t count = index_.size();
+  if (count == values_.shape()[0]) values_ = with_rows(values_, 2 * count + 1, count);
+  const int64_t found = index_.find(keys, index);
+  const int64_t row = found == KeyIndex::kAbsent ? count : found;
   copy_elements(values, index * value_size_, values_, row * value_size_, value_size_);
-  if (row < count) return;
   // Last, so that a table which passes its budget has no entry without a value.
-  rows_charge_.add(entry_bytes(key));
-  rows_.emplace(key, row);
+  if (found == KeyIndex::kAbsent) index_.insert(keys, index);
 }
 
 }  // namespace rillet::ops

@@ -1,12 +1,9 @@
 // What a table's handle points to.
 #pragma once
 
-#include <string>
-#include <unordered_map>
-
-#include "core/memory_budget.h"
 #include "core/mutex.h"
 #include "graph/table_state.h"
+#include "ops/support/key_index.h"
 
 namespace rillet::ops {
 
@@ -44,25 +41,23 @@ class LookupTable : public TableState {
  private:
   /// Throws unless the values suit the keys, and returns how many there are.
   int64_t count_pairs(const Array& keys, const Array& values) const;
-  const std::string& key_at(const Array& keys, int64_t index, std::string& buffer) const;
-  const std::string& usable_key_at(const Array& keys, int64_t index, std::string& buffer) const;
-  bool holds(const std::string& key, const Array& values, int64_t index) const;
-  void put(const std::string& key, const Array& keys, const Array& values, int64_t index);
+  Keys keys_in(const Array& keys) const { return {keys, keys.size() / key_.shape.num_elements()}; }
+  void check_usable(const Keys& keys, int64_t index) const;
+  /// Whether key `index` has the value `index`.
+  bool holds(const Keys& keys, const Array& values, int64_t index) const;
+  void put(const Keys& keys, const Array& values, int64_t index);
 
   const Definition definition_;
   const Type key_;
   const Type value_;
-  const int64_t key_size_;
   const int64_t value_size_;
   const bool is_mutable_;
-  std::vector<std::string> reserved_keys_;
+  KeyIndex reserved_;
 
   mutable SharedMutex mutex_;
   bool is_initialized_;
-  /// Where each key lies in the two arrays, which have spare rows at their ends.
-  std::unordered_map<std::string, int64_t> rows_;
-  MemoryCharge rows_charge_;
-  Array keys_;
+  KeyIndex index_;
+  /// A row for each key's number, and spare ones.
   Array values_;
 };
 

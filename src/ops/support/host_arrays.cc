@@ -10,13 +10,31 @@ Shape row_of(const Array& array) { return array.shape().slice(1, array.rank()); 
 }  // namespace
 
 Array take_rows(const Array& from, const Ints& rows) {
-  const Shape row = row_of(from);
-  const int64_t width = row.num_elements();
-  Array taken(from.dtype(), Shape{std::ssize(rows)}.concat(row));
-  for (int64_t i = 0; i < std::ssize(rows); ++i) {
-    copy_elements(from, rows[i] * width, taken, i * width, width);
-  }
+  for (const int64_t row : rows) require(row >= 0, "the row {} is negative", row);
+  Array taken = with_rows(from, std::ssize(rows), 0);
+  copy_rows(from, rows, taken);
   return taken;
+}
+
+void copy_rows(const Array& from, const Ints& rows, Array& to) {
+  const int64_t width = row_of(from).num_elements();
+  const int64_t count = from.shape()[0];
+  require(from.dtype() == to.dtype() && to.size() == std::ssize(rows) * width,
+          "cannot copy {} rows of {} to {}", rows.size(), from.type(), to.type());
+  const size_t bytes = width * size_of(from.dtype());
+  const auto* source = static_cast<const std::byte*>(from.raw());
+  auto* target = static_cast<std::byte*>(to.mutable_raw());
+  for (const int64_t row : rows) {
+    require(row < count || width == 0, "the row {} is not in {}", row, from.type());
+    if (row >= 0) copy_elements(from.dtype(), source + row * bytes, target, width);
+    target += bytes;
+  }
+}
+
+Array with_rows(const Array& from, int64_t count, int64_t kept) {
+  Array result(from.dtype(), Shape{count}.concat(row_of(from)));
+  copy_elements(from, 0, result, 0, kept * row_of(from).num_elements());
+  return result;
 }
 
 Array concat_rows(const std::vector<Array>& parts) {

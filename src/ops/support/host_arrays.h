@@ -11,6 +11,10 @@ namespace rillet::ops {
 
 /// The rows of `from` with these numbers. Throws if one is out of range.
 Array take_rows(const Array& from, const Ints& rows);
+/// Copies row `rows[i]` of `from` to the ith part of `to` of that size, unless it is negative.
+void copy_rows(const Array& from, const Ints& rows, Array& to);
+/// An array of `count` rows like those of `from`, of which the first `kept` are copied.
+Array with_rows(const Array& from, int64_t count, int64_t kept);
 /// The rows of all parts, which have one dtype and one shape of row, after each other.
 Array concat_rows(const std::vector<Array>& parts);
 /// Writes `values`, converted, into an array of as many numbers.

@@ -2,25 +2,24 @@
 #include <algorithm>
 #include <map>
 #include <numeric>
-#include <optional>
 
 #include "ops/sparse/sparse_tensor.h"
-#include "ops/support/element_keys.h"
+#include "ops/support/key_index.h"
 
 namespace rillet::ops {
 namespace {
 
-/// A NaN has no key.
-using Sequence = std::vector<std::optional<std::string>>;
+/// The items' numbers in an index.
+using Sequence = Ints;
 
 int64_t count_edits(const Sequence& a, const Sequence& b) {
   // Entry j is the distance from the part of `a` that has been seen to the first j items of `b`.
   Ints row(b.size() + 1);
   std::iota(row.begin(), row.end(), 0);
-  for (const auto& item : a) {
+  for (const int64_t item : a) {
     int64_t diagonal = row[0]++;
     for (size_t j = 0; j < b.size(); ++j) {
-      const int64_t replaced = diagonal + (item && item == b[j] ? 0 : 1);
+      const int64_t replaced = diagonal + (item == b[j] ? 0 : 1);
       diagonal = row[j + 1];
       row[j + 1] = std::min({replaced, diagonal + 1, row[j] + 1});
     }
@@ -29,15 +28,13 @@ int64_t count_edits(const Sequence& a, const Sequence& b) {
 }
 
 /// The sequences that are not empty, by their offset in an array of `shape`.
-std::map<int64_t, Sequence> sequences_of(const SparseTensor& tensor, const Ints& shape) {
+std::map<int64_t, Sequence> sequences_of(const SparseTensor& tensor, const Ints& shape, KeyIndex& index) {
   Ints axes(shape.size());
   std::iota(axes.begin(), axes.end(), 0);
   const Ints offsets = tensor.positions.columns(axes).offsets(shape);
   std::map<int64_t, Sequence> sequences;
-  for (int64_t i = 0; i < std::ssize(offsets); ++i) {
-    std::optional<std::string>& key = sequences[offsets[i]].emplace_back("");
-    if (!append_key(tensor.values, i, *key)) key.reset();
-  }
+  const Ints items = index.insert(Keys(tensor.values, tensor.values.size()));
+  for (size_t i = 0; i < items.size(); ++i) sequences[offsets[i]].push_back(items[i]);
   return sequences;
 }
 
@@ -55,8 +52,9 @@ void run_edit_distance(Execution& op) {
   Ints shape;
   for (size_t axis = 0; axis + 1 < truth.shape.size(); ++axis)
     shape.push_back(std::max(hypothesis.shape[axis], truth.shape[axis]));
-  std::map<int64_t, Sequence> guesses = sequences_of(hypothesis, shape);
-  std::map<int64_t, Sequence> answers = sequences_of(truth, shape);
+  KeyIndex index({truth.values.dtype(), {}});
+  std::map<int64_t, Sequence> guesses = sequences_of(hypothesis, shape, index);
+  std::map<int64_t, Sequence> answers = sequences_of(truth, shape, index);
   for (const auto& [offset, answer] : answers) guesses.try_emplace(offset);
 
   const bool normalizes = op.attr("normalize").as_bool();

@@ -23,7 +23,8 @@ optional_part(WEBP "WebP images" formats/images/webp.cc)
 optional_part(NPZ "NumPy's .npz archives" formats/data/npz.cc)
 optional_part(REGEX "regular expressions" formats/pattern.cc)
 optional_part(FFT "Fourier transforms" numerics/fourier.cc)
-optional_part(DECOMPOSITIONS "decompositions of matrices" numerics/solvers.cc numerics/spectra.cc)
+optional_part(DECOMPOSITIONS "decompositions of matrices"
+  numerics/bidiagonal.cc numerics/solvers.cc numerics/spectra.cc numerics/triangles.cc)
 
 set(stand_ins ${PROJECT_SOURCE_DIR}/src/formats/left_out.cc ${PROJECT_SOURCE_DIR}/src/numerics/left_out.cc)
 set_source_files_properties(${stand_ins} PROPERTIES COMPILE_DEFINITIONS "${left_out_definitions}")

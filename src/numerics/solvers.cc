@@ -1,28 +1,34 @@
 // Triangular factors, and what follows from them.
 #include <Eigen/Cholesky>
-#include <Eigen/LU>
 #include <cmath>
+#include <numeric>
+#include <vector>
 
-#include "numerics/eigen_arrays.h"
+#include "numerics/triangles.h"
 
 namespace rillet::numerics {
 namespace {
 
 template <class T>
-Eigen::PartialPivLU<Matrix<T>> invertible_factors(const Array& a) {
-  Eigen::PartialPivLU<Matrix<T>> factors(read_matrix<T>(a));
-  for (const T pivot : factors.matrixLU().diagonal()) {
-    require(std::abs(pivot) > 0, "the matrix is not invertible");
+struct Factors {
+  explicit Factors(const Array& a) : lu(read_matrix<T>(a)), swaps(lu.rows()) {
+    factorize_in_place<T>(lu, swaps);
   }
-  return factors;
-}
 
-template <Eigen::UpLoType kTriangle>
+  void require_invertible() const {
+    for (const T pivot : lu.diagonal()) require(std::abs(pivot) > 0, "the matrix is not invertible");
+  }
+
+  Matrix<T> lu;
+  std::vector<Eigen::Index> swaps;
+};
+
+template <unsigned kMode>
 void solve_triangular(Operands operands, Results results) {
   dispatch(kMatrixTypes, operands[0].dtype(), [&]<class T>() {
-    const Matrix<T> a = read_matrix<T>(operands[0]);
+    Matrix<T> a = read_matrix<T>(operands[0]);
     Matrix<T> x = read_matrix<T>(operands[1]);
-    if (x.size() > 0) a.template triangularView<kTriangle>().solveInPlace(x);
+    solve_in_place<T, kMode>(a, x);
     write_matrix(x, results[0]);
   });
 }
@@ -40,19 +46,25 @@ void cholesky(Operands operands, Results results) {
 
 void lu(Operands operands, Results results) {
   dispatch(kMatrixTypes, operands[0].dtype(), [&]<class T>() {
-    const auto factors = invertible_factors<T>(operands[0]);
-    write_matrix(factors.matrixLU(), results[0]);
+    const Factors<T> factors(operands[0]);
+    factors.require_invertible();
+    write_matrix(factors.lu, results[0]);
     const std::span<int32_t> rows = results[1].mutable_data<int32_t>();
-    for (int32_t row = 0; row < std::ssize(rows); ++row)
-      rows[factors.permutationP().indices()[row]] = row;
+    std::iota(rows.begin(), rows.end(), 0);
+    for (size_t i = 0; i < rows.size(); ++i) std::swap(rows[i], rows[factors.swaps[i]]);
   });
 }
 
 void solve(Operands operands, Results results) {
   if (results[0].size() == 0) return;
   dispatch(kMatrixTypes, operands[0].dtype(), [&]<class T>() {
-    write_matrix<T>(invertible_factors<T>(operands[0]).solve(read_matrix<T>(operands[1])),
-                    results[0]);
+    Factors<T> factors(operands[0]);
+    factors.require_invertible();
+    Matrix<T> x = read_matrix<T>(operands[1]);
+    swap_rows<T>(x, factors.swaps);
+    solve_in_place<T, Eigen::UnitLower>(factors.lu, x);
+    solve_in_place<T, Eigen::Upper>(factors.lu, x);
+    write_matrix(x, results[0]);
   });
 }
 
@@ -66,10 +78,12 @@ void solve_upper(Operands operands, Results results) {
 
 void log_determinant(Operands operands, Results results) {
   dispatch(kMatrixTypes, operands[0].dtype(), [&]<class T>() {
-    const Eigen::PartialPivLU<Matrix<T>> factors(read_matrix<T>(operands[0]));
-    T sign = static_cast<double>(factors.permutationP().determinant());
+    const Factors<T> factors(operands[0]);
+    T sign = 1;
     double logarithm = 0;
-    for (const T pivot : factors.matrixLU().diagonal()) {
+    for (Eigen::Index i = 0; i < factors.lu.rows(); ++i) {
+      const T pivot = factors.lu(i, i);
+      if (factors.swaps[i] != i) sign = -sign;
       sign *= pivot == T{0} ? pivot : pivot / std::abs(pivot);
       logarithm += std::log(std::abs(pivot));
     }

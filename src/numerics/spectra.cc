@@ -4,6 +4,7 @@
 #include <Eigen/SVD>
 #include <cmath>
 
+#include "numerics/bidiagonal.h"
 #include "numerics/eigen_arrays.h"
 
 namespace rillet::numerics {
@@ -27,7 +28,7 @@ Matrix<T> r_rows(const Eigen::HouseholderQR<Matrix<T>>& factors, Eigen::Index ro
 /// Jacobi rotations need a square matrix, which QR makes of a tall one. Eigen could do that itself,
 /// but with another QR that doubles the time this file takes to compile.
 template <class T>
-void tall_svd(const Matrix<T>& a, Array& values, Array* u, Array* v) {
+void jacobi_svd(const Matrix<T>& a, Array& values, Array* u, Array* v) {
   const Eigen::Index n = a.cols();
   const Eigen::HouseholderQR<Matrix<T>> factors(a);
   const Eigen::JacobiSVD<Matrix<T>, Eigen::NoQRPreconditioner> square(
@@ -39,6 +40,28 @@ void tall_svd(const Matrix<T>& a, Array& values, Array* u, Array* v) {
   left.applyOnTheLeft(factors.householderQ());
   write_matrix(left, *u);
   write_matrix(square.matrixV(), *v);
+}
+
+/// Eigen's own method for large matrices can read outside them, and give wrong results, in 3.4.
+template <class T>
+void bidiagonal_svd(const Matrix<T>& a, Array& values, Array* u, Array* v) {
+  const Eigen::Index n = a.cols();
+  const double scale = std::max(a.cwiseAbs().maxCoeff(), std::numeric_limits<double>::min());
+  Eigen::internal::UpperBidiagonalization<Matrix<T>> factors(a / scale);
+  auto band = factors.bidiagonal();
+  Eigen::VectorXd diagonal = band.diagonal();
+  Matrix<double> left = Matrix<double>::Identity(u == nullptr ? 0 : n, n);
+  Matrix<double> right = left;
+  diagonalize(diagonal, band.template diagonal<1>(), left, right);
+  write_matrix<double>(diagonal * scale, values);
+  if (u == nullptr) return;
+  Matrix<T> vectors = Matrix<T>::Identity(a.rows(), u->shape()[1]);
+  vectors.topLeftCorner(n, n) = left.cast<T>();
+  vectors.applyOnTheLeft(factors.householderU());
+  write_matrix(vectors, *u);
+  vectors = right.cast<T>();
+  vectors.applyOnTheLeft(factors.householderV());
+  write_matrix(vectors, *v);
 }
 
 void fill_with_nan(Results results) {
@@ -69,7 +92,9 @@ void svd(Operands operands, Results results) {
       a = Matrix<T>(a.adjoint());
       std::swap(u, v);
     }
-    tall_svd(a, results[0], u, v);
+    // TensorFlow changes its method here too, so the vectors of smaller matrices have its signs.
+    constexpr Eigen::Index kLargestForJacobi = 15;
+    (a.cols() <= kLargestForJacobi ? jacobi_svd<T> : bidiagonal_svd<T>)(a, results[0], u, v);
   });
 }
 

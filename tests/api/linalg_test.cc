@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "ops/op_samples.h"
@@ -62,6 +63,39 @@ TEST_P(Linalg, FactorsRebuildTheMatrix) {
   const auto [factors, permutation] = lu(a);
   const Tensor u = matrix_band_part(factors, 0, -1);
   EXPECT_LT(distance(matmul(factors - u + identity(4), u), gather(a, permutation)), kTolerance);
+}
+
+// Large enough to be halved, and to fill several blocks of a product.
+TEST_P(Linalg, SolvesLargeSystems) {
+  for (const int size : {12, 37, 290}) {
+    const Tensor a = any({size, size}) + 3 * reverse(identity(size), {0});
+    const Tensor b = any({size, 5});
+    EXPECT_LT(distance(matmul(a, solve(a, b)), b), 1e-8);
+    const auto [factors, permutation] = lu(a);
+    const Tensor u = matrix_band_part(factors, 0, -1);
+    EXPECT_LT(distance(matmul(factors - u + identity(size), u), gather(a, permutation)), 1e-8);
+    for (const bool lower : {false, true}) {
+      const Tensor full = a / size + identity(size);
+      const Tensor triangle = matrix_band_part(full, lower ? -1 : 0, lower ? 0 : -1);
+      EXPECT_LT(distance(matmul(triangle, triangular_solve(full, b, {.lower = lower})), b), 1e-8);
+    }
+  }
+}
+
+TEST_P(Linalg, FindsTheSingularValuesOfLargeMatricesOfAnyRank) {
+  const Tensor low_rank = matmul(any({40, 3}), any({3, 33}));
+  const Tensor shift = matrix_band_part(ones({20, 20}, GetParam()), 0, 1) - identity(20);
+  for (const Tensor& a : {any({50, 50}), any({17, 60}), low_rank, shift, identity(16),
+                          zeros({18, 16}, GetParam()), ones({25, 25}, GetParam())}) {
+    const auto [u, s, v] = svd(a);
+    const auto rank = static_cast<int>(s.shape()[0]);
+    EXPECT_LT(distance(matmul(matmul(u, diagonal(s)), adjoint(v)), a), kTolerance);
+    EXPECT_LT(distance(matmul(adjoint(u), u), identity(rank)), kTolerance);
+    EXPECT_LT(distance(matmul(adjoint(v), v), identity(rank)), kTolerance);
+    EXPECT_LT(distance(svdvals(a * 1e200) / 1e200, s), kTolerance);
+    const std::vector<double> values = s.to_vector<double>();
+    EXPECT_TRUE(std::is_sorted(values.rbegin(), values.rend()) && values.back() >= 0);
+  }
 }
 
 TEST_P(Linalg, FindsEigenvectors) {

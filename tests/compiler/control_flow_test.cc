@@ -36,8 +36,10 @@ class RandomLoop {
       values_.push_back(input(role, parameter(state_)));
     values_.push_back(gather(input(Role::invariant, parameter(list)), turn));
     if (random_.chance(3)) values_.push_back(gather(cache, turn));
-    weights_ =
-        input(Role::invariant, parameter({state_.dtype, {state_.shape[1], state_.shape[1]}}));
+    const Type square{state_.dtype, {state_.shape[1], state_.shape[1]}};
+    const Value gradient = input(Role::carried, parameter(square));
+    weights_ = input(Role::invariant, parameter(square));
+    if (random_.chance(4)) values_.push_back(dot(pick(), gradient));
     for (int step = 0; step < 8; ++step) values_.push_back(compute(turn));
     const Value before = std::exchange(cache, update(cache, turn));
     if (random_.chance(3)) values_.push_back(gather(before, next_turn - 1));
@@ -46,6 +48,7 @@ class RandomLoop {
     const bool exits_early = random_.chance(3);
     if (exits_early) goes_on = goes_on & is_positive(values_.back());
     std::vector<Value> results = {goes_on, next_turn, cache, pick(), pick()};
+    results.push_back(gradient + dot(pick(), pick(), {.transpose_a = true}));
     if (!exits_early && random_.chance(2)) results.insert(results.end(), {pick(), pick()});
     OpenLoop loop{body_.finish(results), inputs_};
     count_turns(loop);

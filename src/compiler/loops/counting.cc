@@ -116,11 +116,12 @@ void count_turns(OpenLoop& loop) {
   if (std::ranges::any_of(known, overflows)) return;
   loop.turns = turns;
 
-  // A loop that only counts down, as that of a gradient, then finds its rows in their order.
+  // A loop that mostly counts down, as that of a gradient, then finds its rows in their order.
   const auto is_carried = [](const RegionInput& input) { return input.result >= 0; };
   loop.is_reversed =
       std::ranges::count_if(loop.inputs, is_carried) == std::ssize(loop.body.results) &&
-      std::ranges::none_of(known, [](const Known& x) { return x && x->step > 0; });
+      std::ranges::count_if(known, [](const Known& x) { return x && x->step < 0; }) >
+          std::ranges::count_if(known, [](const Known& x) { return x && x->step > 0; });
   for (ir::ValueId id = 0; id < loop.body.size(); ++id) {
     const auto* parameter = std::get_if<ir::Parameter>(&loop.body[id].details);
     if (const Known& values = known[id]; parameter != nullptr && values)

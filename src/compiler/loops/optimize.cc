@@ -1,6 +1,7 @@
 #include "compiler/loops/optimize.h"
 
 #include <algorithm>
+#include <array>
 
 #include "compiler/loops/open_loop.h"
 #include "compiler/loops/reorder.h"
@@ -13,6 +14,11 @@ using ir::Instruction;
 using ir::Opcode;
 using ir::Value;
 using ir::ValueId;
+
+// Of the operands that a loop stores for one product.
+constexpr size_t kMostStackedBytes = size_t{64} << 20U;
+// With a greater depth, a turn's own product is as efficient as one for all turns.
+constexpr int64_t kDeepestTurnProduct = 128;
 
 // How many instructions and results read each value's memory.
 std::vector<int> count_readers(const ir::Module& module) {
@@ -61,6 +67,15 @@ class RegionOptimizer {
     int result;
     Value initial;
     bool adds;
+  };
+
+  // A carried sum to which each turn only adds a product, as it does to a weight's gradient. The
+  // two operands become stacked results.
+  struct SummedProduct {
+    int result;
+    Value initial;
+    ir::Dot layout;
+    std::array<int, 2> operands;
   };
 
   void optimize(OpenLoop& loop, const std::function<void()>& between = [] {}) {
@@ -112,7 +127,64 @@ class RegionOptimizer {
     return filled;
   }
 
-  std::vector<Value> add_loop(const Instruction& instruction, const std::vector<bool>& wanted) {
+  // The dot that a turn adds to a carried value, if nothing else reads either. Otherwise -1.
+  static ValueId added_product(const OpenLoop& loop, const RegionInput& input,
+                               const std::vector<int>& readers) {
+    const ir::Module& body = loop.body;
+    const ValueId sum = body.results[input.result];
+    if (!body[sum].is(ir::ScalarOp::add) || readers[sum] > 1) return -1;
+    for (const int side : {0, 1}) {
+      const ValueId before = body[sum].operands[side];
+      const ValueId dot = body[sum].operands[1 - side];
+      const auto* parameter = std::get_if<ir::Parameter>(&body[before].details);
+      if (parameter != nullptr && &loop.inputs[parameter->index] == &input &&
+          body[dot].opcode == Opcode::dot && readers[before] == 1 && readers[dot] == 1) {
+        return dot;
+      }
+    }
+    return -1;
+  }
+
+  static bool is_worth_deferring(const ir::Module& body, const Instruction& dot, int64_t turns) {
+    const Type& a = body[dot.operands[0]].type;
+    const int64_t depth = a.shape.dim(dot.as<ir::Dot>().transpose_a ? -2 : -1);
+    return a.shape.rank() == 2 && depth <= kDeepestTurnProduct &&
+           a.bytes() + body[dot.operands[1]].type.bytes() <= kMostStackedBytes / turns;
+  }
+
+  static int stacked_result(OpenLoop& loop, ValueId id, size_t first) {
+    std::vector<ValueId>& results = loop.body.results;
+    const auto found = std::find(results.begin() + static_cast<int64_t>(first), results.end(), id);
+    if (found != results.end()) return static_cast<int>(found - results.begin());
+    results.push_back(id);
+    loop.known.emplace_back();
+    return static_cast<int>(results.size()) - 1;
+  }
+
+  // Leaves such products until after the loop, where they are one product for all turns.
+  static std::vector<SummedProduct> defer_products(OpenLoop& loop,
+                                                   const std::vector<bool>& wanted) {
+    ir::Module& body = loop.body;
+    const std::vector<int> readers = count_readers(body);
+    std::vector<SummedProduct> sums;
+    for (RegionInput& input : loop.inputs) {
+      if (input.role != Role::carried || !loop.turns || !wanted[input.result]) continue;
+      const ValueId dot = added_product(loop, input, readers);
+      if (dot < 0 || !is_worth_deferring(body, body[dot], *loop.turns)) continue;
+      const std::vector<ValueId>& x = body[dot].operands;
+      sums.push_back(
+          {input.result,
+           input.value,
+           body[dot].as<ir::Dot>(),
+           {stacked_result(loop, x[0], wanted.size()), stacked_result(loop, x[1], wanted.size())}});
+      body.results[input.result] = x[0];  // It is no longer wanted.
+      input = {Role::invariant, input.value};
+    }
+    body = remove_dead_code(std::move(body));
+    return sums;
+  }
+
+  std::vector<Value> add_loop(const Instruction& instruction, std::vector<bool> wanted) {
     const ir::While& closed = instruction.while_loop();
     OpenLoop loop{closed.body, {}, closed.turns, closed.is_reversed};
     for (int i = 0; i < std::ssize(instruction.operands); ++i) {
@@ -122,7 +194,13 @@ class RegionOptimizer {
       loop.inputs.push_back({role, {outer_, instruction.operands[i]}, i < closed.carried ? i : -1});
     }
     std::vector<Filled> filled;
-    optimize(loop, [&] { filled = stack_rows(loop); });
+    std::vector<SummedProduct> sums;
+    optimize(loop, [&] {
+      filled = stack_rows(loop);
+      sums = defer_products(loop, wanted);
+    });
+    for (const SummedProduct& sum : sums) wanted[sum.result] = false;
+    wanted.resize(loop.body.results.size(), true);
     std::vector<Shape> stacked;
     for (const ValueId id : loop.body.results)
       stacked.push_back(Shape{closed.turns.value_or(1)}.concat(loop.body[id].type.shape));
@@ -135,6 +213,10 @@ class RegionOptimizer {
       const Value rows = reshape(broadcast_to(results[i], stacked[i]), initial.shape());
       results[i] = adds ? initial + rows : rows;
     }
+    for (const auto& [i, initial, layout, x] : sums)
+      results[i] =
+          initial + reduce(ir::ScalarOp::add, dot(results[x[0]], results[x[1]], layout), {0});
+    results.resize(closed.results.size());
     return results;
   }
 

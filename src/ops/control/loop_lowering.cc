@@ -16,12 +16,23 @@ using Values = std::vector<Value>;
 constexpr size_t kLargestUncountedList = size_t{256} << 20U;
 constexpr int64_t kMostUnrolledTurns = 100'000;
 
-bool returns_unchanged(const Subgraph& body, size_t position) {
-  if (position >= std::min(body.inputs.size(), body.outputs.size())) return false;
-  Output output = body.outputs[position];
+Output source_of(Output output) {
   while (output.node->is(OpKind::identity) && !output.node->inputs.empty())
     output = output.node->inputs[0];
-  return output == body.inputs[position];
+  return output;
+}
+
+bool returns_unchanged(const Subgraph& body, size_t position) {
+  return position < std::min(body.inputs.size(), body.outputs.size()) &&
+         source_of(body.outputs[position]) == body.inputs[position];
+}
+
+// As the loops of TensorFlow's gradients do with what the forward loop has recorded.
+bool returns_popped(const Subgraph& body, size_t position) {
+  if (position >= std::min(body.inputs.size(), body.outputs.size())) return false;
+  const Node& last = *source_of(body.outputs[position]).node;
+  return last.op == "TensorListPopBack" && !last.inputs.empty() &&
+         source_of(last.inputs[0]) == body.inputs[position];
 }
 
 Value goes_on(Lowering& op, LoweringScope& scope, const Values& state) {
@@ -42,7 +53,10 @@ class LoopLowering {
     for (const Slot& slot : slots_) arguments.push_back(slot.argument);
     Values next = body_.apply(op_.attr("body").as_function(), arguments);
     lowering_needs(std::ssize(next) == op_.num_outputs());
-    for (size_t i = 0; i < slots_.size(); ++i) slots_[i].is_pushed = is_only_pushed(i, next);
+    for (size_t i = 0; i < slots_.size(); ++i) {
+      slots_[i].is_pushed = is_only_pushed(i, next);
+      lowering_needs(!slots_[i].is_popped || is_only_change(i, next, &ListHistory::popped_from));
+    }
     if (give_rows_to_lists(next)) return std::nullopt;
     for (size_t i = 0; i < next.size(); ++i) leave(i, next[i]);
     next.resize(initial_.size());
@@ -57,6 +71,7 @@ class LoopLowering {
     std::optional<StackedList> list;
     bool is_invariant = false;
     bool is_pushed = false;
+    bool is_popped = false;
     int input = -1;   // If it is carried.
     int result = -1;  // If it is carried or stacked.
   };
@@ -64,18 +79,30 @@ class LoopLowering {
   void enter(size_t position) {
     const Value value = initial_[position];
     Slot& slot = slots_.emplace_back();
-    slot.is_invariant = returns_unchanged(op_.attr("body").as_function()->body(), position);
+    const Subgraph& body = op_.attr("body").as_function()->body();
+    slot.is_invariant = returns_unchanged(body, position);
     if (!slot.is_invariant) slot.list = outer_.list_behind(value);
     if (slot.is_invariant || (slot.list && !slot.list->rows.defined())) {
       slot.argument = body_.local(value);
       return;
     }
+    if (slot.list && returns_popped(body, position)) return enter_popped(slot, value.dtype());
     Value start = slot.list ? outer_.rows_of(*slot.list) : value;
     lowering_needs(!holds_objects(start.dtype()));
     if (const Array* counter = outer_.constant(start, 1)) start = outer_.builder.constant(*counter);
     slot.input = static_cast<int>(body_.inputs.size());
     slot.argument = body_.parameter(start.type(), {Role::carried, start});
     if (slot.list) slot.argument = with_rows(body_, *slot.list, slot.argument, value.dtype());
+  }
+
+  // Its rows stay as they are, and a counter is carried instead.
+  void enter_popped(Slot& slot, DType dtype) {
+    StackedList list = slot.list.value();
+    const Value size = outer_.builder.constant(Array::scalar(list.size));
+    slot.is_popped = true;
+    slot.input = static_cast<int>(body_.inputs.size());
+    list.remaining = body_.parameter(size.type(), {Role::carried, size});
+    slot.argument = body_.list_value(list, dtype);
   }
 
   static Value with_rows(LoweringScope& scope, StackedList list, Value rows, DType dtype) {
@@ -87,12 +114,19 @@ class LoopLowering {
   // result. Within the body it seems to hold that item alone.
   bool is_only_pushed(size_t position, const Values& next) const {
     const Slot& slot = slots_[position];
-    if (!slot.list || slot.list->size > 0 || slot.input >= 0) return false;
+    return slot.list && slot.list->size == 0 && slot.input < 0 &&
+           is_only_change(position, next, &ListHistory::pushed_onto);
+  }
+
+  // Whether the turn does nothing to a list but the one step that `source` records.
+  bool is_only_change(size_t position, const Values& next,
+                      ir::ValueId ListHistory::* source) const {
+    const Slot& slot = slots_[position];
     const auto returns = [&](Value list) {
       return std::ranges::count(next, list.id(), &Value::id);
     };
     const ListHistory after = body_.history_of(next[position]);
-    return after.pushed_onto == slot.argument.id() && after.uses == 0 &&
+    return after.*source == slot.argument.id() && after.uses == 0 &&
            body_.history_of(slot.argument).uses == 1 && returns(next[position]) == 1 &&
            returns(slot.argument) == 0;
   }
@@ -133,6 +167,7 @@ class LoopLowering {
     if (slot.list) {
       const std::optional<StackedList> list = body_.list_behind(next);
       lowering_needs(list.has_value());
+      if (slot.is_popped) return carry(slot.input, list->remaining);
       if (slot.is_pushed) {
         slot.result = add_result(reshape(body_.rows_of(*list), list->item_type().shape));
         return;
@@ -146,10 +181,11 @@ class LoopLowering {
     slot.result = body_.inputs[slot.input].result;
   }
 
-  int uses_of_pushed_lists(const Values& next) const {
+  // Of the lists whose lengths, within the body, are not the true ones.
+  int uses_of_stacks(const Values& next) const {
     int uses = 0;
     for (size_t i = 0; i < next.size(); ++i)
-      uses += slots_[i].is_pushed ? body_.history_of(next[i]).uses : 0;
+      uses += slots_[i].is_pushed || slots_[i].is_popped ? body_.history_of(next[i]).uses : 0;
     return uses;
   }
 
@@ -157,9 +193,9 @@ class LoopLowering {
   Value lower_condition(const Values& next) {
     const std::vector<RegionScope::VariableUse> before = body_.variables;
     const ir::ValueId first = body_.builder.module().size();
-    const int uses_before = uses_of_pushed_lists(next);
+    const int uses_before = uses_of_stacks(next);
     const Value result = goes_on(op_, body_, next);
-    lowering_needs(uses_of_pushed_lists(next) == uses_before);
+    lowering_needs(uses_of_stacks(next) == uses_before);
     for (const ir::Instruction& added :
          std::span(body_.builder.module().instructions).subspan(first))
       lowering_needs(!added.has_effect() ||
@@ -176,6 +212,7 @@ class LoopLowering {
 
   void check_length(std::optional<int64_t> turns) {
     for (Slot& slot : slots_) {
+      lowering_needs(!slot.is_popped || (turns && *turns <= slot.list.value().size));
       if (!slot.list || slot.result < 0) continue;
       if (slot.input >= 0) {
         lowering_needs(turns ||
@@ -199,7 +236,9 @@ class LoopLowering {
     compiler::OpenLoop loop{body_.builder.finish(results_), body_.inputs};
     compiler::count_turns(loop);
     check_length(loop.turns);
-    if (slots_.size() > initial_.size()) lift_results(loop, outer_.builder, outer_.constants);
+    const int64_t turns = loop.turns.value_or(0);
+    if (slots_.size() > initial_.size() || std::ranges::any_of(slots_, &Slot::is_pushed))
+      lift_results(loop, outer_.builder, outer_.constants);
     std::vector<bool> wanted(results_.size(), true);
     wanted[0] = false;
     const std::optional<Values> results = add_while(outer_.builder, std::move(loop), wanted);
@@ -211,6 +250,11 @@ class LoopLowering {
     Values outputs;
     for (const Slot& slot : slots_) {
       const DType dtype = op_.output_dtype(static_cast<int>(outputs.size()));
+      if (slot.is_popped) {
+        const StackedList& list = slot.list.value();
+        outputs.push_back(outer_.list_value(outer_.first_items(list, list.size - turns), dtype));
+        continue;
+      }
       const Value value = slot.result < 0 ? initial_[outputs.size()] : results->at(slot.result);
       const bool is_rows = slot.list && slot.result >= 0;
       outputs.push_back(is_rows ? with_rows(outer_, *slot.list, value, dtype) : value);

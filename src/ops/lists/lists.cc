@@ -199,10 +199,7 @@ void run_list_concat(Execution& op) {
 }
 
 void run_element_shape(Execution& op) {
-  const Shape& shape = list_in(op.input(0)).element_shape;
-  const DType dtype = op.output_type().dtype;
-  op.set_output(
-      0, shape.has_rank() ? Array::from_ints(dtype, shape.to_vector()) : Array::number(dtype, -1));
+  op.set_output(0, spelling_of(list_in(op.input(0)).element_shape, op.output_type().dtype));
 }
 
 Tensor list_length(const Tensor& list) { return call("TensorListLength", {list}); }
@@ -304,6 +301,7 @@ void register_updates(OpRegistry& ops) {
            .signature = "input_handle: variant, element_shape: int32 -> output_handle: variant, "
                         "tensor: element_dtype",
            .shape = [](Inference& op) { op.set_shape(0, {}); },
+           .lower = lower_pop_back,
            .run = run_pop_back,
            .gradient = pop_back_gradient});
   ops.add({.name = "TensorListSetItem",
@@ -351,6 +349,7 @@ void register_list_reads(OpRegistry& ops) {
       {.name = "TensorListElementShape",
        .doc = "What a list states about the shape of its elements.",
        .signature = "input_handle: variant -> element_shape: shape_type where shape_type: index",
+       .lower = lower_element_shape,
        .run = run_element_shape});
   ops.add({.name = "TensorListGetItem",
            .doc = "One element of a list.",

@@ -16,9 +16,9 @@ StackedList list_at(Lowering& op, int input) {
   return *std::move(list);
 }
 
-void set_list(Lowering& op, const StackedList& list) {
+void set_list(Lowering& op, const StackedList& list, const ListHistory& history = {}) {
   const int last = op.num_outputs() - 1;
-  op.set_output(last, LoweringScope::of(op).list_value(list, op.output_dtype(last)));
+  op.set_output(last, LoweringScope::of(op).list_value(list, op.output_dtype(last), history));
 }
 
 Value indices_of(Lowering& op, const ListAccess& access) {
@@ -45,6 +45,13 @@ void grow_to(Lowering& op, StackedList& list, int64_t size) {
   list.size = size;
 }
 
+Value items_at(LoweringScope& scope, const StackedList& list, Value indices) {
+  // A loop records a weight, or a shape, as one row. Its gradient should see through to that.
+  if (list.rows.dim(0) != 1 || list.is_open_ended) return gather(scope.rows_of(list), indices);
+  const Shape item = list.item_type().shape;
+  return broadcast_to(scope.local(reshape(list.rows, item)), indices.shape().concat(item));
+}
+
 void read_items(const ListAccess& access, Lowering& op) {
   LoweringScope& scope = LoweringScope::of(op);
   StackedList list = list_at(op, access.list);
@@ -56,12 +63,7 @@ void read_items(const ListAccess& access, Lowering& op) {
   hold(op, list, {op.output_dtype(), merge_shapes(known, stated, "the element shapes")});
   if (!indices.defined()) return op.set_output(0, scope.rows_of(list));
   if (access.is_checked) check_indices(indices, list.size, "the index");
-  // A loop records a weight, or a shape, as one row. Its gradient should see through to that.
-  const bool is_uniform = list.rows.dim(0) == 1 && !list.is_open_ended;
-  const Shape item = list.item_type().shape;
-  op.set_output(0, is_uniform
-                       ? broadcast_to(scope.local(reshape(list.rows, item)), leading.concat(item))
-                       : gather(scope.rows_of(list), indices));
+  op.set_output(0, items_at(scope, list, indices));
 }
 
 }  // namespace
@@ -80,6 +82,8 @@ void lower_write(Lowering& op, ListAccess access, bool grows, ir::ScalarOp combi
           ? op.input(access.values)
           : op.builder().fill(list.rows.dtype(), indices.shape().concat(list.item_type().shape), 0);
   lowering_needs(values.shape().slice(0, indices.rank()) == indices.shape());
+  ListHistory history;
+  if (!list.rows.defined() && indices.rank() == 0) history.only_item = {indices, values};
   hold(op, list, {values.dtype(), values.shape().slice(indices.rank(), values.rank())});
   if (access.is_checked && (grows || list.is_open_ended)) {
     const Array* known = op.constant(access.indices);
@@ -91,7 +95,7 @@ void lower_write(Lowering& op, ListAccess access, bool grows, ir::ScalarOp combi
   }
   if (access.is_checked) check_indices(indices, list.size, "the index");
   list.rows = scatter(combiner, scope.rows_of(list), indices, values);
-  set_list(op, list);
+  set_list(op, list, history);
 }
 
 LoweringRule lower_list_length(int list) {
@@ -108,7 +112,58 @@ void lower_push_back(Lowering& op) {
   const Value row = reshape(op.input(1), Shape{1}.concat(op.shape(1)));
   list.rows = ir::concat({LoweringScope::of(op).rows_of(list), row}, 0);
   ++list.size;
-  op.set_output(0, LoweringScope::of(op).list_value(list, DType::variant, op.input(0).id()));
+  set_list(op, list, {.pushed_onto = op.input(0).id()});
+}
+
+void lower_pop_back(Lowering& op) {
+  LoweringScope& scope = LoweringScope::of(op);
+  StackedList list = list_at(op, 0);
+  lowering_needs(scope.must_compile() && list.size > 0 && list.rows.defined() &&
+                 list.rows.dtype() == op.output_dtype(1));
+  const Value last = list.remaining.defined()
+                         ? list.remaining - 1
+                         : op.builder().scalar(DType::int64, static_cast<double>(list.size - 1));
+  op.set_output(1, items_at(scope, list, last));
+  if (list.remaining.defined()) {
+    list.remaining = last;
+  } else {
+    list = scope.first_items(list, list.size - 1);
+  }
+  op.set_output(0, scope.list_value(list, DType::variant, {.popped_from = op.input(0).id()}));
+}
+
+void lower_list_sum(Lowering& op) {
+  LoweringScope& scope = LoweringScope::of(op);
+  lowering_needs(scope.must_compile());
+  StackedList sum = list_at(op, 0);
+  sum.rows = {};
+  std::vector<std::pair<Value, Value>> lone_items;
+  for (int input = 0; input < op.num_inputs(); ++input) {
+    StackedList term = list_at(op, input);
+    lowering_needs(term.size == sum.size && !term.is_open_ended &&
+                   term.element_shape.is_compatible_with(sum.element_shape));
+    sum.element_shape = merge_shapes(sum.element_shape, term.element_shape, "the element shapes");
+    if (const auto lone = scope.history_of(op.input(input)).only_item) {
+      lone_items.push_back(*lone);
+    } else if (term.rows.defined()) {
+      const bool is_first = !sum.rows.defined();
+      hold(op, sum, term.item_type());
+      lowering_needs(sum.rows.dtype() != DType::boolean);
+      sum.rows = is_first ? scope.rows_of(term) : sum.rows + scope.rows_of(term);
+    }
+  }
+  // TensorFlow's gradient of a read is such a list, and a turn should not pass over all its rows.
+  for (const auto& [index, item] : lone_items) {
+    hold(op, sum, item.type());
+    lowering_needs(item.dtype() != DType::boolean);
+    sum.rows = scatter(ir::ScalarOp::add, scope.rows_of(sum), index, item);
+  }
+  set_list(op, sum);
+}
+
+void lower_element_shape(Lowering& op) {
+  const Array spelling = spelling_of(list_at(op, 0).element_shape, op.output_dtype());
+  op.set_output(0, op.builder().constant(spelling));
 }
 
 void lower_list_from_tensor(Lowering& op) {

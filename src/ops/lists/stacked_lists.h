@@ -25,6 +25,9 @@ void lower_write(Lowering& op, ListAccess access, bool grows,
                  ir::ScalarOp combiner = ir::ScalarOp::select);
 LoweringRule lower_list_length(int list);
 void lower_push_back(Lowering& op);
+void lower_pop_back(Lowering& op);
+void lower_list_sum(Lowering& op);
+void lower_element_shape(Lowering& op);
 void lower_list_from_tensor(Lowering& op);
 void lower_zero_list(Lowering& op);
 /// The flow stands for the array, and the handle for nothing.

@@ -150,6 +150,10 @@ Shape spelled_shape(const Array& spelling) {
   return sizes;
 }
 
+Array spelling_of(const Shape& shape, DType dtype) {
+  return shape.has_rank() ? Array::from_ints(dtype, shape.to_vector()) : Array::number(dtype, -1);
+}
+
 TensorList& forward_list(Execution& op, int input, int output) {
   Array variant = op.take_input(input);
   if (!variant.is_exclusive() || variant.item<Handle>().use_count() > 1)

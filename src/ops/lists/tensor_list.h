@@ -8,6 +8,8 @@ namespace rillet::ops {
 
 /// A list's shapes are vectors with -1 for an unknown size, or the scalar -1 for an unknown rank.
 Shape spelled_shape(const Array& spelling);
+/// The reverse.
+Array spelling_of(const Shape& shape, DType dtype);
 
 /// Passes a list from an input to an output, and returns it to be changed. It is only copied if
 /// someone else still holds it, so a loop updates its list in constant time.

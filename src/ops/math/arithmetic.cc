@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "core/dispatch.h"
+#include "ops/lists/stacked_lists.h"
 #include "ops/lists/tensor_list.h"
 #include "ops/math/elementwise.h"
 #include "rillet/fills.h"
@@ -169,7 +170,7 @@ Tensor power_by_exponent(At p) {
 }
 
 void lower_sum_of_all(Lowering& op) {
-  if (op.dtype(0) == DType::variant) op.run_instead();
+  if (op.dtype(0) == DType::variant) return lower_list_sum(op);
   Value total = ir::widen(op.input(0));
   for (const Value term : op.inputs(1)) total = total + ir::widen(term);
   op.set_output(0, ir::convert(total, op.output_dtype()));

@@ -221,7 +221,7 @@ std::vector<Value> LoweringScope::apply(const FunctionRef& function,
   return results;
 }
 
-Value LoweringScope::list_value(const StackedList& list, DType dtype, ir::ValueId pushed_onto) {
+Value LoweringScope::list_value(const StackedList& list, DType dtype, const ListHistory& history) {
   const auto make = [list](std::span<const Array> operands, std::span<Array> results) {
     copy_elements(unstacked(list, list.size, operands), 0, results[0], 0, 1);
   };
@@ -231,7 +231,7 @@ Value LoweringScope::list_value(const StackedList& list, DType dtype, ir::ValueI
           : builder.host_call(
                 {.name = "list", .function = make, .results = {{dtype, {}}}},
                 list.rows.defined() ? std::vector{local(list.rows)} : std::vector<Value>())[0];
-  lists_[value.id()] = {list, {pushed_onto}};
+  lists_[value.id()] = {list, history};
   return value;
 }
 
@@ -250,6 +250,12 @@ std::optional<StackedList> LoweringScope::list_behind(Value value) {
   const auto* list = dynamic_cast<const TensorList*>(known->item<Handle>().get());
   if (list == nullptr || std::ranges::any_of(list->items, &Array::defined)) return std::nullopt;
   return StackedList{*list, std::ssize(list->items)};
+}
+
+StackedList LoweringScope::first_items(StackedList list, int64_t count) {
+  if (list.rows.dim(0) > 1) list.rows = slice_axis(local(list.rows), 0, 0, count);
+  list.size = count;
+  return list;
 }
 
 Value LoweringScope::rows_of(const StackedList& list) {

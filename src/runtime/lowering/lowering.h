@@ -35,6 +35,8 @@ struct StackedList : ListTraits {
   /// In this scope or one around it. It is undefined while no item is set, and a single row may
   /// stand for all.
   ir::Value rows = {};
+  /// In a loop that only pops from the list, how many of its items are left, as an int64 scalar.
+  ir::Value remaining = {};
 
   Type item_type() const { return {rows.dtype(), rows.shape().slice(1, rows.rank())}; }
 };
@@ -43,6 +45,10 @@ struct StackedList : ListTraits {
 struct ListHistory {
   /// The list that this is one item longer than, or -1.
   ir::ValueId pushed_onto = -1;
+  /// The list that this is one item shorter than, or -1.
+  ir::ValueId popped_from = -1;
+  /// If the list holds nothing but one item that has just been set, its index and the item.
+  std::optional<std::pair<ir::Value, ir::Value>> only_item = {};
   /// How often a rule has asked for the list behind the value.
   int uses = 0;
 };
@@ -85,13 +91,15 @@ class LoweringScope {
   /// Stands for the list, which is only made if the value is used as it is. The dtype is variant,
   /// or that of a tensor array's flow.
   ir::Value list_value(const StackedList& list, DType dtype = DType::variant,
-                       ir::ValueId pushed_onto = -1);
+                       const ListHistory& history = {});
   /// Empty unless the value stands for a list, or is a constant one in which nothing is set.
   std::optional<StackedList> list_behind(ir::Value value);
   /// Blank unless the value is from `list_value`.
   ListHistory history_of(ir::Value value) const;
   /// One row for each item, in this scope.
   ir::Value rows_of(const StackedList& list);
+  /// The list, which has rows, cut to this length.
+  StackedList first_items(StackedList list, int64_t count);
 
   /// A value of this scope or one around it, as one of this scope.
   virtual ir::Value local(ir::Value value) { return value; }

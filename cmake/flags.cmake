@@ -20,6 +20,7 @@ endif()
 # How an element rounds must not depend on the stage, or the width of the stage, that computes it.
 cmake_path(SET vector_kernels NORMALIZE ${CMAKE_CURRENT_LIST_DIR}/../src/backends/cpu/vector)
 set_source_files_properties(${vector_kernels}/chain.cc ${vector_kernels}/elementwise.cc
+  ${vector_kernels}/elementwise_plain.cc
   PROPERTIES COMPILE_OPTIONS "-ffp-contract=off;$<$<CXX_COMPILER_ID:Clang,AppleClang>:-fenable-matrix;-DRILLET_MATRIX_TYPES>")
 
 # Designated initialisers leave fields at their defaults on purpose.

@@ -123,14 +123,22 @@ Value pad_without_cutting(Value x, ir::Term filler, ir::Padding padding) {
 }
 
 Value reduce_by_runs(Value x, const ir::Reduction& reduction) {
-  Ints run;
-  for (int axis = x.rank() - 1; axis >= -1; --axis) {
-    if (axis >= 0 && x.dim(axis) == 1) continue;
+  std::vector<Ints> runs(1);
+  for (int axis = x.rank() - 1; axis >= 0; --axis) {
+    if (x.dim(axis) == 1) continue;
     if (std::binary_search(reduction.axes.begin(), reduction.axes.end(), axis)) {
-      run.push_back(axis);
-    } else if (!run.empty()) {
-      x = reduce(reduction.combiner, x, std::exchange(run, {}), true);
+      runs.back().push_back(axis);
+    } else {
+      runs.emplace_back();
     }
+  }
+  // Short rows, such as the groups of a group normalisation, fill no vectors, so they go last.
+  constexpr int64_t kShortestRow = 32;
+  int64_t row = 1;
+  for (const int64_t axis : runs.front()) row *= x.dim(axis);
+  if (row < kShortestRow) std::rotate(runs.begin(), runs.begin() + 1, runs.end());
+  for (const Ints& run : runs) {
+    if (!run.empty()) x = reduce(reduction.combiner, x, run, true);
   }
   return x;
 }

@@ -106,7 +106,8 @@ class Grouping {
   std::optional<Needs> needs_of(ir::ValueId id) const {
     const int64_t size = module_[id].type.shape.num_elements();
     if (size == 0) return std::nullopt;
-    if (module_[id].opcode == ir::Opcode::elementwise) return Needs{size, size};
+    if (module_[id].opcode == ir::Opcode::elementwise || module_[id].opcode == ir::Opcode::gather)
+      return Needs{size, size};
     if (module_[id].opcode != ir::Opcode::reduce) return std::nullopt;
     const auto sizes = reduction_sizes(module_, id);
     if (!sizes || sizes->reduced == 0) return std::nullopt;
@@ -145,7 +146,22 @@ class Grouping {
     return found;
   }
 
+  // With one reader it is never stored. Any other is as quick on its own.
+  bool add_gather_to_reader(ir::ValueId id) {
+    const Readers readers = readers_[id];
+    const int64_t size = module_[id].type.shape.num_elements();
+    const Needs needs{std::gcd(size, readers.rows), size};
+    if (!rules_.fuses_gathers || readers.rows == 0 || readers.last != readers.first ||
+        module_[module_[id].operands[0]].type.shape.num_elements() == 0 ||
+        !fits(readers.first, needs)) {
+      return false;
+    }
+    join(readers.first, id, needs, false);
+    return true;
+  }
+
   bool add_to_fusion(ir::ValueId id) {
+    if (module_[id].opcode == ir::Opcode::gather) return add_gather_to_reader(id);
     const std::optional<Needs> needs = needs_of(id);
     if (!needs || !rules_.can_fuse(id)) return false;
     const Readers readers = readers_[id];
@@ -159,14 +175,20 @@ class Grouping {
     return true;
   }
 
+  // The most rows for which a fusion can compute both a member and its operand, or 0.
+  int64_t rows_for(ir::ValueId member, const View& operand) const {
+    return module_[member].opcode == ir::Opcode::gather ? 0 : aligned_rows(module_, operand);
+  }
+
   void join(int group, ir::ValueId id, const Needs& needs, bool is_stored) {
     Fusion::Member member{id, {}, is_stored};
     for (const ir::ValueId operand : module_[id].operands) {
       View view = view_of(module_, operand);
-      if (needs.largest > rules_.longest_row && transposes(view.map)) {
+      if (module_[id].opcode == ir::Opcode::gather ||
+          (needs.largest > rules_.longest_row && transposes(view.map))) {
         view = stored_view(module_, operand);
       }
-      note_read(view.base, group, aligned_rows(module_, view));
+      note_read(view.base, group, rows_for(id, view));
       member.operands.push_back(std::move(view));
     }
     Fusion& fusion = std::get<Fusion>(groups_[group]);
@@ -191,8 +213,10 @@ class Grouping {
         if (found == is_member.end()) continue;
         shares = shares || module_[view.base].type.shape.num_elements() > rules_.longest_row;
         if (!found->second) continue;
-        if (found->first != view.base || needs_of(view.base).value().across_rows) return 0;
-        rows = std::gcd(rows, aligned_rows(module_, view));
+        const int64_t aligned = rows_for(member.id, view);
+        if (found->first != view.base || aligned == 0 || needs_of(view.base).value().across_rows)
+          return 0;
+        rows = std::gcd(rows, aligned);
       }
     }
     return shares ? rows : 0;

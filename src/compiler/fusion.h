@@ -45,6 +45,8 @@ struct FusionRules {
   std::function<Step(ir::ValueId)> step_for;
   /// The most elements that a row of a fusion may have.
   int64_t longest_row;
+  /// Whether a gather may join the fusion that reads it. Its operands are stored before that.
+  bool fuses_gathers = false;
 };
 
 /// The module's work in running order. It takes time in proportion to the module's size.

@@ -89,7 +89,7 @@ class GraphMaker {
     const auto axis = static_cast<int>(random_.between(0, x.rank() - 1));
     Shape shape = x.shape();
     ir::Padding padding(x.rank());
-    switch (random_.between(0, x.size() > 50'000 ? 2 : 5)) {
+    switch (random_.between(0, x.size() > 50'000 ? 2 : 7)) {
       case 0:
         return transpose(x, random_.permutation(x.rank()));
       case 1:
@@ -102,6 +102,10 @@ class GraphMaker {
         return broadcast_to(x, shape);
       case 4:
         return ir::concat({x, random_slice(x, axis)}, axis);
+      case 5:
+        return ir::concat({ir::concat({x, -x}, axis), random_slice(x, axis)}, axis);
+      case 6:
+        return gather(x, abs(builder_.parameter({DType::int32, {random_.size({1, 3, 8})}})), axis);
       default:
         padding[0] = {random_.between(0, 1), 1};
         padding[axis] = {random_.between(1 - shape[axis], 2), random_.between(0, 2),
@@ -216,13 +220,14 @@ TEST(Fusions, SortsMatchTheReference) {
 
 TEST(Fusions, IntegerArithmeticAndConversionsMatchTheReference) {
   const std::vector dtypes = {DType::int8,  DType::uint8,  DType::int16, DType::uint16,
-                              DType::int32, DType::uint32, DType::int64};
-  expect_random_modules_match(30, [&](ir::Builder& builder, Random& random) {
+                              DType::int32, DType::uint32, DType::int64, DType::uint64};
+  expect_random_modules_match(40, [&](ir::Builder& builder, Random& random) {
     const Type type{random.pick(dtypes), {random.between(1, 300)}};
     const Value y = builder.parameter(type);
     const Value x = binary(ScalarOp::shift_left, builder.parameter(type), y * 21);
     return std::vector{x / y,
                        x % y,
+                       power(x, y),
                        abs(x),
                        unary(ScalarOp::sign, x),
                        -x * x - y,
@@ -230,6 +235,44 @@ TEST(Fusions, IntegerArithmeticAndConversionsMatchTheReference) {
                        convert(x, random.pick(dtypes)),
                        convert(convert(y, random.float_dtype()), type.dtype)};
   });
+}
+
+TEST(Fusions, IntegersOfEverySizeAreReducedSortedAndMultiplied) {
+  expect_random_modules_match(32, [&](ir::Builder& builder, Random& random) {
+    const auto dtype =
+        random.pick<DType>({DType::int8, DType::uint8, DType::int16, DType::uint16, DType::int32,
+                            DType::uint32, DType::int64, DType::uint64});
+    const Type type{dtype, {random.between(1, 15), random.size({1, 7, 300})}};
+    const Value x = builder.parameter(type) * 101 + builder.parameter(type);
+    const auto axis = static_cast<int>(random.between(0, 1));
+    const auto combiner =
+        random.pick<ScalarOp>({ScalarOp::add, ScalarOp::multiply, ScalarOp::maximum});
+    const Value rows = builder.parameter({DType::int32, {x.dim(0)}});
+    return std::vector{reduce(combiner, x, {axis}),    scatter(combiner, x, rows, -x),
+                       scan(x, {ScalarOp::add, axis}), arg_reduce(ScalarOp::maximum, x, axis),
+                       argsort(x, random.chance(2)),   dot(x, x + 1, {axis == 0, axis == 1})};
+  });
+}
+
+TEST(Fusions, ComplexArithmeticMatchesTheReference) {
+  const auto build = [](ir::Builder& builder, Random& random) {
+    const Type part{random.float_dtype(), {random.between(1, 20), random.between(1, 70)}};
+    const auto number = [&] {
+      return binary(ScalarOp::complex, builder.parameter(part), builder.parameter(part));
+    };
+    const Value x = number();
+    const Value y = transpose(reshape(number(), {x.dim(1), x.dim(0)}), {1, 0});
+    const bool by_rows = random.chance(2);
+    return std::vector{x * ir::conjugate(y) - x + -y,
+                       abs(x),
+                       equal(x, y),
+                       exp(x),
+                       convert(x, DType::complex128),
+                       convert(convert(x, DType::float64), DType::complex64),
+                       reduce(ScalarOp::add, x, {by_rows ? 1 : 0}),
+                       dot(x, y, {by_rows, !by_rows})};
+  };
+  expect_random_modules_match(20, build, 1e-5);
 }
 
 TEST(Fusions, RowsOfEveryWidthAreNormalised) {

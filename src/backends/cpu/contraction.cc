@@ -22,6 +22,7 @@ constexpr int64_t kDepthBytes = 2048;
 // A block of B, and the rows of A that a task multiplies by it, share the second cache.
 constexpr int64_t kBlockBytes = int64_t{64} << 10U;
 constexpr int64_t kTaskRows = 32 * kTileRows;
+constexpr int64_t kMostTaskBytes = int64_t{512} << 10U;
 // Packed rows are half as long, and more of them share the packing of B.
 constexpr int64_t kPackedTaskRows = 44 * kTileRows;
 // The length of the tables of offsets, which are on the stack.
@@ -326,7 +327,11 @@ class Contraction final : public RoutineOf<Contraction> {
   // Cuts the result until every thread has a few tasks, and all have equally many. Cutting the
   // rows reads B again, and cutting the columns A.
   void choose_tasks() {
-    rows_ = Pieces::at_most(packs_left_ ? kPackedTaskRows : kTaskRows, problem_.rows, kTileRows);
+    // Of very long rows, such as attention's weights, fewer make a strip that fits the cache.
+    const bool has_long_rows = problem_.depth * left_.size * kTaskRows > kMostTaskBytes;
+    const int64_t most_rows =
+        packs_left_ ? kPackedTaskRows : kTaskRows / (has_long_rows && problem_.batch > 1 ? 2 : 1);
+    rows_ = Pieces::at_most(most_rows, problem_.rows, kTileRows);
     columns_ = {problem_.columns, width_, 1};
     // With few rows, reading B takes as long as this many would.
     const int64_t work = problem_.batch * std::max<int64_t>(problem_.rows, 4) * problem_.depth *

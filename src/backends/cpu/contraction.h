@@ -25,7 +25,7 @@ enum class BatchOrder : uint8_t {
   side_by_side,  ///< [rows, batch, columns], as the groups of a convolution are.
 };
 
-/// Multiplies float32 or float64 matrices. The result is flat.
+/// Multiplies matrices of float32, float64, int32 or int64. The result is flat.
 ir::Value contract(std::string_view name, Matrices left, Matrices right, BatchOrder order,
                    int threads);
 

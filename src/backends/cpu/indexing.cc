@@ -1,8 +1,10 @@
 // Gathers, scatters and updates, which move rows of bytes.
 #include <algorithm>
+#include <array>
 #include <cstring>
 
 #include "backends/cpu/kernels.h"
+#include "backends/cpu/picking.h"
 #include "backends/cpu/routine.h"
 #include "backends/cpu/sizes.h"
 #include "backends/cpu/vector/reduce.h"
@@ -25,70 +27,23 @@ class Indices {
   bool is_wide_;
 };
 
-// Copies from `Size` to twice as many bytes, as two moves that may overlap.
-template <int64_t Size>
-void copy_both_ends(std::byte* to, const std::byte* from, int64_t bytes) {
-  std::memcpy(to, from, Size);
-  std::memcpy(to + bytes - Size, from + bytes - Size, Size);
-}
-
-// Single elements and pixels are common, and much faster without a call.
-void copy_row(std::byte* to, const std::byte* from, int64_t bytes) {
-  if (bytes >= 4 && bytes <= 8) {
-    copy_both_ends<4>(to, from, bytes);
-  } else if (bytes > 8 && bytes <= 16) {
-    copy_both_ends<8>(to, from, bytes);
-  } else {
-    std::memcpy(to, from, bytes);
-  }
-}
-
 class GatherKernel final : public compiler::Kernel {
  public:
   GatherKernel(const Type& x, const Type& indices)
-      : indices_(indices.dtype),
-        tables_(x.shape[0] * x.shape[1]),
-        tables_per_batch_(x.shape[1]),
-        table_rows_(x.shape[2]),
-        picks_(indices.shape[1]),
-        row_bytes_(x.shape[3] * element_bytes(x.dtype)) {}
+      : picker_(x, indices), rows_(x.shape[0] * x.shape[1] * indices.shape[1]) {}
 
   void run(const KernelArguments& arguments) const override {
-    const int64_t grain = divide_up(kMovedBytesPerTask, row_bytes_ + kBufferAlignment / 4);
-    arguments.pool.run_ranges(tables_ * picks_, grain, [&](int64_t begin, int64_t end, int) {
-      for (int64_t table = begin / picks_; table * picks_ < end; ++table) {
-        const int64_t first = table * picks_;
-        pick(arguments, table, {std::max(begin, first) - first, std::min(end - first, picks_)});
-      }
+    const int64_t bytes = picker_.row_bytes();
+    const int64_t grain = divide_up(kMovedBytesPerTask, bytes + kBufferAlignment / 4);
+    arguments.pool.run_ranges(rows_, grain, [&](int64_t begin, int64_t end, int /*thread*/) {
+      picker_.copy(input(arguments, 0), input(arguments, 1), {begin * bytes, end * bytes},
+                   output(arguments) + begin * bytes);
     });
   }
 
  private:
-  void pick(const KernelArguments& arguments, int64_t table, Range picks) const {
-    const std::byte* rows = input(arguments, 0) + table * table_rows_ * row_bytes_;
-    const int64_t first_index = table / tables_per_batch_ * picks_;
-    std::byte* to = output(arguments) + (table * picks_ + picks.begin) * row_bytes_;
-    // Copies of the members, which a store of bytes could otherwise alias.
-    const Indices indices = indices_;
-    const void* const index_data = arguments.inputs[1];
-    const int64_t bytes = row_bytes_;
-    const int64_t limit = table_rows_;
-    for (int64_t i = picks.begin; i < picks.end; ++i, to += bytes) {
-      const int64_t row = indices.at(index_data, first_index + i);
-      if (row >= 0 && row < limit) {
-        copy_row(to, rows + row * bytes, bytes);
-      } else {
-        std::memset(to, 0, bytes);
-      }
-    }
-  }
-
-  Indices indices_;
-  int64_t tables_;
-  int64_t tables_per_batch_;
-  int64_t table_rows_;
-  int64_t picks_;
-  int64_t row_bytes_;
+  Picker picker_;
+  int64_t rows_;
 };
 
 // An update starts from its first input, unless it has been given that memory.
@@ -141,27 +96,34 @@ class ScatterKernel final : public compiler::Kernel {
         row_bytes_(width_ * element_bytes(x.dtype)) {}
 
   void run(const KernelArguments& arguments) const override {
-    std::byte* const result = output(arguments);
     start_from_input(arguments, rows_ * row_bytes_);
     // Every task reads all the indices, which only long rows pay for.
     const bool is_large = row_bytes_ >= 128 && updates_ * row_bytes_ >= 2 * kMovedBytesPerTask;
     const Pieces owners{rows_, 1, is_large ? arguments.pool.threads() : 1};
     arguments.pool.run(owners.count, [&](int64_t owner, int /*thread*/) {
-      const Range owned = owners[owner];
-      for (int64_t i = 0; i < updates_; ++i) {
-        const int64_t row = indices_.at(arguments.inputs[1], i);
-        if (row < owned.begin || row >= owned.end) continue;
-        const std::byte* update = input(arguments, 2) + i * row_bytes_;
-        if (combine_) {
-          combine_.down_columns(update, 1, width_, width_, result + row * row_bytes_, true);
-        } else {
-          copy_row(result + row * row_bytes_, update, row_bytes_);
-        }
-      }
+      for (int64_t first = 0; first < updates_; first += kBatch)
+        apply(arguments, {first, std::min(first + kBatch, updates_)}, owners[owner]);
     });
   }
 
  private:
+  static constexpr int64_t kBatch = 256;
+
+  void apply(const KernelArguments& arguments, Range updates, Range owned) const {
+    std::array<int64_t, kBatch> room;
+    const std::span rows = std::span(room).first(updates.size());
+    for (int64_t i = 0; i < updates.size(); ++i) {
+      const int64_t row = indices_.at(arguments.inputs[1], updates.begin + i);
+      rows[i] = row >= owned.begin && row < owned.end ? row : -1;
+    }
+    const std::byte* update = input(arguments, 2) + updates.begin * row_bytes_;
+    if (combine_) return combine_.into_rows(update, rows, width_, output(arguments));
+    for (const int64_t row : rows) {
+      if (row >= 0) copy_row(output(arguments) + row * row_bytes_, update, row_bytes_);
+      update += row_bytes_;
+    }
+  }
+
   Indices indices_;
   ReduceFunctions combine_;
   int64_t rows_;

@@ -6,6 +6,7 @@
 #include <optional>
 #include <unordered_map>
 
+#include "backends/cpu/other_dtypes.h"
 #include "backends/cpu/products.h"
 #include "backends/cpu/routine.h"
 #include "backends/cpu/windows.h"
@@ -127,6 +128,8 @@ class Preparation {
     if (instruction.opcode == Opcode::pad) {
       return compiler::pad_without_cutting(operand(0), operand(1), instruction.as<ir::Padding>());
     }
+    const Value retyped = through_common_dtypes(builder, instruction, products_);
+    if (retyped.defined()) return retyped;
     const bool is_vectorised = dtype == DType::float32 || dtype == DType::float64;
     if (is_vectorised && sums_dots(id)) {
       const ir::ValueId dot = original_[id].operands[0];

@@ -81,6 +81,15 @@ Value with_channels(Value x, int64_t channels) {
   return reshape(broadcast_to(reshape(x, x.shape().concat({1})), repeated), shape);
 }
 
+bool varies(const Matrices& x) {
+  return x.base.instruction().variability == ir::Variability::varying;
+}
+
+// Whether a fusion can take the inner products with its lines, which one use would not pay to pack.
+bool is_read_once(const Matrices& x) {
+  return varies(x) && x.depth.is_dense() && x.depth.size() <= kLongestFusionRow;
+}
+
 Value swap_last_axes(Value x, bool swap) { return swap ? move_axis(x, -1, -2) : x; }
 
 }  // namespace
@@ -92,17 +101,15 @@ Value Products::dot(Value a, Value b, ir::Dot layout, const Shape& shape) const 
   if (depth == 1) {  // A sum starts from 0, and so is never -0.
     return swap_last_axes(a, layout.transpose_a) * swap_last_axes(b, layout.transpose_b) + 0;
   }
-  // The kernel's vectors lie along the columns, so it needs more than one.
-  if (right.lines.size() == 1) {
-    const bool varies = left.base.instruction().variability == ir::Variability::varying;
-    const bool is_inner_product = left.lines.size() == 1;
-    if (is_inner_product || (varies && left.depth.is_dense() && depth <= kLongestFusionRow)) {
-      const Value terms =
-          swap_last_axes(a, layout.transpose_a) * swap_last_axes(b, !layout.transpose_b);
-      return reduce(ir::ScalarOp::add, terms, {-1}, true);
-    }
-    if (!varies || left.lines.is_dense()) std::swap(left, right);
+  const bool is_row = left.lines.size() == 1;
+  const bool is_column = right.lines.size() == 1;
+  if ((is_row && is_column) || (is_row && is_read_once(right)) || (is_column && is_read_once(left))) {
+    const Value terms =
+        swap_last_axes(a, layout.transpose_a) * swap_last_axes(b, !layout.transpose_b);
+    return reshape(reduce(ir::ScalarOp::add, terms, {-1}), shape);
   }
+  // The kernel's vectors lie along the columns, so it needs more than one.
+  if (is_column && (!varies(left) || left.lines.is_dense())) std::swap(left, right);
   return reshape(contract("dot", std::move(left), std::move(right), BatchOrder::stacked, threads_),
                  shape);
 }

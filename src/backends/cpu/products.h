@@ -1,4 +1,5 @@
 // Chooses the kernels for dots and convolutions. All values are float32 or float64, and not empty.
+// Dots, and convolutions of one group, also take int32 and int64.
 #pragma once
 
 #include "ir/builder.h"

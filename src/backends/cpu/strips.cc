@@ -18,7 +18,7 @@ constexpr int64_t kSmallestResult = int64_t{1} << 20U;
 constexpr int64_t kMostStripBytes = int64_t{768} << 10U;
 // The writer reads its weights for each strip, so they must be cached or the strip worth it.
 constexpr int64_t kCachedWeightBytes = int64_t{128} << 10U;
-constexpr int64_t kRowsWorthReadingWeights = 96;
+constexpr int64_t kRowsWorthReadingWeights = 72;
 
 Range rounded_out(Range range, int64_t unit) {
   return {range.begin / unit * unit, round_up(range.end, unit)};

@@ -83,7 +83,8 @@ class CpuTarget final : public compiler::Target {
               return module[id].has_regions() ? compiler::control_flow_step(module, id, *this)
                                               : step_for(module, id, threads_);
             },
-        .longest_row = kLongestFusionRow};
+        .longest_row = kLongestFusionRow,
+        .fuses_gathers = true};
     std::vector<Step> steps;
     for (auto& group : compiler::fuse(module, rules)) {
       const auto* fusion = std::get_if<compiler::Fusion>(&group);

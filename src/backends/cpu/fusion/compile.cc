@@ -35,16 +35,22 @@ void for_each_repetition(const compiler::IndexMap& map, const Body& body) {
   }
 }
 
+// The elements that a member passes over.
+int64_t elements_of(const ir::Module& module, const Fusion::Member& member) {
+  const ir::Instruction& instruction = module[member.id];
+  return instruction.opcode == ir::Opcode::reduce ? member.operands[0].map.size()
+                                                  : instruction.type.shape.num_elements();
+}
+
 // Prefers a tile of whole blocks, and of whole periods of the views that repeat.
 int64_t choose_tile_rows(const ir::Module& module, const Fusion& fusion) {
   int64_t width = 1;
   int64_t row_bytes = 1;
   for (const Fusion::Member& member : fusion.members) {
-    const View& operand = member.operands.back();
-    const int64_t size = std::max(element_bytes(module[operand.base].type.dtype),
+    const int64_t size = std::max(element_bytes(module[member.operands[0].base].type.dtype),
                                   element_bytes(module[member.id].type.dtype));
-    width = std::max(width, operand.map.size() / fusion.rows);
-    row_bytes = std::max(row_bytes, operand.map.size() / fusion.rows * size);
+    width = std::max(width, elements_of(module, member) / fusion.rows);
+    row_bytes = std::max(row_bytes, elements_of(module, member) / fusion.rows * size);
   }
   const ChainFunctions& chains = find_chain_functions(DType::float32);
   if (row_bytes > kLongRowBytes && width % chains.lanes != 0) return 1;
@@ -57,6 +63,7 @@ int64_t choose_tile_rows(const ir::Module& module, const Fusion& fusion) {
     if (rows <= most_rows && std::lcm(unit, rows) <= most_rows) unit = std::lcm(unit, rows);
   };
   for (const Fusion::Member& member : fusion.members) {
+    if (module[member.id].opcode == ir::Opcode::gather) continue;
     for (const View& view : member.operands) {
       const int64_t row_width = view.map.size() / fusion.rows;
       for_each_repetition(view.map, [&](int64_t period, int64_t stretch) {
@@ -73,8 +80,8 @@ int64_t choose_tile_rows(const ir::Module& module, const Fusion& fusion) {
 void choose_tasks(const ir::Module& module, const Fusion& fusion, FusionProgram& program) {
   int64_t work = 0;
   for (const Fusion::Member& member : fusion.members) {
-    work += member.operands[0].map.size() * (is_costly(module[member.id]) ? 8 : 1);
-    if (member.is_stored) work += member.operands[0].map.size() * 2;
+    const int64_t cost = (is_costly(module[member.id]) ? 8 : 1) + (member.is_stored ? 2 : 0);
+    work += elements_of(module, member) * cost;
   }
   const int64_t tasks = std::clamp<int64_t>(work / kFusionTaskWork / 2 * 2, 1, kMostTasks);
   program.task_rows = round_up(divide_up(fusion.rows, tasks), program.tile_rows);
@@ -103,10 +110,12 @@ class LifetimeFinder {
     return std::move(finder.lifetimes_);
   }
 
-  void operator()(const fusion::Gather& op) {
+  void operator()(const fusion::ReadView& op) {
     read(op.base, now_);
     lifetimes_[op.result] = {now_, now_, false, op.stretch > 0};
   }
+
+  void operator()(const fusion::Gather& op) { lifetimes_[op.result] = {now_, now_}; }
 
   void operator()(const fusion::Chain& chain) {
     const int end = now_ + static_cast<int>(chain.operands.size());
@@ -225,8 +234,8 @@ std::string name_of(const ir::Module& module, const Fusion& fusion) {
     const ir::Instruction& instruction = module[member.id];
     if (!name.empty()) name += "+";
     if (name.size() > kLongestName) return name + "...";
-    name += instruction.opcode == ir::Opcode::reduce ? "reduce"
-                                                     : to_string(instruction.as<ir::ScalarOp>());
+    name += instruction.opcode == ir::Opcode::elementwise ? to_string(instruction.as<ir::ScalarOp>())
+                                                          : to_string(instruction.opcode);
   }
   return name;
 }
@@ -234,10 +243,11 @@ std::string name_of(const ir::Module& module, const Fusion& fusion) {
 }  // namespace
 
 bool is_costly(const ir::Instruction& instruction) {
-  if (instruction.opcode != ir::Opcode::elementwise) return false;
+  if (instruction.opcode != ir::Opcode::elementwise)
+    return instruction.opcode == ir::Opcode::gather;
   const auto op = instruction.as<ir::ScalarOp>();
   return (op >= ir::ScalarOp::sqrt && op <= ir::ScalarOp::erfc) || op == ir::ScalarOp::divide ||
-         op == ir::ScalarOp::power;
+         op == ir::ScalarOp::power || op == ir::ScalarOp::atan2;
 }
 
 int64_t repeating_stretch(const compiler::IndexMap& map, int64_t tile) {

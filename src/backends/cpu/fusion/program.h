@@ -6,6 +6,7 @@
 #include <variant>
 #include <vector>
 
+#include "backends/cpu/picking.h"
 #include "backends/cpu/sizes.h"
 #include "backends/cpu/vector/chain.h"
 #include "backends/cpu/vector/copy.h"
@@ -41,7 +42,7 @@ struct FusionValue {
 namespace fusion {
 
 /// Finds a tile of a view, and copies it to the result's slot only if it must.
-struct Gather {
+struct ReadView {
   int base;
   int result;
   /// In bytes. It takes all rows of an input, but only the tile's rows of any other base.
@@ -52,6 +53,14 @@ struct Gather {
   CopyFunctions copy;
   /// Tiles within one stretch of this many elements are alike, so only the first is copied. Or 0.
   int64_t stretch = 0;
+};
+
+/// The same for a tile of a gather's result.
+struct Gather {
+  Picker picker;
+  int table;
+  int indices;
+  int result;
 };
 
 struct Chain {
@@ -91,7 +100,7 @@ struct Reduce {
   int64_t element_size;
 };
 
-using Instruction = std::variant<Gather, Chain, Compute, Reduce>;
+using Instruction = std::variant<ReadView, Gather, Chain, Compute, Reduce>;
 
 }  // namespace fusion
 

@@ -10,7 +10,7 @@ using compiler::Extent;
 using Home = FusionValue::Home;
 
 // Copies a range of a view's elements, as few matrices as its two innermost extents allow.
-void copy_view(const fusion::Gather& view, const std::byte* base, Range range, std::byte* to) {
+void copy_view(const fusion::ReadView& view, const std::byte* base, Range range, std::byte* to) {
   const std::span<const Extent> extents = view.map.extents();
   const Extent inner = view.map.innermost();
   const Extent outer = extents.size() > 1 ? extents[extents.size() - 2] : Extent{1, 0};
@@ -35,7 +35,7 @@ struct TileRunner {
   Range rows;
   bool is_first;
 
-  void operator()(const fusion::Gather& view) const {
+  void operator()(const fusion::ReadView& view) const {
     const bool reads_input = program.values[view.base].home == Home::input;
     const int64_t begin = reads_input ? rows.begin * view.width : 0;
     const Range range{begin, begin + rows.size() * view.width};
@@ -54,6 +54,15 @@ struct TileRunner {
       addresses[view.result] = scratch + program.values[view.result].offset;
       copy_view(view, base, range, addresses[view.result]);
     }
+  }
+
+  void operator()(const fusion::Gather& op) const {
+    const FusionValue& result = program.values[op.result];
+    const Range bytes{rows.begin * result.row_bytes, rows.end * result.row_bytes};
+    const std::byte* found = op.picker.find(addresses[op.table], addresses[op.indices], bytes);
+    std::byte*& tile = addresses[op.result];
+    tile = found != nullptr ? const_cast<std::byte*>(found) : scratch + result.offset;
+    if (found == nullptr) op.picker.copy(addresses[op.table], addresses[op.indices], bytes, tile);
   }
 
   void operator()(const fusion::Chain& chain) const {

@@ -32,6 +32,8 @@ class Translator {
         add_chain(group);
       } else if (source_of(group[0]).opcode == ir::Opcode::reduce) {
         add_reduction(group[0]);
+      } else if (source_of(group[0]).opcode == ir::Opcode::gather) {
+        add_gather(group[0]);
       } else {
         add_computation(group[0]);
       }
@@ -93,14 +95,14 @@ class Translator {
     }
     const int64_t width = view.map.size() / program_.rows;
     const bool is_direct = source < 0 && view.map.is_dense();
-    return views_.emplace_back(view, is_direct ? add_input(view, width) : gather(view, source))
+    return views_.emplace_back(view, is_direct ? add_input(view, width) : read_view(view, source))
         .second;
   }
 
-  int gather(const View& view, int source) {
+  int read_view(const View& view, int source) {
     const int64_t width = view.map.size() / program_.rows;
     const int64_t size = element_size(view.base);
-    fusion::Gather gather{
+    fusion::ReadView read{
         .base = source < 0 ? add_input(view, 0) : places_[source].tile,
         .result = add_value({Home::slot, -1, width * size}),
         .map = view.map.size() == 1 ? compiler::IndexMap{{2, size}} : view.map.scaled(size),
@@ -109,8 +111,8 @@ class Translator {
         .element_size = size,
         .copy = find_copy_functions(size),
         .stretch = source < 0 ? repeating_stretch(view.map, program_.tile_rows * width) : 0};
-    const int result = gather.result;
-    program_.instructions.emplace_back(std::move(gather));
+    const int result = read.result;
+    program_.instructions.emplace_back(std::move(read));
     return result;
   }
 
@@ -150,6 +152,14 @@ class Translator {
         source.as<ir::ScalarOp>(), module_[source.operands.back()].type.dtype, source.type.dtype);
     program_.instructions.emplace_back(
         fusion::Compute{function, operands, add_result(node), nodes_[node].width});
+  }
+
+  void add_gather(int node) {
+    const std::vector<ir::ValueId>& x = source_of(node).operands;
+    program_.instructions.emplace_back(
+        fusion::Gather{Picker(module_[x[0]].type, module_[x[1]].type),
+                       add_input(operand_of(node, 0), 0), add_input(operand_of(node, 1), 0),
+                       add_result(node)});
   }
 
   void add_reduction(int node) {

@@ -9,6 +9,7 @@
 #define HWY_TARGET_INCLUDE "backends/cpu/vector/chain.cc"
 #include <hwy/foreach_target.h>
 
+#include "backends/cpu/vector/math-inl.h"
 #include "backends/cpu/vector/stage-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -171,6 +172,7 @@ struct Binary : Action {
     if constexpr (kOp == ScalarOp::divide) return a / b;
     if constexpr (kOp == ScalarOp::maximum) return P::template map<Maximum::apply<V>>(a, b);
     if constexpr (kOp == ScalarOp::minimum) return P::template map<Minimum::apply<V>>(a, b);
+    if constexpr (kOp == ScalarOp::atan2) return Math<P>::atan2(a, b);
     if constexpr (kOp == ScalarOp::equal) return a.equals(b);
     if constexpr (kOp == ScalarOp::not_equal) return ~a.equals(b);
     if constexpr (kOp == ScalarOp::less) return a < b;
@@ -258,6 +260,7 @@ class Chains {
       case ScalarOp::divide: return ordered<ScalarOp::divide>(operand, is_swapped);
       case ScalarOp::maximum: return ordered<ScalarOp::maximum>(operand, is_swapped);
       case ScalarOp::minimum: return ordered<ScalarOp::minimum>(operand, is_swapped);
+      case ScalarOp::atan2: return ordered<ScalarOp::atan2>(operand, is_swapped);
       case ScalarOp::less: return ordered<ScalarOp::less>(operand, is_swapped);
       case ScalarOp::less_equal: return ordered<ScalarOp::less_equal>(operand, is_swapped);
       default: return {};

@@ -18,6 +18,20 @@ HWY_BEFORE_NAMESPACE();
 namespace rillet::cpu::HWY_NAMESPACE {
 namespace {
 
+template <int64_t kSize>
+void copy_each(const MatrixCopy m, int64_t first_row, int64_t first_column) {
+  for (int64_t row = first_row; row < m.rows; ++row) {
+    const std::byte* from = m.from + row * m.from_row_stride;
+    std::byte* to = m.to + row * m.to_row_stride;
+    for (int64_t i = first_column; i < m.columns; ++i) {
+      std::memcpy(to + i * m.to_column_stride, from + i * m.from_column_stride, kSize);
+    }
+  }
+}
+
+/// No vector has lanes of 16 bytes.
+void copy_wide_elements(const MatrixCopy& matrix) { copy_each<16>(matrix, 0, 0); }
+
 template <class Bits>
 struct Copier {
   static constexpr int64_t kSize = sizeof(Bits);
@@ -26,16 +40,6 @@ struct Copier {
     Bits bits;
     std::memcpy(&bits, from, kSize);
     return bits;
-  }
-
-  static void copy_elements(const MatrixCopy m, int64_t first_row, int64_t first_column) {
-    for (int64_t row = first_row; row < m.rows; ++row) {
-      const std::byte* from = m.from + row * m.from_row_stride;
-      std::byte* to = m.to + row * m.to_row_stride;
-      for (int64_t i = first_column; i < m.columns; ++i) {
-        std::memcpy(to + i * m.to_column_stride, from + i * m.from_column_stride, kSize);
-      }
-    }
   }
 
   /// Sizes are multiples of 4.
@@ -74,9 +78,9 @@ struct Copier {
       transpose_box(from + done * step, step, height, columns - done, to + done * kSize,
                     m.to_row_stride);
     }
-    copy_elements(m, rows, 0);
+    copy_each<kSize>(m, rows, 0);
     m.rows = rows;
-    copy_elements(m, 0, columns);
+    copy_each<kSize>(m, 0, columns);
   }
 
   /// Gives how many rows it filled, with this many vectors each. They may reach into the next row.
@@ -138,7 +142,7 @@ struct Copier {
     } else if (dense && m.from_row_stride == kSize) {
       transpose(m);
     } else {
-      copy_elements(m, 0, 0);
+      copy_each<kSize>(m, 0, 0);
     }
   }
 
@@ -164,6 +168,7 @@ struct Copier {
 }  // namespace
 
 CopyFunctions find_copier(size_t element_bytes) {
+  if (element_bytes == 16) return {copy_wide_elements};
   if (element_bytes == 1) return Copier<uint8_t>::kFunctions;
   if (element_bytes == 2) return Copier<uint16_t>::kFunctions;
   return element_bytes == 4 ? Copier<uint32_t>::kFunctions : Copier<uint64_t>::kFunctions;

@@ -25,7 +25,7 @@ struct CopyFunctions {
   void (*stream_fill)(const std::byte* element, std::byte* to, int64_t count) = nullptr;
 };
 
-/// For elements of 1, 2, 4 or 8 bytes.
+/// For elements of 1, 2, 4 or 8 bytes. Those of 16 have only `copy`.
 CopyFunctions find_copy_functions(size_t element_bytes);
 
 }  // namespace rillet::cpu

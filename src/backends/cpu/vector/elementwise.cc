@@ -10,9 +10,6 @@
 #define HWY_TARGET_INCLUDE "backends/cpu/vector/elementwise.cc"
 #include <hwy/foreach_target.h>
 
-// Once for each instruction set.
-#include <hwy/contrib/math/math-inl.h>
-
 #include "backends/cpu/vector/math-inl.h"
 #include "backends/cpu/vector/stage-inl.h"
 
@@ -65,6 +62,12 @@ struct VectorFunctions {
   }
 };
 
+/// sqrt(1 - x²), which in this form loses no digits near 1.
+template <class P>
+HWY_INLINE P other_side(const P& x) {
+  return P::template map<VectorFunctions<typename P::Element>::sqrt>((P(1.0) - x) * (x + 1.0));
+}
+
 template <ScalarOp kOp>
 struct Unary : Action {
   template <class P>
@@ -85,6 +88,10 @@ struct Unary : Action {
     if constexpr (kOp == ScalarOp::log1p) return M::log1p(x);
     if constexpr (kOp == ScalarOp::sin) return P::template map<F::template circular<true>>(x);
     if constexpr (kOp == ScalarOp::cos) return P::template map<F::template circular<false>>(x);
+    if constexpr (kOp == ScalarOp::asin) return M::atan(x / other_side(x));
+    if constexpr (kOp == ScalarOp::acos) return M::atan2(other_side(x), x);
+    if constexpr (kOp == ScalarOp::atan) return M::atan(x);
+    if constexpr (kOp == ScalarOp::atanh) return M::atanh(x);
     if constexpr (kOp == ScalarOp::tanh) return M::tanh(x);
     if constexpr (kOp == ScalarOp::logistic) return M::logistic(x);
     if constexpr (kOp == ScalarOp::erf) return M::erf(x);
@@ -154,7 +161,7 @@ StageCode find_for(ScalarOp op) {
     if (op == erfc) return code_of<T, Plain<T, erfc>>();
   }
   return find_among<T, negate, abs, sign, floor, ceil, round, sqrt, rsqrt, expm1, log, log1p, sin,
-                    cos, tanh, logistic, erf, erfc, multiply, convert>(op);
+                    cos, asin, acos, atan, tanh, atanh, logistic, erf, erfc, multiply, convert>(op);
 }
 
 }  // namespace

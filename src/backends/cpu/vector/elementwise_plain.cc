@@ -1,14 +1,26 @@
-// The compiler vectorises most of these for the baseline instruction set.
+// The compiler vectorises most of these, once for each instruction set.
 #include "backends/cpu/vector/elementwise_plain.h"
 
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <complex>
 #include <functional>
 #include <type_traits>
 #include <utility>
 
-namespace rillet::cpu {
+#include "backends/cpu/vector/targets.h"
+#include "core/vector_loop.h"
+#include "evaluator/scalars.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backends/cpu/vector/elementwise_plain.cc"
+#include <hwy/foreach_target.h>
+
+#include "backends/cpu/vector/simd-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace rillet::cpu::HWY_NAMESPACE {
 namespace {
 
 using ir::ScalarOp;
@@ -16,33 +28,21 @@ using ir::ScalarOp;
 /// A bool in memory, as a type that vectorises.
 using Flag = uint8_t;
 
-/// Calls `body` for each index. A cheap one runs on blocks of a fixed size, to be vectorised.
-template <bool kCheap, class Body>
-void for_each_index(int64_t count, const Body& body) {
-  constexpr int64_t kBlock = 16;
-  int64_t done = 0;
-  for (; kCheap && done + kBlock <= count; done += kBlock) {
-#if !defined(__clang__)
-#pragma GCC ivdep
-#endif
-    for (int64_t i = 0; i < kBlock; ++i) body(done + i);
-  }
-  for (; done < count; ++done) body(done);
-}
-
-/// Calls `Function` on one or two operands.
+/// Calls `Function` on one or two operands. Only a cheap one is worth vectorising.
 template <class In, class Out, class Function, bool kCheap = true>
 void map(const TileOperands& operands, std::byte* result, int64_t count) {
   const auto* a = reinterpret_cast<const In*>(operands[0]);
   const auto* b = reinterpret_cast<const In*>(operands[1]);
   auto* out = reinterpret_cast<Out*>(result);
-  for_each_index<kCheap>(count, [=](int64_t i) {
+  const auto compute = [=](int64_t i) HWY_ATTR {
     if constexpr (std::is_invocable_v<Function, In>) {
       out[i] = static_cast<Out>(Function()(a[i]));
     } else {
       out[i] = static_cast<Out>(Function()(a[i], b[i]));
     }
-  });
+  };
+  if constexpr (kCheap) return vector_loop(count, compute);
+  for (int64_t i = 0; i < count; ++i) compute(i);
 }
 
 template <class T, class Function>
@@ -60,7 +60,7 @@ void select(const TileOperands& operands, std::byte* result, int64_t count) {
   const auto* yes = reinterpret_cast<const Bits*>(operands[1]);
   const auto* no = reinterpret_cast<const Bits*>(operands[2]);
   auto* out = reinterpret_cast<Bits*>(result);
-  for_each_index<true>(count, [=](int64_t i) {
+  vector_loop(count, [=](int64_t i) HWY_ATTR {
     const auto mask = static_cast<Bits>(Bits{0} - Bits{condition[i] != 0});
     out[i] = (yes[i] & mask) | (no[i] & ~mask);
   });
@@ -83,17 +83,12 @@ TileFunction find_for_floats(ScalarOp op) {
   switch (op) {
       // clang-format off
     case ScalarOp::tan: return costly<T>([](T x) { return std::tan(x); });
-    case ScalarOp::asin: return costly<T>([](T x) { return std::asin(x); });
-    case ScalarOp::acos: return costly<T>([](T x) { return std::acos(x); });
-    case ScalarOp::atan: return costly<T>([](T x) { return std::atan(x); });
     case ScalarOp::sinh: return costly<T>([](T x) { return std::sinh(x); });
     case ScalarOp::cosh: return costly<T>([](T x) { return std::cosh(x); });
     case ScalarOp::asinh: return costly<T>([](T x) { return std::asinh(x); });
     case ScalarOp::acosh: return costly<T>([](T x) { return std::acosh(x); });
-    case ScalarOp::atanh: return costly<T>([](T x) { return std::atanh(x); });
     case ScalarOp::remainder: return costly<T>([](T a, T b) { return std::fmod(a, b); });
     case ScalarOp::power: return costly<T>([](T a, T b) { return std::pow(a, b); });
-    case ScalarOp::atan2: return costly<T>([](T a, T b) { return std::atan2(a, b); });
     default: return nullptr;
       // clang-format on
   }
@@ -159,6 +154,7 @@ TileFunction find_for_integers(ScalarOp op) {
     case ScalarOp::sign: return cheap<T>([](T x) { return x > 0 ? 1 : x == 0 ? 0 : -1; });
     case ScalarOp::divide: return costly<T>([](T a, T b) { return quotient(a, b); });
     case ScalarOp::remainder: return costly<T>([](T a, T b) { return remainder(a, b); });
+    case ScalarOp::power: return costly<T>([](T a, T b) { return reference::power_of(a, b); });
     case ScalarOp::maximum: return cheap<T>([](T a, T b) { return a < b ? b : a; });
     case ScalarOp::minimum: return cheap<T>([](T a, T b) { return b < a ? b : a; });
     case ScalarOp::shift_left: return cheap<T>([](T a, T b) { return a << shift_count(b); });
@@ -168,6 +164,83 @@ TileFunction find_for_integers(ScalarOp op) {
     default: return find_for_any_sign<std::make_unsigned_t<T>>(op);
       // clang-format on
   }
+}
+
+/// A function that is rare on complex numbers, as the reference evaluator computes it.
+template <class Z, ScalarOp kOp>
+void map_analytic(const TileOperands& operands, std::byte* result, int64_t count) {
+  const auto function = reference::unary_function<reference::Complex>(kOp);
+  const Z* x = as<Z>(operands[0]);
+  for (int64_t i = 0; i < count; ++i) as<Z>(result)[i] = static_cast<Z>(function(x[i]));
+}
+
+template <class Z, ScalarOp... kOps>
+TileFunction find_analytic(ScalarOp op) {
+  TileFunction function = nullptr;
+  ((function = op == kOps ? map_analytic<Z, kOps> : function), ...);
+  return function;
+}
+
+/// An operation that takes the two parts of complex numbers as so many real ones.
+template <class T, class Function>
+void map_parts(const TileOperands& operands, std::byte* result, int64_t count) {
+  map<T, T, Function>(operands, result, 2 * count);
+}
+
+template <class T>
+void multiply_complex(const TileOperands& operands, std::byte* result, int64_t count) {
+  const T* a = as<T>(operands[0]);
+  const T* b = as<T>(operands[1]);
+  T* out = as<T>(result);
+  vector_loop(count, [=](int64_t i) HWY_ATTR {
+    const T real = a[2 * i] * b[2 * i] - a[2 * i + 1] * b[2 * i + 1];
+    const T imag = a[2 * i] * b[2 * i + 1] + a[2 * i + 1] * b[2 * i];
+    out[2 * i] = real;
+    out[2 * i + 1] = imag;
+  });
+}
+
+template <class T, int kPart>
+void take_part(const TileOperands& operands, std::byte* result, int64_t count) {
+  const T* parts = as<T>(operands[0]);
+  T* out = as<T>(result);
+  vector_loop(count, [=](int64_t i) HWY_ATTR { out[i] = parts[2 * i + kPart]; });
+}
+
+template <class T>
+void join_parts(const TileOperands& operands, std::byte* result, int64_t count) {
+  const T* real = as<T>(operands[0]);
+  const T* imag = as<T>(operands[1]);
+  T* out = as<T>(result);
+  vector_loop(count, [=](int64_t i) HWY_ATTR {
+    out[2 * i] = real[i];
+    out[2 * i + 1] = imag[i];
+  });
+}
+
+template <class T>
+TileFunction find_for_complex(ScalarOp op) {
+  using enum ScalarOp;
+  using Z = std::complex<T>;
+  using W = reference::Complex;
+  switch (op) {
+      // clang-format off
+    case real: return take_part<T, 0>;
+    case imag: return take_part<T, 1>;
+    case negate: return map_parts<T, std::negate<T>>;
+    case add: return map_parts<T, std::plus<T>>;
+    case subtract: return map_parts<T, std::minus<T>>;
+    case multiply: return multiply_complex<T>;
+    case divide: return costly<Z>([](W a, W b) { return a / b; });
+    case power: return costly<Z>([](W a, W b) { return reference::power_of(a, b); });
+    case abs: return map<Z, T, decltype([](W x) { return std::abs(x); }), false>;
+    case equal: return map<Z, Flag, std::equal_to<Z>, false>;
+    case not_equal: return map<Z, Flag, std::not_equal_to<Z>, false>;
+    default: break;
+      // clang-format on
+  }
+  return find_analytic<Z, sign, sqrt, rsqrt, exp, expm1, log, log1p, sin, cos, tan, asin, acos, atan,
+                       sinh, cosh, tanh, asinh, acosh, atanh, logistic>(op);
 }
 
 TileFunction find_for_flags(ScalarOp op) {
@@ -234,7 +307,9 @@ TileFunction find_conversion(DType to) {
     case DType::int16:
     case DType::uint16: return map<From, uint16_t, Narrowing>;
     case DType::int32: return map<From, int32_t, std::identity>;
+    case DType::uint32: return map<From, uint32_t, decltype([](From x) { return static_cast<int64_t>(x); })>;
     case DType::int64: return map<From, int64_t, std::identity>;
+    case DType::uint64: return std::is_integral_v<From> ? map<From, int64_t, std::identity> : nullptr;
     case DType::float32: return map<From, float, std::identity>;
     case DType::float64: return map<From, double, std::identity>;
     default: return nullptr;
@@ -257,6 +332,7 @@ TileFunction find_conversion(DType from, DType to) {
     case DType::int32: return find_conversion<int32_t>(to);
     case DType::uint32: return find_conversion<uint32_t>(to);
     case DType::int64: return find_conversion<int64_t>(to);
+    case DType::uint64: return find_conversion<uint64_t>(to);
     case DType::float32: return find_conversion<float>(to);
     case DType::float64: return find_conversion<double>(to);
     default: return nullptr;
@@ -266,21 +342,40 @@ TileFunction find_conversion(DType from, DType to) {
 
 }  // namespace
 
-TileFunction find_tile_function(ScalarOp op, DType operand, DType result) {
+TileFunction find_tile(ScalarOp op, DType operand, DType result) {
   if (op == ScalarOp::convert) return find_conversion(operand, result);
   if (op == ScalarOp::select) return find_select(operand);
+  if (op == ScalarOp::complex)
+    return operand == DType::float32 ? join_parts<float> : join_parts<double>;
   switch (operand) {
       // clang-format off
     case DType::boolean: return find_for_flags(op);
+    case DType::int8: return find_for_integers<int8_t>(op);
     case DType::uint8: return find_for_integers<uint8_t>(op);
+    case DType::int16: return find_for_integers<int16_t>(op);
+    case DType::uint16: return find_for_integers<uint16_t>(op);
     case DType::int32: return find_for_integers<int32_t>(op);
     case DType::uint32: return find_for_integers<uint32_t>(op);
     case DType::int64: return find_for_integers<int64_t>(op);
+    case DType::uint64: return find_for_integers<uint64_t>(op);
     case DType::float32: return find_for_floats<float>(op);
     case DType::float64: return find_for_floats<double>(op);
+    case DType::complex64: return find_for_complex<float>(op);
+    case DType::complex128: return find_for_complex<double>(op);
     default: return nullptr;
       // clang-format on
   }
 }
 
+}  // namespace rillet::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace rillet::cpu {
+
+TileFunction find_tile_function(ir::ScalarOp op, DType operand, DType result) {
+  return RILLET_DISPATCH(find_tile)(op, operand, result);
+}
+
 }  // namespace rillet::cpu
+#endif

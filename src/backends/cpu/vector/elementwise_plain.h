@@ -1,4 +1,5 @@
-// The elementwise work that chains leave, in plain C++: integers, conversions and rare functions.
+// The elementwise work that chains leave, in plain C++: integers, complex numbers, conversions and
+// rare functions.
 #pragma once
 
 #include <array>

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <type_traits>
 #include <utility>
 
 #include "backends/cpu/vector/targets.h"
@@ -45,6 +46,7 @@ class Gemm {
       band.row += rows;
       band.ahead += share;
     }
+    if (p.columns % kLanes<T> != 0) multiply_ragged_panel(p);
   }
 
   static void pack(const Packing& p) {
@@ -85,11 +87,8 @@ class Gemm {
     if (rows == 1) panel = wide_tiles<1, kFewestSums / 2>(p, band, panel, whole_panels);
     if (rows == 2) panel = wide_tiles<2, kFewestSums / 2>(p, band, panel, whole_panels);
     if (panel < whole_panels) find_tiles(rows, kPanelVectors)(p, band, panel, whole_panels);
-    if (rest % kLanes<T> != 0) {
-      ragged_tile(p, band.row, rows, whole_panels);
-    } else if (rest != 0) {
+    if (rest != 0 && rest % kLanes<T> == 0)
       find_tiles(rows, rest / kLanes<T>)(p, band, whole_panels, whole_panels + 1);
-    }
   }
 
   /// Few rows take several panels at once. Gives the first panel that is left.
@@ -100,6 +99,14 @@ class Gemm {
     const int64_t end = panels / kPanels * kPanels;
     if (first < end) tiles<kRows, kVectors>(p, band, first, end);
     return end;
+  }
+
+  static HWY_INLINE V multiply_add(V a, V b, V sum) {
+    if constexpr (std::is_integral_v<T>) {
+      return hn::Add(hn::Mul(a, b), sum);
+    } else {
+      return hn::MulAdd(a, b, sum);
+    }
   }
 
   template <int kRows, int kVectors>
@@ -116,7 +123,7 @@ class Gemm {
     for (int r = 0; r < kRows; ++r) {
       const V element = hn::Set(D(), *as<T>(a[r] + offset));
       RILLET_UNROLL
-      for (int v = 0; v < kVectors; ++v) sums[r][v] = hn::MulAdd(element, weights[v], sums[r][v]);
+      for (int v = 0; v < kVectors; ++v) sums[r][v] = multiply_add(element, weights[v], sums[r][v]);
     }
   }
 
@@ -190,26 +197,28 @@ class Gemm {
   }
 
   /// The last columns, if they end within a vector, go through a buffer.
-  static HWY_FLATTEN void ragged_tile(const BlockProduct& p, int64_t row, int64_t rows,
-                                      int64_t panel) {
-    std::array<T, kTileRows * kPanelWidth> buffer;
+  static HWY_FLATTEN void multiply_ragged_panel(const BlockProduct& p) {
+    constexpr int64_t kRows = 8 * kTileRows;
+    std::array<T, kRows * kPanelWidth> buffer;
+    const int64_t column = p.columns / kPanelWidth * kPanelWidth;
+    const int64_t columns = p.columns - column;
     BlockProduct whole = p;
-    whole.a.lines += row;
-    whole.b += panel * p.b_panel_stride;
+    whole.b += column / kPanelWidth * p.b_panel_stride;
     whole.c = reinterpret_cast<std::byte*>(buffer.data());
     whole.c_row_stride = kPanelWidth * kSize;
     whole.accumulates = false;
-    const int64_t column = panel * kPanelWidth;
-    const int64_t columns = p.columns - column;
-    find_tiles(rows, columns / kLanes<T> + 1)(whole, {Finisher<T>(Finish())}, 0, 1);
-
     const Finisher<T> finisher(p.finish);
-    for (int64_t r = 0; r < rows; ++r) {
-      const int64_t start = (row + r) * (p.c_row_stride / kSize) + column;
+    for (int64_t first = 0; first < p.rows; first += kRows, whole.a.lines += kRows) {
+      const int64_t rows = std::min(kRows, p.rows - first);
+      for (Band band{Finisher<T>(Finish())}; band.row < rows; band.row += kTileRows)
+        find_tiles(std::min(kTileRows, rows - band.row), columns / kLanes<T> + 1)(whole, band, 0, 1);
       for_each_vector<T>(0, columns, [&](auto d, int64_t i) HWY_ATTR {
-        auto sum = hn::LoadU(d, &buffer[r * kPanelWidth + i]);
-        if (p.accumulates) sum = hn::Add(sum, hn::LoadU(d, as<T>(p.c) + start + i));
-        finisher.store(d, sum, column + i, as<T>(p.c), start + i);
+        for (int64_t r = 0; r < rows; ++r) {
+          const int64_t at = (first + r) * (p.c_row_stride / kSize) + column + i;
+          auto sum = hn::LoadU(d, &buffer[r * kPanelWidth + i]);
+          if (p.accumulates) sum = hn::Add(sum, hn::LoadU(d, as<T>(p.c) + at));
+          finisher.store(d, sum, column + i, as<T>(p.c), at);
+        }
       });
     }
   }
@@ -259,6 +268,9 @@ constexpr GemmFunctions kFunctions = {kLanes<T>, Gemm<T>::kPanelWidth, Gemm<T>::
 }  // namespace
 
 GemmFunctions find_gemm(DType dtype) {
+  // Without a sign the bits are the same, and wrapping around is defined.
+  if (dtype == DType::int32) return kFunctions<uint32_t>;
+  if (dtype == DType::int64) return kFunctions<uint64_t>;
   return dtype == DType::float32 ? kFunctions<float> : kFunctions<double>;
 }
 

@@ -58,7 +58,7 @@ struct GemmFunctions {
   void (*pack)(const Packing& packing);
 };
 
-/// For float32 or float64.
+/// For float32, float64, int32 or int64. Integers take no `finish`.
 GemmFunctions find_gemm_functions(DType dtype);
 
 }  // namespace rillet::cpu

@@ -7,6 +7,8 @@
 #define RILLET_CPU_VECTOR_MATH_INL_H_
 #endif
 
+#include <hwy/contrib/math/math-inl.h>
+
 #include <array>
 #include <limits>
 #include <numbers>
@@ -163,6 +165,20 @@ class Math {
     return with_log_limits((finite_log(sum) + lost / sum) | x.sign_bit(), sum);
   }
 
+  static HWY_INLINE P atanh(const P& x) {
+    const P size = x.abs();
+    return log1p((size + size) / (P(1.0) - size)) * 0.5 | x.sign_bit();
+  }
+
+  static HWY_INLINE P atan(const P& x) { return P::template map<arctangent>(x); }
+
+  static HWY_INLINE P atan2(const P& y, const P& x) {
+    const P run = x.abs();
+    // Two zeros lie on an axis, and two infinities on a diagonal.
+    const P angle = atan(y.abs().equals(run).selects((P(0.0) < run) & 1.0, y.abs() / run));
+    return x.sign_selects(P(std::numbers::pi) - angle, angle) | y.sign_bit();
+  }
+
   static HWY_INLINE P erf(const P& x) {
     const P size = x.abs();
     const P near = size * polynomial<Fit::kErf>(x * x);
@@ -216,6 +232,8 @@ class Math {
   /// From here on, exp(x) + 1 rounds to exp(x). A little past the other, exp(x) is infinite.
   static constexpr double kSaturation = 40;
   static constexpr double kOverflow = (Limits::max_exponent + 0.25) * std::numbers::ln2;
+
+  static HWY_INLINE typename P::V arctangent(typename P::V x) { return hn::Atan(Tag<T>(), x); }
 
   /// x is n ln(2) + r. The integer n is in the low bits.
   struct Split {

@@ -72,6 +72,9 @@ class Pack {
   }
   /// The same by the sign bit alone.
   HWY_INLINE Pack sign_selects(const Pack& if_set, const Pack& if_clear) const {
+    // Highway's fallbacks compare with 0, which a -0 is not below.
+    if constexpr (HWY_TARGET == HWY_EMU128 || HWY_TARGET == HWY_SCALAR)
+      return shifted_right<8 * sizeof(T) - 1>().selects(if_set, if_clear);
     return Pack(hn::IfNegativeThenElse(v[kIndex], if_set.v[kIndex], if_clear.v[kIndex])...);
   }
 

@@ -3,10 +3,13 @@
 #include <algorithm>
 #include <array>
 #include <functional>
+#include <numeric>
 #include <type_traits>
 #include <utility>
 
 #include "backends/cpu/vector/targets.h"
+#include "core/dispatch.h"
+#include "core/vector_loop.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/vector/reduce.cc"
@@ -198,11 +201,23 @@ struct Entries {
     Paired::down_columns({as<T>(x), as<T>(y)}, rows, width, width, as<T>(result), accumulate);
   }
 
+  static void into_rows(const std::byte* x, std::span<const int64_t> rows, int64_t width,
+                        std::byte* result) {
+    const T* from = as<T>(x);
+    for (const int64_t row : rows) {
+      T* const to = as<T>(result) + std::max<int64_t>(row, 0) * width;
+      for_each_vector<T>(0, row < 0 ? 0 : width, [=](auto d, int64_t i) HWY_ATTR {
+        hn::StoreU(Op::apply(hn::LoadU(d, to + i), hn::LoadU(d, from + i)), d, to + i);
+      });
+      from += width;
+    }
+  }
+
   static ReduceFunctions functions() {
     if constexpr (std::is_same_v<Op, Add>) {
-      return {along_rows, down_columns, products_along_rows, products_down_columns};
+      return {along_rows, down_columns, into_rows, products_along_rows, products_down_columns};
     } else {
-      return {along_rows, down_columns};
+      return {along_rows, down_columns, into_rows};
     }
   }
 };
@@ -238,9 +253,11 @@ struct PlainReduction {
       const T* x = reinterpret_cast<const T*>(data) + row * width;
       T total = x[0];
       int64_t i = 1;
-      // The compiler vectorises a loop of a known length.
-      for (; i + kBlock <= width; i += kBlock) {
-        for (int64_t k = 0; k < kBlock; ++k) total = Join()(total, x[i + k]);
+      if (width >= 2 * kBlock) {
+        std::array<T, kBlock> totals;
+        std::copy_n(x, kBlock, totals.begin());
+        for (i = kBlock; i + kBlock <= width; i += kBlock) join_row(x + i, kBlock, totals.data());
+        total = std::accumulate(totals.begin() + 1, totals.end(), totals[0], Join());
       }
       for (; i < width; ++i) total = Join()(total, x[i]);
       reinterpret_cast<T*>(result)[row] = total;
@@ -252,23 +269,43 @@ struct PlainReduction {
     auto* totals = reinterpret_cast<T*>(result);
     for (int64_t row = 0; row < rows; ++row) {
       const T* x = reinterpret_cast<const T*>(data) + row * stride;
-      const bool first = row == 0 && !accumulate;
-      for (int64_t i = 0; i < width; ++i) totals[i] = first ? x[i] : Join()(totals[i], x[i]);
+      if (row == 0 && !accumulate) {
+        std::copy_n(x, width, totals);
+      } else {
+        join_row(x, width, totals);
+      }
     }
   }
 
-  static constexpr ReduceFunctions kFunctions = {along_rows, down_columns};
+  static void into_rows(const std::byte* data, std::span<const int64_t> rows, int64_t width,
+                        std::byte* result) {
+    const T* x = reinterpret_cast<const T*>(data);
+    const auto join_all = [&](auto known_width) {
+      for (const int64_t row : rows) {
+        if (row >= 0) join_row(x, known_width, reinterpret_cast<T*>(result) + row * known_width);
+        x += known_width;
+      }
+    };
+    width == 1 ? join_all(std::integral_constant<int64_t, 1>()) : join_all(width);
+  }
+
+  [[gnu::always_inline]] static void join_row(const T* x, int64_t width, T* totals) {
+    vector_loop(width, [=](int64_t i) { totals[i] = Join()(totals[i], x[i]); });
+  }
+
+  static constexpr ReduceFunctions kFunctions = {along_rows, down_columns, into_rows};
 };
 
 template <class T>
 ReduceFunctions find_for_integers(ir::ScalarOp combiner) {
   using Bits = std::make_unsigned_t<T>;  // Whose arithmetic wraps around.
-  using Greater = decltype([](T a, T b) { return std::max(a, b); });
-  using Smaller = decltype([](T a, T b) { return std::min(a, b); });
+  using Times = decltype([](Bits a, Bits b) -> Bits { return 1U * a * b; });  // Never as an int.
+  using Greater = decltype([](T a, T b) { return a < b ? b : a; });
+  using Smaller = decltype([](T a, T b) { return b < a ? b : a; });
   switch (combiner) {
       // clang-format off
     case ir::ScalarOp::add: return PlainReduction<Bits, std::plus<Bits>>::kFunctions;
-    case ir::ScalarOp::multiply: return PlainReduction<Bits, std::multiplies<Bits>>::kFunctions;
+    case ir::ScalarOp::multiply: return PlainReduction<Bits, Times>::kFunctions;
     case ir::ScalarOp::maximum: return PlainReduction<T, Greater>::kFunctions;
     case ir::ScalarOp::minimum: return PlainReduction<T, Smaller>::kFunctions;
     case ir::ScalarOp::bit_and: return PlainReduction<Bits, std::bit_and<Bits>>::kFunctions;
@@ -284,12 +321,12 @@ ReduceFunctions find_reduce_functions(ir::ScalarOp combiner, DType dtype) {
   if (dtype == DType::float32 || dtype == DType::float64) {
     return RILLET_DISPATCH(find_vector_reduction)(combiner, dtype);
   }
-  if (dtype == DType::int32) return find_for_integers<int32_t>(combiner);
-  if (dtype == DType::int64) return find_for_integers<int64_t>(combiner);
-  if (dtype == DType::boolean && combiner != ir::ScalarOp::add) {
-    return find_for_integers<uint8_t>(combiner);
+  if (dtype == DType::boolean && combiner != ir::ScalarOp::add) dtype = DType::uint8;
+  ReduceFunctions functions;
+  if (is_integer(dtype)) {
+    dispatch(kIntegerTypes, dtype, [&]<class T>() { functions = find_for_integers<T>(combiner); });
   }
-  return {};
+  return functions;
 }
 
 }  // namespace rillet::cpu

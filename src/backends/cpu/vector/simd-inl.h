@@ -12,12 +12,13 @@
 #include <cstdint>
 #include <limits>
 #include <span>
+#include <type_traits>
 
 #include "backends/cpu/vector/finish.h"
 
 // Loops over arrays of vectors must be unrolled for the vectors to stay in registers.
 #ifndef RILLET_UNROLL
-#define RILLET_UNROLL _Pragma("GCC unroll 8")
+#define RILLET_UNROLL _Pragma("GCC unroll 9")
 #endif
 
 HWY_BEFORE_NAMESPACE();
@@ -155,8 +156,8 @@ class Finisher {
         vectors_(finish.vectors),
         first_channel_(finish.vector_offset / static_cast<int64_t>(sizeof(T))),
         addend_(as<T>(finish.addend)),
-        low_(static_cast<T>(finish.low)),
-        high_(static_cast<T>(finish.high)),
+        low_(finish.clamps ? static_cast<T>(finish.low) : 0),
+        high_(finish.clamps ? static_cast<T>(finish.high) : 0),
         clamps_(finish.clamps),
         has_high_(clamps_ && high_ != std::numeric_limits<T>::infinity()) {}
 
@@ -164,6 +165,20 @@ class Finisher {
   /// `body(sum, channel, index in result)` for every one. The caller should be `HWY_FLATTEN`.
   template <class D, class Each>
   HWY_INLINE void store_each(D d, T* result, const Each& each) const {
+    if constexpr (std::is_floating_point_v<T>) finish_each(d, each);
+    each([&](hn::Vec<D>& sum, int64_t /*channel*/, int64_t index)
+             HWY_ATTR { hn::StoreU(sum, d, result + index); });
+  }
+
+  /// The same for one sum.
+  template <class D>
+  HWY_INLINE void store(D d, hn::Vec<D> sum, int64_t channel, T* result, int64_t index) const {
+    store_each(d, result, [&](const auto& body) HWY_ATTR { body(sum, channel, index); });
+  }
+
+ private:
+  template <class D, class Each>
+  HWY_INLINE void finish_each(D d, const Each& each) const {
     using V = hn::Vec<D>;
     for (size_t step = 0; step < ops_.size(); ++step) {
       const T* vector = static_cast<const T*>(vectors_[step]) + first_channel_;
@@ -191,17 +206,8 @@ class Finisher {
       each([&](V& sum, int64_t /*channel*/, int64_t /*index*/)
                HWY_ATTR { sum = at_most(sum, high); });
     }
-    each([&](V& sum, int64_t /*channel*/, int64_t index)
-             HWY_ATTR { hn::StoreU(sum, d, result + index); });
   }
 
-  /// The same for one sum.
-  template <class D>
-  HWY_INLINE void store(D d, hn::Vec<D> sum, int64_t channel, T* result, int64_t index) const {
-    store_each(d, result, [&](const auto& body) HWY_ATTR { body(sum, channel, index); });
-  }
-
- private:
   template <class Op, class D, class Each>
   static HWY_INLINE void with_channels(D d, const T* vector, const Each& each) {
     each([&](hn::Vec<D>& sum, int64_t channel, int64_t /*index*/)

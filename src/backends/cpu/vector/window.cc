@@ -187,22 +187,43 @@ WindowFunctions::Forward find_convolve_row([[maybe_unused]] int64_t width,
   return nullptr;
 }
 
+/// Several taps share each load of the gradient, and do not wait for each other's sums.
+template <int kTaps, class D, class T>
+HWY_INLINE void add_tap_gradients(D d, const WindowRun& run, const Tap* taps, const T* image,
+                                  const T* gradient, T* result) {
+  std::array<hn::Vec<D>, kTaps> sums;
+  std::array<int64_t, kTaps> offsets;
+  RILLET_UNROLL
+  for (int i = 0; i < kTaps; ++i) {
+    sums[i] = hn::Zero(d);
+    offsets[i] = taps[i].image;
+  }
+  for (int64_t w = 0; w < run.windows; ++w) {
+    const auto value = hn::LoadU(d, gradient + w * run.channels);
+    RILLET_UNROLL
+    for (int i = 0; i < kTaps; ++i)
+      sums[i] = hn::MulAdd(hn::LoadU(d, image + w * run.step + offsets[i]), value, sums[i]);
+  }
+  RILLET_UNROLL
+  for (int i = 0; i < kTaps; ++i) {
+    T* total = result + taps[i].filter;
+    hn::StoreU(hn::Add(hn::LoadU(d, total), sums[i]), d, total);
+  }
+}
+
 template <class T>
 void filter_gradient(const WindowRun& windows, const std::byte* image, const std::byte* values,
                      std::byte* result) {
   const WindowRun run = windows;
   for_each_vector<T>(0, run.channels, [&](auto d, int64_t channel) HWY_ATTR {
+    const T* x = as<T>(image) + channel;
     const T* gradient = as<T>(values) + channel;
-    for (const Tap* tap = run.taps; tap != run.taps + run.tap_count; ++tap) {
-      const T* x = as<T>(image) + tap->image + channel;
-      auto sum = hn::Zero(d);
-      for (int64_t w = 0; w < run.windows; ++w) {
-        sum = hn::MulAdd(hn::LoadU(d, x + w * run.step), hn::LoadU(d, gradient + w * run.channels),
-                         sum);
-      }
-      T* total = as<T>(result) + tap->filter + channel;
-      hn::StoreU(hn::Add(hn::LoadU(d, total), sum), d, total);
-    }
+    T* totals = as<T>(result) + channel;
+    const Tap* tap = run.taps;
+    const Tap* const end = tap + run.tap_count;
+    for (; end - tap >= 9; tap += 9) add_tap_gradients<9>(d, run, tap, x, gradient, totals);
+    for (; end - tap >= 3; tap += 3) add_tap_gradients<3>(d, run, tap, x, gradient, totals);
+    for (; tap != end; ++tap) add_tap_gradients<1>(d, run, tap, x, gradient, totals);
   });
 }
 

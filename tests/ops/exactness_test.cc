@@ -26,6 +26,16 @@ TEST(Exactness, StepsAfterAProductKeepTheirOrder) {
   EXPECT_THAT(after_product([](const Tensor& y) { return minimum((y - 59) / 0, 1); }), Each(1));
 }
 
+TEST(Exactness, SinglePrecisionErfinvIsThatOfDoublePrecision) {
+  const Tensor tiny = pow(2.0F, -range(1.0F, 25.0F));
+  const Tensor x = concat({range(-0.999F, 1.0F, 0.001F), 1 - tiny, tiny - 1, tiny * tiny}, 0);
+  const Tensor exact = call("Erfinv", {cast(x, DType::float64)});
+  const Tensor error = abs(cast(call("Erfinv", {x}), DType::float64) - exact);
+  EXPECT_TRUE(all(error <= 6e-7 * abs(exact)).item<bool>());
+  EXPECT_THAT(call("Erfinv", {Tensor::of({1.0F, -1.0F, 1.5F})}).to_vector<float>(),
+              ElementsAre(HUGE_VALF, -HUGE_VALF, ::testing::IsNan()));
+}
+
 TEST(Exactness, ZerosHaveTheSignsThatTensorFlowGives) {
   const Tensor minus_zeros = -zeros({40, 3});
   const auto reciprocal_of = [&](const std::function<Tensor(const Tensor&)>& body) {

@@ -1,7 +1,9 @@
 // Ops that read images at positions which are themselves data.
+#include <algorithm>
 #include <array>
 #include <limits>
 
+#include "core/vector_loop.h"
 #include "ops/support/composite.h"
 #include "rillet/array.h"
 #include "rillet/math.h"
@@ -66,26 +68,56 @@ void blend_corners(std::span<const Array> operands, std::span<Array> results) {
     }
     const float down = downs[i];
     const float across = acrosses[i];
-    for (int64_t c = 0; c < channels; ++c) {
+    vector_loop(channels, [=](int64_t c) {
       const float upper = at[0][c] + (at[1][c] - at[0][c]) * across;
       const float lower = at[2][c] + (at[3][c] - at[2][c]) * across;
       out[c] = upper + (lower - upper) * down;
+    });
+  }
+}
+
+/// The transpose of that, for (gradient, four corners' numbers, down, across).
+template <class T>
+void spread_to_corners(std::span<const Array> operands, std::span<Array> results) {
+  const int64_t pixels = results[0].shape()[0];
+  const int64_t channels = results[0].shape()[1];
+  const float* gradient = operands[0].data<float>().data();
+  const int64_t* numbers = operands[1].data<int64_t>().data();
+  const std::span<const float> downs = operands[2].data<float>();
+  const std::span<const float> acrosses = operands[3].data<float>();
+  const std::span<T> sums = results[0].mutable_data<T>();
+  std::ranges::fill(sums, 0);
+  for (size_t i = 0; i < downs.size(); ++i, gradient += channels) {
+    for (size_t corner = 0; corner < 4; ++corner) {
+      const int64_t number = numbers[corner * downs.size() + i];
+      if (number < 0 || number >= pixels) continue;
+      const float down = corner < 2 ? 1 - downs[i] : downs[i];
+      const float across = corner % 2 == 0 ? 1 - acrosses[i] : acrosses[i];
+      T* const sum = sums.data() + number * channels;
+      vector_loop(channels, [=](int64_t c) { sum[c] += gradient[c] * down * across; });
     }
   }
 }
 
-/// Interpolates in float32 between the pixels that `corner(lower, right)` numbers, where -1 stands
-/// for `fill`. As primitives, this would store each corner at the size of the whole result.
-Value interpolate(Value images, const std::function<Value(bool, bool)>& corner, Value down,
-                  Value across, Value fill) {
+using CornerNumbers = std::function<Value(bool lower, bool right)>;
+
+/// The operands of those two kernels that say where each position lies.
+std::vector<Value> placement(const CornerNumbers& corner, Value down, Value across) {
   const std::vector corners = {corner(false, false), corner(false, true), corner(true, false),
                                corner(true, true)};
   const Shape positions = corners[0].shape();
+  return {ir::concat(corners, 0), broadcast_to(down, positions), broadcast_to(across, positions)};
+}
+
+/// Interpolates in float32 between the pixels that `corner(lower, right)` numbers, where -1 stands
+/// for `fill`. As primitives, this would store each corner at the size of the whole result.
+Value interpolate(Value images, const CornerNumbers& corner, Value down, Value across, Value fill) {
+  const std::vector<Value> at = placement(corner, down, across);
   const Shape pixel = {images.dim(3)};
   return images.builder().host_call(
-      {"interpolate", blend_corners, {{DType::float32, positions.concat(pixel)}}},
-      {convert(images, DType::float32), ir::concat(corners, 0), broadcast_to(down, positions),
-       broadcast_to(across, positions), broadcast_to(convert(fill, DType::float32), pixel)})[0];
+      {"interpolate", blend_corners, {{DType::float32, at[1].shape().concat(pixel)}}},
+      {convert(images, DType::float32), at[0], at[1], at[2],
+       broadcast_to(convert(fill, DType::float32), pixel)})[0];
 }
 
 /// Returns whether an attribute is the first of its two values.
@@ -197,17 +229,15 @@ void lower_crops_image_gradient(Lowering& op) {
   const Crops crops(op, 1, shape, op.shape(0));
   Value sums =
       widen(op.builder().fill(op.output_dtype(), {shape.slice(0, 3).num_elements(), shape[3]}, 0));
-  const auto add = [&](Value numbers, Value gradient) {
-    sums = scatter(ScalarOp::add, sums, numbers, convert(gradient, sums.dtype()));
-  };
   if (is_bilinear(op)) {
-    for (const bool lower : {false, true}) {
-      const Value row = op.input(0) * per_pixel(lower ? crops.down() : 1 - crops.down());
-      add(crops.corner(lower, false), row * per_pixel(1 - crops.across()));
-      add(crops.corner(lower, true), row * per_pixel(crops.across()));
-    }
+    const std::vector<Value> at =
+        placement(std::bind_front(&Crops::corner, &crops), crops.down(), crops.across());
+    const auto spread =
+        sums.dtype() == DType::float32 ? spread_to_corners<float> : spread_to_corners<double>;
+    sums = op.builder().host_call({"spread", spread, {sums.type()}},
+                                  {op.input(0), at[0], at[1], at[2]})[0];
   } else {
-    add(crops.nearest(), op.input(0));
+    sums = scatter(ScalarOp::add, sums, crops.nearest(), convert(op.input(0), sums.dtype()));
   }
   set_rounded_output(op, 0, reshape(sums, shape));
 }

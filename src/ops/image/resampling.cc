@@ -132,10 +132,10 @@ class Neighbours {
     fractions_ = builder.constant(fractions);
   }
 
-  ir::Value below(ir::Value x) const { return gather(x, below_, axis_); }
-  ir::Value above(ir::Value x) const { return gather(x, above_, axis_); }
+  ir::Value below() const { return below_; }
+  ir::Value above() const { return above_; }
   ir::Value between(ir::Value a, ir::Value b) const { return a + (b - a) * fractions_; }
-  ir::Value interpolate(ir::Value x) const { return between(below(x), above(x)); }
+  ir::Value interpolate(ir::Value x) const { return between(gather(x, below_, axis_), gather(x, above_, axis_)); }
 
  private:
   int axis_;
@@ -259,10 +259,18 @@ ir::Value interpolate_linearly(ir::Value images, const PixelGrid& rows, const Pi
   }
   const Neighbours down(images.builder(), rows, 1);
   const Neighbours across(images.builder(), columns, 2);
-  // Along the rows first, as TensorFlow rounds. Rows that no output needs are left out.
+  // Along the rows first, as TensorFlow rounds.
   if (rows.input_size <= 2 * rows.output_size) return down.interpolate(across.interpolate(images));
-  return down.between(across.interpolate(down.below(images)),
-                      across.interpolate(down.above(images)));
+  // Most pixels are not needed, so each output picks its own four.
+  const ir::Value pixels =
+      reshape(images, {images.dim(0), rows.input_size * columns.input_size, images.dim(3)});
+  const auto along = [&](ir::Value row) {
+    const ir::Value first =
+        reshape(row, {rows.output_size, 1}) * static_cast<double>(columns.input_size);
+    return across.between(gather(pixels, first + across.below(), 1),
+                          gather(pixels, first + across.above(), 1));
+  };
+  return down.between(along(down.below()), along(down.above()));
 }
 
 }  // namespace rillet::ops

@@ -209,8 +209,9 @@ struct Detection {
   int64_t label;
 };
 
-/// One image's detections in all classes, best first.
-std::vector<Detection> detect(std::span<const Array> inputs, int64_t image) {
+/// One image's best detections in all classes, best first. All classes take their turns in one
+/// queue, so no work goes into a box that could not be among them.
+std::vector<Detection> detect(std::span<const Array> inputs, int64_t image, int64_t most) {
   const Criteria criteria = {inputs[2].to_int(), checked_iou_threshold(inputs[4].item<float>()),
                              inputs[5].item<float>()};
   const int64_t count = inputs[1].shape()[1];
@@ -219,21 +220,28 @@ std::vector<Detection> detect(std::span<const Array> inputs, int64_t image) {
   const auto boxes = inputs[0].data<float>().subspan(image * count * variants * 4);
   const auto scores = inputs[1].data<float>().subspan(image * count * classes);
 
-  std::vector<Detection> detections;
-  for (int64_t label = 0; label < classes; ++label) {
-    const auto box = [&](int64_t i) {
-      return boxes.subspan(4 * (i * variants + label % variants)).first<4>();
-    };
-    const auto score = [&](int64_t i) { return scores[i * classes + label]; };
-    const auto overlap = [&](int64_t a, int64_t b) {
-      return intersection_over_union(box(a), box(b));
-    };
-    for (const Candidate& chosen : suppress(count, score, overlap, criteria)) {
-      detections.push_back({box(chosen.box).data(), chosen.score, label});
+  std::vector<Candidate> eligible;
+  for (int64_t box = 0; box < count; ++box) {
+    for (int64_t label = 0; label < classes; ++label) {
+      const float score = scores[box * classes + label];
+      if (score > criteria.score_threshold) eligible.push_back({label * count + box, score});
     }
   }
-  std::stable_sort(detections.begin(), detections.end(),
-                   [](const Detection& a, const Detection& b) { return a.score > b.score; });
+  std::priority_queue queue(std::less<Candidate>(), std::move(eligible));
+  std::vector<std::vector<Box>> chosen(queue.empty() ? 0 : classes);
+  std::vector<Detection> detections;
+  for (; std::ssize(detections) < most && !queue.empty(); queue.pop()) {
+    const int64_t label = queue.top().box / count;
+    const Box box =
+        boxes.subspan(4 * (queue.top().box % count * variants + label % variants)).first<4>();
+    const auto overlaps = [&](Box other) {
+      return intersection_over_union(box, other) > criteria.overlap_threshold;
+    };
+    if (std::ssize(chosen[label]) == criteria.most || std::ranges::any_of(chosen[label], overlaps))
+      continue;
+    chosen[label].push_back(box);
+    detections.push_back({box.data(), queue.top().score, label});
+  }
   return detections;
 }
 
@@ -243,8 +251,8 @@ void combine_classes(bool clip, std::span<const Array> inputs, std::span<Array> 
   const int64_t size = outputs[1].shape()[1];
   const ItemCost image_cost = ItemCost(5) * inputs[1].shape()[1] * inputs[1].shape()[2];
   parallel_for(outputs[3].size(), image_cost, [&](int64_t image) {
-    const std::vector<Detection> detections = detect(inputs, image);
-    const int64_t valid = std::min(std::ssize(detections), size);
+    const std::vector<Detection> detections = detect(inputs, image, size);
+    const int64_t valid = std::ssize(detections);
     outputs[3].mutable_data<int32_t>()[image] = static_cast<int32_t>(valid);
     for (int64_t i = 0; i < valid; ++i) {
       const Detection& detection = detections[i];

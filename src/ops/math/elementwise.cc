@@ -1,10 +1,16 @@
 #include "ops/math/elementwise.h"
 
+#include <array>
+
+#include "core/parallel.h"
+
 namespace rillet::ops {
 namespace {
 
 using ir::Value;
 using Values = std::span<const Value>;
+
+constexpr size_t kMostArguments = 3;
 
 Point point_of(const Backprop& op) {
   return {.g = op.upstream(),
@@ -75,12 +81,14 @@ Value map_on_host(std::string name, const std::vector<Value>& operands,
   for (Value& operand : wide)
     operand = ir::broadcast_to(ir::convert(operand, DType::float64), shape);
   const auto map = [function](std::span<const Array> inputs, std::span<Array> results) {
-    std::vector<double> elements(inputs.size());
+    std::array<const double*, kMostArguments> columns{};
+    for (size_t k = 0; k < inputs.size(); ++k) columns.at(k) = inputs[k].data<double>().data();
     const std::span<double> output = results[0].mutable_data<double>();
-    for (size_t i = 0; i < output.size(); ++i) {
-      for (size_t k = 0; k < inputs.size(); ++k) elements[k] = inputs[k].data<double>()[i];
-      output[i] = function(elements);
-    }
+    parallel_for(std::ssize(output), ItemCost(25), [&](int64_t i) {
+      std::array<double, kMostArguments> arguments{};
+      for (size_t k = 0; k < inputs.size(); ++k) arguments[k] = columns[k][i];
+      output[i] = function(std::span(arguments).first(inputs.size()));
+    });
   };
   return operands[0].builder().host_call(
       {.name = std::move(name), .function = map, .results = {{DType::float64, shape}}}, wide)[0];

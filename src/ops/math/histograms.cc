@@ -26,9 +26,8 @@ int64_t bin_count(const Inference& op, int values) {
   return size.value_or(kUnknownDim);
 }
 
-void refuse_negative_values(std::span<const Array> values) {
-  for (const int64_t value : values[0].data<int64_t>())
-    require(value >= 0, "cannot count the negative value {}", value);
+void refuse_negative_value(std::span<const Array> least) {
+  require(least[0].to_int() >= 0, "cannot count the negative value {}", least[0].to_int());
 }
 
 /// Counts each value in the output row that `rows`, which broadcasts against the values, names.
@@ -36,10 +35,14 @@ void refuse_negative_values(std::span<const Array> values) {
 void count_values(Lowering& op, int input, Value rows) {
   ir::Builder& builder = op.builder();
   const Type& type = op.output_type();
-  const Value values = ir::convert(op.input(input), DType::int64);
-  builder.check({values}, refuse_negative_values);
-  const Value bins = builder.constant(Array::scalar(type.shape.dim(-1)));
-  const Value places = flat(ir::select(values < bins, rows * bins + values, -1));
+  Value places = op.input(input);
+  builder.check({ir::reduce(ScalarOp::minimum, flat(places), {0})}, refuse_negative_value);
+  if (type.shape.rank() > 1) {
+    const Value values = ir::convert(places, DType::int64);
+    const Value bins = builder.constant(Array::scalar(type.shape.dim(-1)));
+    places = ir::select(values < bins, rows * bins + values, -1);
+  }
+  places = flat(places);
 
   const bool is_binary = op.has_attr("binary_output") && op.attr("binary_output").as_bool();
   const Value weights = op.input(op.num_inputs() - 1);

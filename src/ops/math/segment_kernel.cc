@@ -4,30 +4,37 @@
 #include <cmath>
 
 #include "core/dispatch.h"
+#include "core/vector_loop.h"
 
 namespace rillet::ops {
 namespace {
+
+constexpr size_t kRowsAhead = 8;
 
 /// Integers wrap around instead of overflowing, and halves add up in float.
 template <class T>
 using Wide = std::conditional_t<std::is_integral_v<T>, uint64_t,
                                 std::conditional_t<is_half(dtype_of<T>), float, T>>;
 
+template <class T, class Beats>
+constexpr auto kExtreme = [](Wide<T> best, Wide<T> next) {
+  const Wide<T> winner = Beats()(T(next), T(best)) ? next : best;
+  return next != next ? next : winner;  // NOLINT(misc-redundant-expression): NaN wins.
+};
+
 template <class T>
 void combine(SegmentReduction reduction, const T* row, std::vector<Wide<T>>& totals) {
   const auto each = [&](auto operation) {
-    for (size_t i = 0; i < totals.size(); ++i) totals[i] = operation(totals[i], Wide<T>(row[i]));
+    Wide<T>* const to = totals.data();
+    vector_loop(std::ssize(totals), [=](int64_t i) { to[i] = operation(to[i], Wide<T>(row[i])); });
   };
   if (reduction == SegmentReduction::product) {
     each(std::multiplies());
   } else if (reduction != SegmentReduction::maximum && reduction != SegmentReduction::minimum) {
     each(std::plus());
   } else if constexpr (!kIsComplex<T>) {
-    each([&](Wide<T> best, Wide<T> next) {
-      const bool wins =
-          reduction == SegmentReduction::maximum ? T(next) > T(best) : T(next) < T(best);
-      return wins || next != next ? next : best;  // NOLINT(misc-redundant-expression): NaN wins.
-    });
+    if (reduction == SegmentReduction::maximum) return each(kExtreme<T, std::greater<>>);
+    each(kExtreme<T, std::less<>>);
   }
 }
 
@@ -49,14 +56,19 @@ void reduce(SegmentReduction reduction, const T* data, int64_t width, const Ints
   for (size_t first = 0, last = 0; first < ids.size(); first = last) {
     std::copy_n(data + rows[first] * width, width, totals.begin());
     for (last = first + 1; last < ids.size() && ids[last] == ids[first]; ++last) {
+      // Picked rows may lie anywhere.
+      if (last + kRowsAhead < rows.size()) __builtin_prefetch(data + rows[last + kRowsAhead] * width);
       combine(reduction, data + rows[last] * width, totals);
     }
     double divisor = 1;
     if (reduction == SegmentReduction::mean) divisor = static_cast<double>(last - first);
     if (reduction == SegmentReduction::sqrt_n) divisor = std::sqrt(last - first);
     T* out = result.data() + ids[first] * width;
-    for (int64_t i = 0; i < width; ++i) {
-      out[i] = divisor == 1 ? T(totals[i]) : divided<T>(totals[i], divisor);
+    const Wide<T>* total = totals.data();
+    if (divisor == 1) {
+      vector_loop(width, [=](int64_t i) { out[i] = T(total[i]); });
+    } else {
+      vector_loop(width, [=](int64_t i) { out[i] = divided<T>(total[i], divisor); });
     }
   }
 }

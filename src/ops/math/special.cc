@@ -129,13 +129,40 @@ void add_integrals(OpRegistry& ops) {
                        [](At p) { return p.g * where(p.x == 1, -1, log(p.x) / (1 - p.x)); }));
 }
 
+ir::Value polynomial(ir::Value x, std::initializer_list<double> coefficients) {
+  ir::Value sum = x.builder().scalar(x.dtype(), *coefficients.begin());
+  for (const double coefficient : std::span(coefficients).subspan(1)) sum = sum * x + coefficient;
+  return sum;
+}
+
+/// The fits of M. Giles, "Approximating the erfinv function", which hold to float32's precision.
+ir::Value single_erfinv(ir::Value x) {
+  const ir::Value w = -ir::log((1 - x) * (1 + x));
+  const ir::Value centre =
+      polynomial(w - 2.5, {2.81022636e-08, 3.43273939e-07, -3.5233877e-06, -4.39150654e-06,
+                           0.00021858087, -0.00125372503, -0.00417768164, 0.246640727, 1.50140941});
+  const ir::Value tail = polynomial(
+      ir::sqrt(w) - 3, {-0.000200214257, 0.000100950558, 0.00134934322, -0.00367342844,
+                        0.00573950773, -0.0076224613, 0.00943887047, 1.00167406, 2.83297682});
+  return ir::select(w < 5, centre, ir::select(ir::equal(ir::abs(x), 1), w, tail)) * x;
+}
+
+OpDef erfinv_op(Partial by_x) {
+  OpDef def = one_argument("Erfinv", "The inverse of Erf.", numerics::erfinv, by_x);
+  def.lower = [in_double = def.lower](Lowering& op) {
+    if (op.dtype(0) == DType::float64) return in_double(op);
+    const Elementwise formula(single_erfinv);
+    formula(op);
+  };
+  return def;
+}
+
 void register_special_ops(OpRegistry& ops) {
   static constexpr double kRootOfPi = 1 / std::numbers::inv_sqrtpi;
   add_gamma_family(ops);
   add_bessel_functions(ops);
   add_integrals(ops);
-  ops.add(one_argument("Erfinv", "The inverse of Erf.", numerics::erfinv,
-                       [](At p) { return p.g * (kRootOfPi / 2) * exp(square(p.z)); }));
+  ops.add(erfinv_op([](At p) { return p.g * (kRootOfPi / 2) * exp(square(p.z)); }));
   ops.add(one_argument(
       "Ndtri", "The quantile function of the standard normal distribution.", numerics::ndtri,
       [](At p) { return p.g * (kRootOfPi * std::numbers::sqrt2) * exp(square(p.z) / 2); }));

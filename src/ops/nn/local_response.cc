@@ -33,6 +33,14 @@ Value lrn_base(const OpContext& op, Value x) {
   return sum_nearby_channels(op, x * x) * op.attr("alpha").as_float() + op.attr("bias").as_float();
 }
 
+/// `base` to the power of -beta. The usual betas need only roots.
+Value lrn_factor(const OpContext& op, Value base) {
+  const double beta = op.attr("beta").as_float();
+  if (beta == 0.5) return rsqrt(base);
+  if (beta == 0.75) return rsqrt(base) * sqrt(rsqrt(base));
+  return power(base, -beta);
+}
+
 void lower_lrn_grad(Lowering& op) {
   const Value gradient = widen(op.input(0));
   const Value x = widen(op.input(1));
@@ -40,7 +48,7 @@ void lower_lrn_grad(Lowering& op) {
   const double beta = op.attr("beta").as_float();
   const Value nearby = sum_nearby_channels(op, gradient * widen(op.input(2)) / base);
   set_rounded_output(
-      op, 0, gradient * power(base, -beta) - x * nearby * (2 * beta * op.attr("alpha").as_float()));
+      op, 0, gradient * lrn_factor(op, base) - x * nearby * (2 * beta * op.attr("alpha").as_float()));
 }
 
 void lrn_grad_gradient(Backprop& op) {
@@ -72,7 +80,7 @@ void register_local_response_ops(OpRegistry& ops) {
            .lower =
                [](Lowering& op) {
                  const Value x = widen(op.input(0));
-                 set_rounded_output(op, 0, x * power(lrn_base(op, x), -op.attr("beta").as_float()));
+                 set_rounded_output(op, 0, x * lrn_factor(op, lrn_base(op, x)));
                },
            .gradient =
                [](Backprop& op) {

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "core/dispatch.h"
+#include "core/vector_loop.h"
 #include "ops/array/gathering.h"
 #include "ops/math/segment_kernel.h"
 #include "ops/sparse/sparse_tensor.h"
@@ -39,11 +40,13 @@ void multiply_sparse_by_dense(std::span<const Array> operands, std::span<Array> 
     using Wrapping = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
     const std::span<T> product = results[0].mutable_data<T>();
     std::fill(product.begin(), product.end(), T());
+    const std::span<const T> values = operands[1].data<T>();
+    const T* const dense = operands[2].data<T>().data();
     for (int64_t entry = 0; entry < positions.count; ++entry) {
-      const auto factor = static_cast<Wrapping>(operands[1].data<T>()[entry]);
-      const T* from = operands[2].data<T>().data() + positions[entry][1] * width;
+      const auto factor = static_cast<Wrapping>(values[entry]);
+      const T* from = dense + positions[entry][1] * width;
       T* to = product.data() + positions[entry][0] * width;
-      for (int64_t i = 0; i < width; ++i) to[i] = static_cast<T>(to[i] + factor * from[i]);
+      vector_loop(width, [=](int64_t i) { to[i] = static_cast<T>(to[i] + factor * from[i]); });
     }
   });
 }

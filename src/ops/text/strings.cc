@@ -45,7 +45,8 @@ void lower_case(Lowering& op, bool upper) {
   require(encoding.empty() || encoding == "utf-8", "encoding must be '' or 'utf-8', got '{}'",
           encoding);
   lower_string_map(op, [upper, is_ascii = encoding.empty()](std::string text) {
-    if (!is_ascii) return change_case(text, upper);
+    if (!is_ascii && std::ranges::any_of(text, [](unsigned char c) { return c >= 0x80; }))
+      return change_case(text, upper);
     const auto& ascii = std::use_facet<std::ctype<char>>(std::locale::classic());
     char* end = text.data() + text.size();
     upper ? ascii.toupper(text.data(), end) : ascii.tolower(text.data(), end);

@@ -48,7 +48,10 @@ def parse_arguments() -> argparse.Namespace:
         action="store_true",
         help="rewrite docs/performance.md from all stored results; a run without options does too",
     )
+    parser.add_argument("--quick", action="store_true", help="short turns of Rillet alone")
     arguments = parser.parse_args()
+    if arguments.quick:
+        arguments.parts, arguments.peers, arguments.seconds = ["speed"], [], 0.2
     cores = len(os.sched_getaffinity(0))
     if not 1 <= arguments.threads <= cores:
         parser.error(f"--threads must be from 1 to the {cores} cores, not {arguments.threads}")
@@ -91,7 +94,8 @@ def main() -> None:
                 stored["titles"][library] = PEERS[library].title_with_version()
             for results in (stored, fresh):
                 results.setdefault(part, {})[workload] = record
-            file.write_text(json.dumps(stored, indent=1))
+            if not arguments.quick:
+                file.write_text(json.dumps(stored, indent=1))
 
     print("\n\n".join(text for text in report.sections(fresh).values() if text))
     if arguments.docs:

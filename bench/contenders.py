@@ -11,10 +11,17 @@ from worker import Contender
 WORKLOADS = [
     *("tabular", "lstm", "mobilenet_v2", "efficientnet_b0", "resnet50", "bert_base"),
     *("elementwise", "forces", "train_mlp", "train_cnn", "train_resnet20", "train_encoder"),
+    *("convnext_tiny", "densenet121", "mobilenet_v3_x16", "unet", "unet_3d", "wavenet"),
+    *("recommender", "masked_gru", "generate", "train_lstm", "train_mobilenet"),
+    *("train_recommender", *environments.PRETRAINED),
 ]
 BASELINE = "tensorflow-2.19"
 # Where the cost of a call from Python, or of waking a thread, is a large part of the time.
 SMALL = ("tabular", "lstm")
+# Freezing breaks their loops, and tf2onnx starts from a frozen graph.
+WITH_LOOPS = ("lstm", "masked_gru", "generate", "distilgpt2", "whisper_tiny")
+# Those that workers/run_pytorch.py restates.
+RESTATED_IN_PYTORCH = ("train_mlp", "train_cnn", "train_resnet20", "train_encoder")
 # Those that workers/onnx_models.py restates from their weights.
 RESTATED_IN_ONNX = ("lstm", "bert_base", "elementwise")
 
@@ -50,7 +57,7 @@ def _in_python(
 
 
 def _tensorflow(library: str, workload: str, threads: int) -> list[Contender]:
-    can_freeze = not trains(workload) and workload != "lstm"  # Freezing breaks its loops.
+    can_freeze = not trains(workload) and workload not in WITH_LOOPS
     folder = environments.workload(workload, *["frozen.pb"] * can_freeze)
     onednn = {"TF_ENABLE_ONEDNN_OPTS": "1"}
     settings = {"default": {}, "oneDNN": onednn, "XLA": {}}
@@ -63,7 +70,7 @@ def _tensorflow(library: str, workload: str, threads: int) -> list[Contender]:
 
 
 def _from_onnx(library: str, workload: str, threads: int) -> list[Contender]:
-    if trains(workload):
+    if trains(workload) or (workload in WITH_LOOPS and workload not in RESTATED_IN_ONNX):
         return []
     source = "weights.npz" if workload in RESTATED_IN_ONNX else "frozen.pb"
     folder = environments.workload(workload, source, "model.onnx")
@@ -71,8 +78,15 @@ def _from_onnx(library: str, workload: str, threads: int) -> list[Contender]:
     return [_in_python(library, folder, threads, setting) for setting in settings]
 
 
+def _openvino(library: str, workload: str, threads: int) -> list[Contender]:
+    if trains(workload):
+        return []
+    unconverted = _in_python(library, environments.workload(workload), threads, "SavedModel")
+    return [*_from_onnx(library, workload, threads), unconverted]
+
+
 def _pytorch(library: str, workload: str, threads: int) -> list[Contender]:
-    if not trains(workload):
+    if workload not in RESTATED_IN_PYTORCH:
         return []
     folder = environments.workload(workload, "weights.npz")
     environment = {
@@ -105,7 +119,7 @@ PEERS = {
     "onnxruntime": Peer(
         "ONNX Runtime", "inference", "onnxruntime", "run_onnxruntime.py", _from_onnx
     ),
-    "openvino": Peer("OpenVINO", "inference", "openvino", "run_openvino.py", _from_onnx),
+    "openvino": Peer("OpenVINO", "inference", "openvino", "run_openvino.py", _openvino),
     "pytorch": Peer("PyTorch", "pytorch", "torch", "run_pytorch.py", _pytorch),
 }
 

@@ -23,6 +23,7 @@ Record = dict[str, Any]
 SCREENING_TURNS = (0.25, 0.25)  # In seconds. The better counts, as the machine may be busy in one.
 # A peer's second-best setting is timed too if it is this close, as noise may have decided.
 CLOSE_ENOUGH = 1.2
+LAST_CACHE_BYTES = 32 << 20
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,8 +49,17 @@ def cpu_name() -> str:
     return f"{name} (family {family}, model {model})" if name else platform.machine()
 
 
-def peak_gflops(threads: int) -> float:
-    return float(subprocess.check_output([environments.peak_program(), str(threads)]))
+def peaks(threads: int) -> list[float]:
+    """GFLOP/s and GB/s."""
+    output = subprocess.check_output([environments.peak_program(), str(threads)])
+    return [float(word) for word in output.split()]
+
+
+def _least_work(plan: Plan, workload: str) -> Record:
+    """Weights that fit the last cache need not come from memory."""
+    work = json.loads(subprocess.check_output([*plan.rillet(workload).command, "work"]))
+    fits = work["bytes_held"] <= LAST_CACHE_BYTES
+    return {"flops": work["flops"], "bytes": 0 if fits else work["bytes_read"]}
 
 
 def _screen(plan: Plan, settings: list[Contender], rillet_ms: float) -> dict[str, float | str]:
@@ -91,7 +101,7 @@ def screening(plan: Plan, workload: str) -> Record:
             continue
         key = f"{PEERS[library].title_with_version()}, {cpu_name()}, {plan.threads} threads"
         times = found[library] = known.setdefault(key, {})
-        untried = [c for c in settings if times.get(c.setting, "failed") == "failed"]
+        untried = [c for c in settings if c.setting not in times]
         if untried:
             with Worker(plan.rillet(workload)) as rillet:
                 rillet_ms = rillet.median_ms(0)
@@ -105,8 +115,6 @@ def _best_settings(plan: Plan, workload: str) -> list[Contender]:
     best = []
     for library, times in screening(plan, workload).items():
         usable = {setting: ms for setting, ms in times.items() if not isinstance(ms, str)}
-        if not usable:
-            raise Failed(f"{library} has no setting that works on {workload}: {times}")
         first_two = sorted(usable, key=usable.__getitem__)[:2]
         chosen = [s for s in first_two if usable[s] <= CLOSE_ENOUGH * usable[first_two[0]]]
         settings = PEERS[library].contenders(library, workload, plan.threads)
@@ -122,24 +130,26 @@ def _race(plan: Plan, entrants: Iterable[Contender]) -> Record:
         for worker in workers:
             worker.check()
         times: dict[Worker, list[float]] = {worker: [] for worker in workers}
-        peaks = [peak_gflops(plan.threads)]
+        rates = [peaks(plan.threads)]
         for number in range(plan.rounds):
             for worker in reversed(workers) if number % 2 else workers:
                 worker.median_ms(0)  # Brings its weights back into the cache.
                 times[worker].append(worker.median_ms(plan.seconds))
-            peaks.append(peak_gflops(plan.threads))
+            rates.append(peaks(plan.threads))
     entries = [
         {"library": w.contender.library, "setting": w.contender.setting, "ms": ms, "ops": w.ops}
         for w, ms in times.items()
     ]
-    return {"entries": entries, "peak_gflops": peaks}
+    gflops, bandwidths = zip(*rates, strict=True)
+    return {"entries": entries, "peak_gflops": gflops, "bandwidths": bandwidths}
 
 
 def speed(plan: Plan, workload: str) -> Record:
     entrants = [plan.rillet(workload), *_best_settings(plan, workload)]
     if plan.one_thread:
         entrants.append(contenders.rillet(plan.build, workload, 1, "one thread"))
-    return _race(plan, entrants) | {"screening": screening(plan, workload)}
+    facts = {"screening": screening(plan, workload), "work": _least_work(plan, workload)}
+    return _race(plan, entrants) | facts
 
 
 def avx2(plan: Plan, workload: str) -> Record:

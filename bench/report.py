@@ -53,6 +53,19 @@ def _speed_row(name: str, record: Record, peers: list[str]) -> list[str]:
     return [name, figure(own), *(cells.get(peer, "") for peer in peers), over_baseline, over_all]
 
 
+def _floor_row(name: str, record: Record) -> list[str]:
+    arithmetic = record["work"]["flops"] / max(record["peak_gflops"]) / 1e6
+    traffic = record["work"]["bytes"] / max(record["bandwidths"]) / 1e6
+    floor, bound = max((arithmetic, "arithmetic"), (traffic, "memory"))
+    return [name, figure(floor), bound, figure(best_times(record)["rillet"][0] / floor)]
+
+
+def _floors(results: Record) -> str:
+    records = _records(results, "speed")
+    rows = (_floor_row(name, record) for name, record in records if record["work"]["flops"] > 0)
+    return _table(["Workload", "Floor, ms", "Set by", "Rillet over the floor"], rows)
+
+
 def _speed(results: Record, part: str) -> str:
     records = _records(results, part)
     peers = [peer for peer in PEERS if any(peer in best_times(record) for _, record in records)]
@@ -68,12 +81,14 @@ def _conditions(results: Record) -> str:
     if not records:
         return ""
     peaks = [peak for record in records for peak in record["peak_gflops"]]
+    bandwidths = [rate for record in records for rate in record["bandwidths"]]
     spreads = sorted(max(e["ms"]) / min(e["ms"]) - 1 for r in records for e in r["entries"])
     machine = results["machine"]
     absent = ", ".join(f"`{name}`" for name in WORKLOADS if name not in results["speed"])
     return (
         f"Measured on {machine['threads']} cores of this processor: {machine['cpu']}. "
-        f"Between rounds their peak rate was {min(peaks):.0f} to {max(peaks):.0f} GFLOP/s.\n"
+        f"Between rounds their peak rate was {min(peaks):.0f} to {max(peaks):.0f} GFLOP/s, "
+        f"and their bandwidth {min(bandwidths):.0f} to {max(bandwidths):.0f} GB/s.\n"
         f"A contender's slowest round was typically {spreads[len(spreads) // 2]:.0%} slower than "
         f"its fastest, and at worst {spreads[-1]:.0%}."
     ) + (f"\nThis was a partial run, without {absent}." if absent else "")
@@ -147,6 +162,7 @@ def sections(results: Record) -> dict[str, str]:
     """By the names of their places in the docs. One is empty if its part was not run."""
     return {
         "speed": _speed(results, "speed"),
+        "floors": _floors(results),
         "conditions": _conditions(results),
         "peers": _peer_notes(results),
         "threads": _threads(results),

@@ -188,6 +188,9 @@ WORKLOADS: dict[str, Callable[[], Workload]] = {
     "train_cnn": lambda: training_step(cnn(), normal(128, 28, 28, 1)),
     "train_resnet20": lambda: training_step(resnet20(), normal(64, 32, 32, 3)),
     "train_encoder": lambda: training_step(encoder(4, 256, 4, 128, 8000), integers(8000, 16, 128)),
+}
+# Models as they are found in the field. They are too large for the checks of the GPU back end.
+FIELD: dict[str, Callable[[], Workload]] = {
     "convnext_tiny": lambda: forward(*image_net(keras.applications.ConvNeXtTiny)),
     "densenet121": lambda: forward(*image_net(keras.applications.DenseNet121)),
     "mobilenet_v3_x16": lambda: forward(*image_net(keras.applications.MobileNetV3Small, 16)),
@@ -251,5 +254,5 @@ if __name__ == "__main__":
     for name in arguments.names:
         keras.utils.set_random_seed(0)
         rng = np.random.default_rng(0)
-        write(arguments.folder / name, (WORKLOADS | SCALED)[name]())
+        write(arguments.folder / name, (WORKLOADS | FIELD | SCALED)[name]())
         print(name, flush=True)

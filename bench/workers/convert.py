@@ -93,5 +93,8 @@ WRITERS: dict[str, Callable[[Path, Path], None]] = {
 if __name__ == "__main__":
     for target in map(Path, sys.argv[1:]):
         unfinished = target.with_stem("unfinished")
-        WRITERS[target.name](target.parent, unfinished)
+        try:
+            WRITERS[target.name](target.parent, unfinished)
+        except Exception as error:  # The peers that need the file then fail, and are reported.
+            unfinished.write_text(f"The conversion failed: {error}")
         os.replace(unfinished, target)

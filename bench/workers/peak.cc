@@ -1,5 +1,7 @@
-// Prints the machine's float32 arithmetic rate in GFLOP/s: peak THREADS
+// Prints the machine's float32 arithmetic rate in GFLOP/s, and then the bandwidth of its memory in
+// GB/s: peak THREADS
 // It is compiled for the machine that it runs on.
+#include <algorithm>
 #include <chrono>
 #include <cstdio>
 #include <string>
@@ -35,16 +37,40 @@ void multiply_and_add() {
   }
 }
 
+/// Reads as many streams at once as a product of one row does.
+void read_all(const std::vector<Vector>& memory) {
+  constexpr size_t kStreams = 4;
+  const size_t length = memory.size() / kStreams;
+  Vector sums[kStreams] = {};
+  for (size_t i = 0; i < length; ++i) {
+#pragma GCC unroll kStreams
+    for (size_t stream = 0; stream < kStreams; ++stream)
+      sums[stream] += memory[stream * length + i];
+  }
+  [[maybe_unused]] volatile float opaque = 0;
+  for (const Vector& sum : sums) opaque = sum[0];
+}
+
+template <class Work>
+double seconds_on(int threads, const Work& work) {
+  const auto start = std::chrono::steady_clock::now();
+  {
+    std::vector<std::jthread> others;
+    for (int i = 1; i < threads; ++i) others.emplace_back(work, i);
+    work(0);
+  }
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
   const int threads = argc > 1 ? std::stoi(argv[1]) : 1;
-  const auto start = std::chrono::steady_clock::now();
-  {
-    std::vector<std::jthread> others;
-    for (int i = 1; i < threads; ++i) others.emplace_back(multiply_and_add);
-    multiply_and_add();
-  }
-  const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
-  std::printf("%.1f\n", 2e-9 * kLanes * kChains * kTurns * threads / time.count());
+  const double computing = seconds_on(threads, [](int /*thread*/) { multiply_and_add(); });
+  constexpr size_t kBytes = size_t{256} << 20U;
+  const std::vector memory(threads, std::vector<Vector>(kBytes / threads / sizeof(Vector)));
+  const auto read = [&](int thread) { read_all(memory[thread]); };
+  const double reading = std::min(seconds_on(threads, read), seconds_on(threads, read));
+  std::printf("%.1f %.1f\n", 2e-9 * kLanes * kChains * kTurns * threads / computing,
+              1e-9 * kBytes / reading);
 }

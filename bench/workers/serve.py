@@ -48,5 +48,6 @@ def serve(
             _reply(_median_ms(call, float(argument)))
         else:
             arrays = results(call())
-            np.concatenate([np.ravel(arrays[name]) for name in sorted(arrays)]).tofile(argument)
+            flat = np.concatenate([np.ravel(arrays[name]) for name in sorted(arrays)])
+            flat.astype(np.float32).tofile(argument)
             _reply({})

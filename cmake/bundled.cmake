@@ -55,6 +55,39 @@ if(RILLET_WITH_REGEX)
   list(APPEND bundled_libraries rillet_re2)
 endif()
 
+fetch_source(flatbuffers flatbuffers_23.5.26+dfsg.orig.tar.xz
+  0d309fd2c47bbbebd450e68d1419c336d53d1b8f5ce47e1f1f7f28f452fc6f3b DEBIAN f/flatbuffers NOTICE LICENSE)
+
+if(RILLET_WITH_TEXT)
+  if(NOT RILLET_WITH_REGEX)
+    message(FATAL_ERROR "RILLET_WITH_TEXT needs RILLET_WITH_REGEX, whose tables give each letter's script.")
+  endif()
+  fetch_source(utf8proc utf8proc_2.9.0.orig.tar.gz
+    18c1626e9fc5a2e192311e36b3010bfc698078f692888940f1fa150547abb0c1 DEBIAN u/utf8proc NOTICE LICENSE.md)
+  bundle(utf8proc SOURCES utf8proc.c)
+  set_source_files_properties(${utf8proc_source}/utf8proc.c PROPERTIES LANGUAGE CXX)
+  # It is C, which the C++ compiler can be told to read, so a toolchain needs to name no other.
+  set_property(TARGET rillet_utf8proc PROPERTY CXX_STANDARD)
+  set_property(TARGET rillet_utf8proc PROPERTY CXX_EXTENSIONS)
+  target_compile_options(rillet_utf8proc PRIVATE -xc)
+  target_compile_definitions(rillet_utf8proc PUBLIC UTF8PROC_STATIC)
+
+  # Only what runs a model. schemas.cmake adds its messages, for the bundled protobuf.
+  fetch_source(sentencepiece sentencepiece_0.2.0.orig.tar.gz
+    d72556a0cb343d6ea23264ecdbc0ff04dfecd879be4d2d7a7026b9de1af2e4d1 DEBIAN s/sentencepiece NOTICE LICENSE)
+  bundle(sentencepiece INCLUDE src
+    SOURCES src/*_model.cc src/model_*.cc src/error.cc src/filesystem.cc src/normalizer.cc
+            src/sentencepiece_processor.cc src/util.cc third_party/absl/flags/flag.cc
+    EXCEPT "test")
+  file(CONFIGURE OUTPUT ${sentencepiece_source}/config.h
+    CONTENT "#define VERSION \"0.2.0\"\n#define PACKAGE_STRING \"sentencepiece\"\n")
+  target_include_directories(rillet_sentencepiece PRIVATE ${sentencepiece_source})
+  target_compile_definitions(rillet_sentencepiece PRIVATE _USE_EXTERNAL_PROTOBUF)
+  target_compile_options(rillet_sentencepiece PRIVATE -include cstdint)
+  target_link_libraries(rillet_sentencepiece PUBLIC rillet_protobuf)
+  list(PREPEND bundled_libraries rillet_utf8proc rillet_sentencepiece)
+endif()
+
 if(RILLET_WITH_FFT)
   # Only files that are also under the BSD licence are used. Each starts with that licence.
   fetch_source(ducc ducc0-0.42.0.tar.gz 4e11c59b53a43355b053aebb2a62ee16eebeed026575f7d216cf09d437ce52ef

@@ -41,6 +41,7 @@ use_installed(isal isa-l/crc.h isal)
 use_installed(highway hwy/highway.h hwy)
 use_installed(eigen3 Eigen/Core)
 use_installed(random123 Random123/philox.h)
+target_include_directories(rillet_dependencies SYSTEM INTERFACE ${flatbuffers_source}/include)
 
 # The notices that go with the binaries. A toolchain adds those of the libraries that it brings.
 set(license_folders ${PROJECT_BINARY_DIR}/licenses/ ${RILLET_TOOLCHAIN_LICENSES})

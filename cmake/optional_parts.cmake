@@ -22,6 +22,8 @@ optional_part(PNG "PNG images" formats/images/png.cc)
 optional_part(WEBP "WebP images" formats/images/webp.cc)
 optional_part(NPZ "NumPy's .npz archives" formats/data/npz.cc)
 optional_part(REGEX "regular expressions" formats/pattern.cc)
+optional_part(TEXT "Unicode's tables and SentencePiece"
+  formats/text/sentencepiece.cc formats/text/unicode_tables.cc)
 optional_part(FFT "Fourier transforms" numerics/fourier.cc)
 optional_part(DECOMPOSITIONS "decompositions of matrices"
   numerics/bidiagonal.cc numerics/solvers.cc numerics/spectra.cc numerics/triangles.cc)

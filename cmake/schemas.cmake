@@ -41,3 +41,10 @@ generate_schemas(schema_code ${PROJECT_SOURCE_DIR}/src ${PROJECT_BINARY_DIR}/gen
 add_library(rillet_schemas STATIC ${schema_code})
 target_include_directories(rillet_schemas SYSTEM PUBLIC ${PROJECT_BINARY_DIR}/generated)
 target_link_libraries(rillet_schemas PUBLIC rillet_protobuf)
+
+if(RILLET_WITH_TEXT)
+  set(folder ${PROJECT_BINARY_DIR}/generated/sentencepiece)
+  generate_schemas(code ${sentencepiece_source}/src ${folder} sentencepiece.proto sentencepiece_model.proto)
+  target_sources(rillet_sentencepiece PRIVATE ${code})
+  target_include_directories(rillet_sentencepiece SYSTEM PUBLIC ${folder})
+endif()

@@ -2,6 +2,8 @@
 #include "formats/data/rows.h"
 #include "formats/images/images.h"
 #include "formats/pattern.h"
+#include "formats/text/sentencepiece.h"
+#include "formats/text/unicode_tables.h"
 #include "rillet/numpy.h"
 
 // NOLINTBEGIN(readability-named-parameter)
@@ -39,8 +41,23 @@ std::string webp_exif(std::string_view) { no_webp(); }
   fail_for_left_out("regular expressions", "RILLET_WITH_REGEX");
 }
 Pattern::Pattern(const std::string&) { no_regex(); }
-bool Pattern::matches_whole(const std::string&) const { no_regex(); }
+bool Pattern::matches_whole(std::string_view) const { no_regex(); }
+std::optional<std::pair<std::string_view, std::string_view>> Pattern::find(std::string_view) const {
+  no_regex();
+}
 int Pattern::replace(std::string&, const std::string&, bool) const { no_regex(); }
+#endif
+
+#ifdef RILLET_WITHOUT_TEXT
+[[noreturn]] static void no_text() {
+  fail_for_left_out("Unicode's tables and SentencePiece", "RILLET_WITH_TEXT");
+}
+std::string normalized(std::string_view, NormalForm) { no_text(); }
+bool is_white_space(int32_t) { no_text(); }
+bool is_punctuation(int32_t) { no_text(); }
+bool is_combining(int32_t) { no_text(); }
+int script_of(int32_t) { no_text(); }
+std::unique_ptr<const PieceModel> read_sentencepiece(std::string_view) { no_text(); }
 #endif
 
 }  // namespace rillet::formats

@@ -23,6 +23,12 @@ constexpr auto kFurtherAttrs = std::to_array<FurtherAttrs>({
      "HashTableV2 MutableHashTable MutableHashTableOfTensors MutableHashTableOfTensorsV2 "
      "MutableHashTableV2",
      "key_dtype value_dtype"},
+    {"AnonymousIterator AnonymousIteratorV2 AnonymousIteratorV3 AssertCardinalityDataset "
+     "FinalizeDataset IgnoreErrorsDataset Iterator IteratorFromStringHandle "
+     "IteratorFromStringHandleV2 IteratorGetNextAsOptional IteratorV2 "
+     "MaxIntraOpParallelismDataset ModelDataset OneShotIterator OptimizeDataset "
+     "OptimizeDatasetV2 PrivateThreadPoolDataset RewriteDataset",
+     "output_shapes output_types"},
     {"AnonymousMutableDenseHashTable MutableDenseHashTable MutableDenseHashTableV2", "value_dtype"},
     {"ApplyAdaMax ApplyAdadelta ApplyAdagrad ApplyAdagradDA ApplyAdagradV2 ApplyAdam "
      "ApplyAddSign ApplyCenteredRMSProp ApplyFtrl ApplyFtrlV2 ApplyGradientDescent ApplyMomentum "
@@ -50,6 +56,15 @@ constexpr auto kFurtherAttrs = std::to_array<FurtherAttrs>({
     {"AvgPool AvgPool3D AvgPool3DGrad AvgPoolGrad MaxPool3D MaxPool3DGrad MaxPool3DGradGrad "
      "MaxPoolGradGrad MaxPoolGradGradWithArgmax MaxPoolGradWithArgmax MaxPoolWithArgmax",
      "ksize padding strides"},
+    {"BatchDataset BatchDatasetV2 CacheDataset CacheDatasetV2 ConcatenateDataset FilterDataset"
+     " FlatMapDataset GroupByWindowDataset InterleaveDataset MapAndBatchDataset MapDataset "
+     "OptionsDataset ParallelBatchDataset ParallelFilterDataset ParallelInterleaveDatasetV2 "
+     "ParallelInterleaveDatasetV3 ParallelInterleaveDatasetV4 ParallelMapDataset "
+     "ParallelMapDatasetV2 PrefetchDataset RangeDataset RepeatDataset ScanDataset ShardDataset"
+     " ShuffleAndRepeatDataset ShuffleDataset ShuffleDatasetV2 ShuffleDatasetV3 SkipDataset "
+     "TakeDataset TakeWhileDataset UnbatchDataset UniqueDataset WindowDataset ZipDataset",
+     "metadata output_shapes output_types"},
+    {"BatchDatasetV2 PaddedBatchDatasetV2", "parallel_copy"},
     {"BatchFunction",
      "allowed_batch_sizes batch_padding_policy batch_timeout_micros batching_queue container "
      "enable_large_batch_splitting f low_priority_allowed_batch_sizes "
@@ -76,6 +91,10 @@ constexpr auto kFurtherAttrs = std::to_array<FurtherAttrs>({
      "padding strides use_cudnn_on_gpu"},
     {"CountUpTo ResourceCountUpTo", "limit"},
     {"CropAndResizeGradBoxes", "method"},
+    {"DatasetCardinality", "cardinality_options"},
+    {"DatasetToSingleElement PaddedBatchDataset PaddedBatchDatasetV2 ReduceDataset "
+     "TensorDataset TensorSliceDataset",
+     "metadata output_shapes"},
     {"DenseToDenseSetOperation DenseToSparseSetOperation SparseToSparseSetOperation",
      "set_operation"},
     {"DestroyResourceOp", "ignore_lookup_error"},
@@ -89,33 +108,58 @@ constexpr auto kFurtherAttrs = std::to_array<FurtherAttrs>({
     {"FIFOQueue FIFOQueueV2 PaddingFIFOQueue PaddingFIFOQueueV2 RandomShuffleQueue "
      "RandomShuffleQueueV2",
      "component_types"},
+    {"FilterDataset TakeWhileDataset", "predicate"},
+    {"FinalizeDataset", "has_captured_ref"},
+    {"FixedLengthRecordDataset FixedLengthRecordDatasetV2 TFRecordDataset TFRecordDatasetV2 "
+     "TextLineDataset",
+     "metadata"},
     {"FixedLengthRecordReader FixedLengthRecordReaderV2", "record_bytes"},
     {"FixedUnigramCandidateSampler", "num_sampled num_true range_max shard unique"},
+    {"FlatMapDataset InterleaveDataset MapAndBatchDataset", "f"},
     {"FractionalAvgPool FractionalMaxPool", "pooling_ratio"},
     {"FusedPadConv2D FusedResizeAndPadConv2D", "mode padding strides"},
+    {"GroupByWindowDataset", "key_func reduce_func window_size_func"},
     {"If StatelessIf", "else_branch output_shapes then_branch"},
+    {"IgnoreErrorsDataset", "log_warning"},
     {"ImageProjectiveTransformV2 ImageProjectiveTransformV3", "interpolation"},
     {"InTopK TopK", "k"},
     {"InitializeTableFromTextFile InitializeTableFromTextFileV2", "key_index value_index"},
+    {"IteratorGetNext IteratorGetNextSync", "output_shapes"},
     {"LogUniformCandidateSampler UniformCandidateSampler", "num_sampled num_true range_max unique"},
+    {"MapDataset", "f force_synchronous use_inter_op_parallelism"},
     {"MatMul", "grad_a grad_b"},
     {"MaxPool MaxPoolGrad", "explicit_paddings ksize padding strides"},
     {"MaxPoolGradGradV2 MaxPoolGradV2 MaxPoolV2", "padding"},
     {"MirrorPad MirrorPadGrad", "mode"},
+    {"ModelDataset", "algorithm cpu_budget ram_budget"},
+    {"NormalizeUTF8 NormalizeUTF8WithOffsetsMap", "normalization_form"},
+    {"OneShotIterator", "dataset_factory"},
+    {"OptimizeDataset OptimizeDatasetV2", "optimization_configs"},
     {"OptionalGetValue", "output_shapes"},
+    {"OptionsDataset", "serialized_options"},
+    {"ParallelBatchDataset", "deterministic parallel_copy"},
+    {"ParallelFilterDataset", "deterministic predicate"},
+    {"ParallelInterleaveDatasetV2", "f sloppy"},
+    {"ParallelInterleaveDatasetV3 ParallelInterleaveDatasetV4", "deterministic f"},
+    {"ParallelMapDataset", "f sloppy use_inter_op_parallelism"},
+    {"ParallelMapDatasetV2", "deterministic f use_inter_op_parallelism use_unbounded_threadpool"},
     {"ParseExample ParseExampleV2", "dense_shapes"},
     {"ParseSequenceExample",
      "context_dense_keys context_sparse_keys feature_list_dense_keys "
      "feature_list_dense_missing_assumed_empty feature_list_sparse_keys"},
     {"ParseSingleExample", "dense_keys dense_shapes sparse_keys"},
     {"PartitionedCall StatefulPartitionedCall", "config config_proto executor_type f"},
+    {"PrefetchDataset", "buffer_size_min legacy_autotune slack_period"},
     {"RaggedCross", "hash_key hashed_output input_order num_buckets"},
     {"RaggedTensorFromVariant", "input_ragged_rank"},
     {"RaggedTensorToTensor", "row_partition_types"},
     {"RaggedTensorToVariant", "batched_input"},
+    {"ReduceDataset", "f use_inter_op_parallelism"},
     {"ResourceGather", "validate_indices"},
     {"Restore RestoreSlice", "preferred_shard"},
     {"ReverseSequence", "seq_dim"},
+    {"ScanDataset", "f use_default_device"},
+    {"ShardDataset", "require_non_empty"},
     {"SparseConcat", "concat_dim"},
     {"SparseCross", "hash_key hashed_output internal_type num_buckets"},
     {"SparseMatMul", "a_is_sparse b_is_sparse"},
@@ -128,6 +172,7 @@ constexpr auto kFurtherAttrs = std::to_array<FurtherAttrs>({
      "left_pad ngram_widths pad_width preserve_short_sequences right_pad separator"},
     {"StringToHashBucket StringToHashBucketFast", "num_buckets"},
     {"StringToHashBucketStrong", "key num_buckets"},
+    {"TFText>NgramsStringJoin", "axis string_separator width"},
     {"TemporaryVariable", "shape var_name"},
     {"TensorArrayGradV3 TensorArrayGradWithShape", "source"},
     {"TensorArrayV3", "dtype tensor_array_name"},
@@ -135,6 +180,17 @@ constexpr auto kFurtherAttrs = std::to_array<FurtherAttrs>({
     {"UnicodeEncode", "output_encoding"},
     {"UnicodeTranscode", "input_encoding output_encoding"},
     {"VarHandleOp", "allowed_devices debug_name dtype shape"},
+    {"WordpieceTokenizeWithOffsets",
+     "max_bytes_per_word suffix_indicator unknown_token use_unknown_token"},
+    {"XlaCallModule", "Sout module version"},
+    {"_FusedBatchNormEx", "data_format epsilon exponential_avg_factor is_training"},
+    {"_FusedConv2D",
+     "TArgs data_format dilations explicit_paddings filter_format num_host_args padding "
+     "strides use_cudnn_on_gpu"},
+    {"_FusedConv3D", "data_format dilations padding padding_list strides"},
+    {"_FusedDepthwiseConv2dNative", "data_format dilations padding strides"},
+    {"_FusedMatMul", "transpose_a transpose_b"},
+    {"_UnaryOpsComposition", "op_names"},
 });
 
 std::vector<std::string_view> words_in(std::string_view text) {
@@ -150,7 +206,8 @@ std::span<const std::string_view> further_attrs(std::string_view op) {
   static const auto* const by_op = [] {
     auto* table = new std::unordered_map<std::string_view, std::vector<std::string_view>>;
     for (const FurtherAttrs& row : kFurtherAttrs) {
-      for (const std::string_view name : words_in(row.ops)) (*table)[name] = words_in(row.attrs);
+      for (const std::string_view name : words_in(row.ops))
+        std::ranges::copy(words_in(row.attrs), std::back_inserter((*table)[name]));
     }
     return table;
   }();

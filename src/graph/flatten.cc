@@ -136,6 +136,7 @@ class Inliner {
     try {
       later = rewire_inputs(node, original);
       if (node.is(OpKind::call)) return inline_call(node);
+      if (node.expansion != nullptr) return inline_expansion(node);
       if (node.is(OpKind::conditional)) return inline_branches(node);
       if (node.is(OpKind::loop)) flatten_loop_functions(node);
       if (Node* loop = loop_extended_by(original)) return extend(*loop, std::move(node));
@@ -259,6 +260,22 @@ class Inliner {
                            call.control_inputs);
   }
 
+  Replacement inline_expansion(const Node& node) {
+    const auto dtypes_of = [](const std::vector<Output>& tensors) {
+      std::vector<DType> dtypes;
+      for (const Output& tensor : tensors) dtypes.push_back(tensor.info().type.dtype);
+      return dtypes;
+    };
+    const Subgraph& body = node.expansion->body();
+    std::vector<DType> declared;
+    for (const TensorInfo& output : node.outputs) declared.push_back(output.type.dtype);
+    require(dtypes_of(body.inputs) == dtypes_of(node.inputs) && dtypes_of(body.outputs) == declared,
+            "the program takes {} to {}, but the node takes {} to {}",
+            to_string(Attr(dtypes_of(body.inputs))), to_string(Attr(dtypes_of(body.outputs))),
+            to_string(Attr(dtypes_of(node.inputs))), to_string(Attr(declared)));
+    return inline_function(*node.expansion, node.name, node.inputs, node.control_inputs);
+  }
+
   // Each argument goes through a switch, and each result through a merge.
   Replacement inline_branches(const Node& node) {
     const bool is_if = node.find_attr("branches") == nullptr;
@@ -377,11 +394,7 @@ Subgraph flatten(const Subgraph& subgraph, ResourceStore& resources) {
   Subgraph flat = flatten_unchecked(subgraph, resources, {});
   const std::vector<std::string> missing = missing_ops(flat);
   if (!missing.empty() && !defer_missing_ops(*flat.graph, false)) {
-    const bool is_stablehlo = std::binary_search(missing.begin(), missing.end(), "XlaCallModule");
-    fail(ErrorCode::unimplemented, "this run needs ops that Rillet lacks: {}{}", join(missing),
-         is_stablehlo ? ". XlaCallModule holds a StableHLO program, as JAX exports do. Those are "
-                        "out of scope: export the model as TensorFlow ops"
-                      : "");
+    fail(ErrorCode::unimplemented, "this run needs ops that Rillet lacks: {}", join(missing));
   }
   return flat;
 }

@@ -124,6 +124,7 @@ Node& Graph::Impl::append(Node node) {
 }
 
 Node& Graph::Impl::insert(Node node) {
+  if (node.def != nullptr && node.def->expand) node.expansion = node.def->expand(node);
   Node& stored = append(std::move(node));
   by_name_.emplace(stored.name, &stored);
   return stored;

@@ -68,6 +68,8 @@ struct Node {
   std::vector<TensorInfo> outputs = {};
   /// Whether the number of outputs is unknown, because the op is or an attribute is missing.
   bool has_open_outputs = false;
+  /// From `OpDef::expand`.
+  FunctionRef expansion = {};
 
   Output output(int index = 0) { return {this, index}; }
   /// That of its op. One that is not registered counts as a computation.

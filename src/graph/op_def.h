@@ -45,7 +45,8 @@ enum class Flow : uint8_t {
   joins,     ///< The op runs even with dead inputs, and without its shape rule.
 };
 
-/// Everything about one op. It has a `lower`, a `run` or a `resource`, or both of the first two.
+/// Everything about one op. It has a `lower`, a `run`, a `resource` or an `expand`, or the first
+/// two.
 struct OpDef {
   std::string name;
   /// One line, for the table of ops.
@@ -74,6 +75,9 @@ struct OpDef {
   HostKernel run = {};
   /// Makes the resource that a node names. A session calls it once for each shared name.
   std::function<Handle(const Node&)> resource = {};
+  /// Gives the function that stands for a node, which `flatten` then inlines. It is called for
+  /// every node that is made, so the function's body should be loaded lazily.
+  std::function<FunctionRef(const Node&)> expand = {};
   /// Differentiating through an op without one is an error: see `no_gradient`.
   GradientRule gradient = {};
 

@@ -15,7 +15,9 @@ extern const OpFamily kFillingFamily, kGatheringFamily, kJoiningFamily, kPadding
 extern const OpFamily kBranchesFamily, kCallsFamily, kCustomGradientFamily, kDebuggingFamily,
     kIdentityFamily, kLoopsFamily;
 // data/
-extern const OpFamily kFilesFamily, kParseExamplesFamily, kQueuesFamily, kReadersFamily;
+extern const OpFamily kDatasetBatchesFamily, kDatasetFunctionsFamily, kDatasetOrdersFamily,
+    kDatasetSourcesFamily, kFilesFamily, kIteratorsFamily, kParseExamplesFamily, kQueuesFamily,
+    kReadersFamily, kSummariesFamily;
 // image/
 extern const OpFamily kColorFamily, kImageCodecsFamily, kImageSamplingFamily, kRandomCropsFamily,
     kResizeFamily, kSuppressionFamily;
@@ -29,9 +31,9 @@ extern const OpFamily kArithmeticFamily, kConversionFamily, kHistogramsFamily, k
     kReductionFamily, kSegmentsFamily, kSpecialFamily, kUnaryFamily;
 // nn/
 extern const OpFamily kActivationsFamily, kConvolutionFamily, kCtcDecodersFamily, kCtcLossFamily,
-    kDilationFamily, kFractionalPoolingFamily, kFusedConvolutionsFamily, kGruFamily,
-    kLocalResponseFamily, kLstmFamily, kNormalizationFamily, kPatchesFamily, kPoolingFamily,
-    kQuantizationFamily, kSoftmaxFamily;
+    kDilationFamily, kFractionalPoolingFamily, kFusedConvolutionsFamily, kGrapplerFusionsFamily,
+    kGruFamily, kLocalResponseFamily, kLstmFamily, kNormalizationFamily, kPatchesFamily,
+    kPoolingFamily, kQuantizationFamily, kSoftmaxFamily;
 // random/
 extern const OpFamily kCandidateSamplingFamily, kGammaPoissonFamily, kRandomFamily,
     kRandomSourcesFamily;
@@ -39,12 +41,17 @@ extern const OpFamily kCandidateSamplingFamily, kGammaPoissonFamily, kRandomFami
 extern const OpFamily kAudioFamily, kFourierFamily, kWavFamily;
 // sparse/
 extern const OpFamily kCrossesFamily, kRaggedFamily, kRaggedVariantsFamily, kSparseLayoutFamily,
-    kSparseMathFamily, kSparseReductionsFamily, kSparseSegmentsFamily;
+    kSparseMathFamily, kSparseReductionsFamily, kSparseSegmentsFamily, kSparseSerializationFamily;
 // state/
 extern const OpFamily kOptimizersFamily, kTablesFamily, kVariableIndexingFamily, kVariablesFamily;
 // text/
 extern const OpFamily kEditDistanceFamily, kHashingFamily, kRegexFamily, kStringConversionFamily,
     kStringSplittingFamily, kStringsFamily, kUnicodeFamily;
+// tokens/
+extern const OpFamily kNormalizersFamily, kSentencepieceFamily, kSplittersFamily,
+    kTokenSequencesFamily, kWordpieceFamily;
+// xla/
+extern const OpFamily kCallModuleFamily;
 
 }  // namespace ops
 
@@ -71,10 +78,16 @@ std::span<const OpFamily* const> builtin_op_families() {
                                            &kDebuggingFamily,
                                            &kIdentityFamily,
                                            &kLoopsFamily,
+                                           &kDatasetBatchesFamily,
+                                           &kDatasetFunctionsFamily,
+                                           &kDatasetOrdersFamily,
+                                           &kDatasetSourcesFamily,
                                            &kFilesFamily,
+                                           &kIteratorsFamily,
                                            &kParseExamplesFamily,
                                            &kQueuesFamily,
                                            &kReadersFamily,
+                                           &kSummariesFamily,
                                            &kColorFamily,
                                            &kImageCodecsFamily,
                                            &kImageSamplingFamily,
@@ -105,6 +118,7 @@ std::span<const OpFamily* const> builtin_op_families() {
                                            &kDilationFamily,
                                            &kFractionalPoolingFamily,
                                            &kFusedConvolutionsFamily,
+                                           &kGrapplerFusionsFamily,
                                            &kGruFamily,
                                            &kLocalResponseFamily,
                                            &kLstmFamily,
@@ -127,6 +141,7 @@ std::span<const OpFamily* const> builtin_op_families() {
                                            &kSparseMathFamily,
                                            &kSparseReductionsFamily,
                                            &kSparseSegmentsFamily,
+                                           &kSparseSerializationFamily,
                                            &kOptimizersFamily,
                                            &kTablesFamily,
                                            &kVariableIndexingFamily,
@@ -137,7 +152,13 @@ std::span<const OpFamily* const> builtin_op_families() {
                                            &kStringConversionFamily,
                                            &kStringSplittingFamily,
                                            &kStringsFamily,
-                                           &kUnicodeFamily};
+                                           &kUnicodeFamily,
+                                           &kNormalizersFamily,
+                                           &kSentencepieceFamily,
+                                           &kSplittersFamily,
+                                           &kTokenSequencesFamily,
+                                           &kWordpieceFamily,
+                                           &kCallModuleFamily};
   return kFamilies;
 }
 

@@ -1,62 +1,21 @@
 // Transforming datasets, and going through them.
-#include "train/dataset.h"
-
 #include <algorithm>
 #include <deque>
 #include <random>
 #include <thread>
 
 #include "core/mutex.h"
-#include "graph/handles.h"
+#include "ops/data/streams.h"
 #include "rillet/graph.h"
 #include "runtime/random_seeds.h"
 
 namespace rillet {
 namespace {
 
-/// The next `count` elements, or fewer at the end.
-std::vector<LazyElement> take(const ElementStream& stream, int64_t count) {
-  std::vector<LazyElement> elements;
-  while (std::ssize(elements) < count) {
-    LazyElement element = stream();
-    if (!element) break;
-    elements.push_back(std::move(element));
-  }
-  return elements;
-}
-
-NamedTensors stacked(const std::vector<LazyElement>& parts) {
-  std::vector<NamedTensors> elements;
-  for (const LazyElement& part : parts) {
-    elements.push_back(part());
-    require(elements.back().size() == elements[0].size(),
-            "the elements of a batch must have the same names, but one has {} tensors and one {}",
-            elements[0].size(), elements.back().size());
-  }
-  NamedTensors batch;
-  for (const auto& [name, first] : elements[0]) {
-    const Type& type = to_array(first).type();
-    Array all(type.dtype, Shape{std::ssize(elements)}.concat(type.shape));
-    for (int64_t i = 0; i < std::ssize(elements); ++i) {
-      const Array& row = to_array(elements[i].at(name));
-      require(row.type() == type,
-              "'{}' cannot be batched: it is {} in one element and {} in another", name, type,
-              row.type());
-      copy_elements(row, 0, all, i * row.size(), row.size());
-    }
-    batch[name] = to_tensor(std::move(all));
-  }
-  return batch;
-}
-
-ElementStream shuffled(ElementStream source, int64_t buffer_size, uint64_t seed, uint64_t epoch) {
+Draw seeded_draw(uint64_t seed, uint64_t epoch) {
   // The standard fixes these two algorithms, unlike its distributions.
   std::seed_seq seeds{seed, seed >> 32, epoch};
-  std::vector<LazyElement> first = take(source, buffer_size - 1);
-  return [source = std::move(source), buffer = std::move(first),
-          random = std::mt19937_64(seeds)]() mutable -> LazyElement {
-    if (LazyElement arrival = source()) buffer.push_back(std::move(arrival));
-    if (buffer.empty()) return nullptr;
+  return [random = std::mt19937_64(seeds)](std::deque<LazyElement>& buffer) mutable {
     std::swap(buffer[random() % buffer.size()], buffer.back());
     LazyElement chosen = std::move(buffer.back());
     buffer.pop_back();
@@ -125,22 +84,6 @@ class Prefetcher {
   std::unique_ptr<std::jthread> thread_;  // Last, so that it stops before the rest is destroyed.
 };
 
-/// Cuts `source` into groups of `size`, and makes an element of each that has at least `least`.
-Dataset::Impl grouped(const Dataset::Impl& source, int64_t size, int64_t least,
-                      const std::function<LazyElement(std::vector<LazyElement>)>& combine) {
-  Dataset::Impl result;
-  result.depth = source.depth + 1;
-  if (source.size) result.size = *source.size / size + (*source.size % size >= least ? 1 : 0);
-  result.open = [=](const DatasetPosition& start) -> ElementStream {
-    return
-        [=, stream = source.open({start.epoch, checked_multiply(start.index, size), start.seed})] {
-          std::vector<LazyElement> group = take(stream, size);
-          return std::ssize(group) < least ? nullptr : combine(std::move(group));
-        };
-  };
-  return result;
-}
-
 }  // namespace
 
 Dataset::Dataset(Impl impl) : impl_(std::make_shared<const Impl>(std::move(impl))) {}
@@ -166,25 +109,18 @@ Dataset Dataset::map(std::function<NamedTensors(const NamedTensors&)> transform)
 }
 
 Dataset Dataset::batch(int64_t size, const GroupingOptions& options) const {
-  require(size > 0, "the size of a batch must be positive, got {}", size);
-  return Dataset(grouped(*impl_, size, options.drop_remainder ? size : 1,
-                         [](std::vector<LazyElement> group) -> LazyElement {
-                           return [group = std::move(group)] { return stacked(group); };
-                         }));
+  return Dataset(batched(*impl_, size, options.drop_remainder));
 }
 
 Dataset Dataset::shard(int64_t count, int64_t index, const GroupingOptions& options) const {
-  require(index >= 0 && index < count, "there is no shard {} among {}", index, count);
-  return Dataset(
-      grouped(*impl_, count, options.drop_remainder ? count : index + 1,
-              [index](std::vector<LazyElement> group) { return std::move(group[index]); }));
+  return Dataset(sharded(*impl_, count, index, options.drop_remainder));
 }
 
 Dataset Dataset::shuffle(int64_t buffer_size, int64_t seed) const {
   require(buffer_size > 0, "a shuffle's buffer size must be positive, got {}", buffer_size);
   const auto open = [source = impl_, buffer_size, seed](const DatasetPosition& start) {
     return skipping(start.index, shuffled(source->open({start.epoch, 0, start.seed}), buffer_size,
-                                          seed, start.epoch));
+                                          seeded_draw(seed, start.epoch)));
   };
   return Dataset({size(), open, impl_->depth + 1});
 }

@@ -8,11 +8,11 @@
 #include "formats/data/records.h"
 #include "formats/data/rows.h"
 #include "graph/handles.h"
+#include "ops/data/streams.h"
 #include "rillet/image.h"
 #include "rillet/image_io.h"
 #include "rillet/math.h"
 #include "rillet/tfrecord.h"
-#include "train/dataset.h"
 
 namespace rillet {
 namespace {
@@ -20,35 +20,6 @@ namespace {
 namespace fs = std::filesystem;
 using formats::InputFile;
 using formats::RowReaders;
-
-int64_t count_rows(const RowReaders& readers) {
-  require(!readers.empty(), "a dataset needs at least one array");
-  const auto& [first_name, first] = *readers.begin();
-  for (const auto& [name, reader] : readers) {
-    require(reader.shape.rank() > 0, "a dataset's arrays must have rows, but '{}' is a scalar",
-            name);
-    require(reader.shape[0] == first.shape[0],
-            "a dataset's arrays must have equally many rows, but '{}' has {} and '{}' has {}",
-            first_name, first.shape[0], name, reader.shape[0]);
-  }
-  return first.shape[0];
-}
-
-Dataset::Impl from_rows(const std::function<RowReaders()>& open_readers) {
-  const auto open = [open_readers](const DatasetPosition& start) {
-    RowReaders opened = open_readers();
-    const int64_t rows = count_rows(opened);
-    return skipping(start.index,
-                    [readers = std::move(opened), left = rows]() mutable -> LazyElement {
-                      if (left-- <= 0) return nullptr;
-                      NamedTensors element;
-                      for (const auto& [name, reader] : readers)
-                        element[name] = to_tensor(reader.next());
-                      return ready(std::move(element));
-                    });
-  };
-  return {count_rows(open_readers()), open};
-}
 
 using FileOpener = std::function<InputFile()>;
 
@@ -75,19 +46,13 @@ Dataset::Impl from_archive(const FileOpener& open, const std::vector<std::string
 
 Dataset::Impl from_records(const std::vector<FileOpener>& files) {
   const auto open = [files](const DatasetPosition& start) {
-    return skipping(
-        start.index,
-        [files, records = formats::RecordSource(), opened = size_t{0}]() mutable -> LazyElement {
-          while (true) {
-            if (auto record = records ? records() : std::nullopt) {
-              return ready({{"record", to_tensor(Array::scalar(std::move(record->value)))}});
-            }
-            if (opened == files.size()) return nullptr;
-            InputFile file = files[opened++]();
-            const std::string_view compression = formats::tf_record_compression(file);
-            records = formats::tf_records(std::move(file), compression);
-          }
-        });
+    return skipping(start.index, chained([files, opened = size_t{0}]() mutable -> ElementStream {
+                      if (opened == files.size()) return nullptr;
+                      InputFile file = files[opened++]();
+                      const std::string_view compression = formats::tf_record_compression(file);
+                      return record_stream(formats::tf_records(std::move(file), compression),
+                                           "record");
+                    }));
   };
   return {std::nullopt, open};
 }
@@ -147,14 +112,7 @@ Tensor read_image(const std::string& path, const ImageFolderOptions& options) {
 
 }  // namespace
 
-Dataset Dataset::from_tensors(const NamedTensors& tensors) {
-  return Dataset(from_rows([tensors] {
-    RowReaders readers;
-    for (const auto& [name, tensor] : tensors)
-      readers[name] = formats::array_rows(to_array(tensor));
-    return readers;
-  }));
-}
+Dataset Dataset::from_tensors(const NamedTensors& tensors) { return Dataset(from_rows(tensors)); }
 
 Dataset Dataset::from_npy(const Files& files) {
   return Dataset(from_files(files, formats::npy_rows));

@@ -74,8 +74,8 @@ RecordSource fixed_length_records(InputFile file, const FixedLengthLayout& layou
   };
 }
 
-RecordSource text_lines(InputFile file, int64_t header_lines) {
-  const auto window = std::make_shared<ByteWindow>(std::move(file), "");
+RecordSource text_lines(InputFile file, int64_t header_lines, std::string_view compression) {
+  const auto window = std::make_shared<ByteWindow>(std::move(file), compression);
   RecordSource next = [window, number = uint64_t{0}]() mutable -> std::optional<Record> {
     uint64_t length = 256;
     std::string_view bytes = window->peek(length);

@@ -44,6 +44,6 @@ RecordSource fixed_length_records(InputFile file, const FixedLengthLayout& layou
                                   std::string_view compression);
 
 /// Lines are numbered from 1, and lose their line ends.
-RecordSource text_lines(InputFile file, int64_t header_lines);
+RecordSource text_lines(InputFile file, int64_t header_lines, std::string_view compression = "");
 
 }  // namespace rillet::formats

@@ -47,9 +47,8 @@ bool is_misspelt_field(std::string_view warning) {
   };
   return names("\"rillet.proto.", {"NodeDef", "NodeDef.Attr", "AttrValue", "AttrValue.List",
                                    "Tensor", "TensorShape", "TensorShape.Dim"}) &&
-         !names("field named \"",
-                {"experimental_debug_info", "experimental_type", "placeholder", "version_number",
-                 "resource_handle_val", "variant_val", "float8_val", "name"});
+         !names("field named \"", {"experimental_debug_info", "experimental_type", "placeholder",
+                                   "version_number", "resource_handle_val", "float8_val", "name"});
 }
 
 struct FirstError : pb::io::ErrorCollector {

@@ -11,6 +11,7 @@
 #include "formats/file.h"
 #include "formats/tensorflow/proto/graph.pb.h"
 #include "formats/tensorflow/protobuf.h"
+#include "formats/tensorflow/variant_proto.h"
 
 namespace rillet::formats {
 namespace {
@@ -118,6 +119,7 @@ Shape to_shape(const proto::TensorShape& shape) {
 }
 
 Array to_array(const proto::Tensor& tensor) {
+  if (tensor.dtype() == proto::DT_VARIANT) return read_variants(tensor);
   return to_array(tensor, {to_dtype(tensor.dtype()), to_shape(tensor.tensor_shape())});
 }
 
@@ -148,6 +150,7 @@ void to_proto(const Shape& shape, proto::TensorShape& result) {
 }
 
 void to_proto(const Array& array, proto::Tensor& result) {
+  if (array.dtype() == DType::variant) return write_variants(array, result);
   expect_readable(array.dtype());
   require(array.bytes() < INT32_MAX, "{} is too large to serialise", array.type());
   result.set_dtype(static_cast<proto::DataType>(array.dtype()));

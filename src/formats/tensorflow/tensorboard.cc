@@ -1,15 +1,9 @@
 #include "rillet/tensorboard.h"
 
 #include <algorithm>
-#include <cerrno>
-#include <chrono>
 #include <cmath>
-#include <fstream>
-#include <random>
-#include <system_error>
 
-#include "core/mutex.h"
-#include "formats/data/records.h"
+#include "formats/tensorflow/event_file.h"
 #include "formats/tensorflow/graph_writer.h"
 #include "formats/tensorflow/proto/event.pb.h"
 #include "rillet/image_io.h"
@@ -19,10 +13,6 @@ namespace rillet {
 namespace {
 
 constexpr int kBuckets = 30;
-
-double seconds_since_1970() {
-  return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
-}
 
 proto::Summary::Value& add_value(proto::Event& event, std::string_view tag, int64_t step) {
   event.set_step(step);
@@ -52,32 +42,11 @@ void count(std::span<const double> values, proto::Summary::Histogram& histogram)
 
 }  // namespace
 
-struct EventWriter::Impl {
-  std::string path;
-  std::ofstream file;
-  Mutex mutex;
-
-  void write(proto::Event& event) {
-    event.set_wall_time(seconds_since_1970());
-    const std::lock_guard lock(mutex);
-    if (!(file << formats::framed_record(event.SerializeAsString()) << std::flush)) {
-      fail(ErrorCode::failed_precondition, "cannot write {}: {}", path,
-           std::generic_category().message(errno));
-    }
-  }
+struct EventWriter::Impl : formats::EventFile {
+  using EventFile::EventFile;
 };
 
-EventWriter::EventWriter(const std::string& folder) : impl_(std::make_shared<Impl>()) {
-  formats::make_folders(folder);
-  // TensorBoard reads a folder's files in the order of their names.
-  impl_->path =
-      formats::join_paths(folder, fmt::format("events.out.tfevents.{:.6f}.{:08x}",
-                                              seconds_since_1970(), std::random_device()()));
-  impl_->file.open(impl_->path, std::ios::binary);
-  proto::Event event;
-  event.set_file_version("brain.Event:2");
-  impl_->write(event);
-}
+EventWriter::EventWriter(const std::string& folder) : impl_(std::make_shared<Impl>(folder)) {}
 
 void EventWriter::scalar(std::string_view tag, double value, int64_t step) const {
   proto::Event event;
@@ -117,6 +86,6 @@ void EventWriter::graph(const Graph& graph) const {
   impl_->write(event);
 }
 
-const std::string& EventWriter::path() const { return impl_->path; }
+const std::string& EventWriter::path() const { return impl_->path(); }
 
 }  // namespace rillet

@@ -1,4 +1,6 @@
 // Ops that call functions once. `flatten` replaces them before any run.
+#include "ops/control/calls.h"
+
 #include <utility>
 
 #include "ops/support/common.h"
@@ -27,26 +29,6 @@ void require_repeatable(const Subgraph& flat) {
   }
 }
 
-// Only a graph that was loaded and is differentiated as it stands still has these ops.
-void inlined_gradient(Backprop& op) {
-  const Operation::Impl& call_op = op.operation().impl();
-  Subgraph single = single_op(call_op.op, call_op.inputs, call_op.attrs, "forward");
-  const std::vector<Output> outputs = std::exchange(single.outputs, {});
-  for (int i = 0; i < op.num_outputs(); ++i) {
-    if (op.raw_upstream(i).connected()) single.outputs.push_back(outputs[i]);
-  }
-  const Subgraph flat = flatten_alone(single);
-  require_repeatable(flat);
-  differentiate_again(op, [&](const std::vector<Tensor>& inputs) {
-    const std::vector<Tensor> needed = replay(flat, inputs);
-    std::vector<Tensor> all(outputs.size());
-    for (int i = 0, next = 0; i < op.num_outputs(); ++i) {
-      if (op.raw_upstream(i).connected()) all[i] = needed[next++];
-    }
-    return all;
-  });
-}
-
 void register_call_ops(OpRegistry& ops) {
   const auto add = [&](const char* name, const char* doc, const char* signature, bool stateful,
                        OpKind kind) {
@@ -71,6 +53,25 @@ void register_call_ops(OpRegistry& ops) {
 }
 
 }  // namespace
+
+void inlined_gradient(Backprop& op) {
+  const Operation::Impl& call_op = op.operation().impl();
+  Subgraph single = single_op(call_op.op, call_op.inputs, call_op.attrs, "forward");
+  const std::vector<Output> outputs = std::exchange(single.outputs, {});
+  for (int i = 0; i < op.num_outputs(); ++i) {
+    if (op.raw_upstream(i).connected()) single.outputs.push_back(outputs[i]);
+  }
+  const Subgraph flat = flatten_alone(single);
+  require_repeatable(flat);
+  differentiate_again(op, [&](const std::vector<Tensor>& inputs) {
+    const std::vector<Tensor> needed = replay(flat, inputs);
+    std::vector<Tensor> all(outputs.size());
+    for (int i = 0, next = 0; i < op.num_outputs(); ++i) {
+      if (op.raw_upstream(i).connected()) all[i] = needed[next++];
+    }
+    return all;
+  });
+}
 
 extern const OpFamily kCallsFamily = {"Control flow", register_call_ops};
 

@@ -34,6 +34,14 @@ void lower_identity(Lowering& op) {
   for (int i = 0; i < op.num_outputs(); ++i) op.set_output(i, op.input(i));
 }
 
+// JAX guards an export that stores no gradient, since TensorFlow cannot differentiate the program.
+void prevented_gradient(Backprop& op) {
+  const std::string& message = op.attr("message").as_string();
+  require(message.starts_with("The jax2tf-converted function does not support gradients"),
+          "the gradient is forbidden: {}", message);
+  pass_gradient(op);
+}
+
 void identity_n_gradient(Backprop& op) {
   const Attrs& attrs = op.operation().attrs();
   if (attrs.find("_gradient_function") != nullptr) return apply_gradient_function(op);
@@ -90,9 +98,8 @@ void register_identity_ops(OpRegistry& ops) {
   ops.add(identity("GuaranteeConst", "Its input."));
   ops.add(identity("DebugGradientIdentity", "Its input."));
   ops.add(identity("StopGradient", "Its input, through which no gradient flows.", no_gradient));
-  OpDef prevent = identity(
-      "PreventGradient", "Its input, whose gradient is an error.",
-      [](Backprop& op) { fail("the gradient is forbidden: {}", op.attr("message").as_string()); });
+  OpDef prevent =
+      identity("PreventGradient", "Its input, whose gradient is an error.", prevented_gradient);
   prevent.attrs = {{"message", ""}};
   ops.add(std::move(prevent));
   OpDef copy = identity("DeepCopy", "Its input.");

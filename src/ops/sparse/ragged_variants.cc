@@ -1,17 +1,24 @@
 // Ragged tensors as variant elements, which is how loops carry their rows in tensor lists.
+#include "graph/tensor_list.h"
 #include "ops/sparse/row_splits.h"
 #include "ops/support/host_arrays.h"
+#include "rillet/array.h"
+#include "rillet/math.h"
 
 namespace rillet::ops {
 namespace {
 
-struct Ragged : HostObject {
+/// A list whose one item is the values, so that gradients add up and are zeroed as those of lists.
+struct Ragged : TensorList {
   static constexpr const char* kDescription = "a ragged tensor";
 
-  int64_t rows() const { return splits.empty() ? values.shape()[0] : std::ssize(splits[0]) - 1; }
+  Ragged() { items.resize(1); }
+
+  Array& values() { return items[0]; }
+  const Array& values() const { return items[0]; }
+  int64_t rows() const { return splits.empty() ? values().shape()[0] : std::ssize(splits[0]) - 1; }
 
   std::vector<Ints> splits;
-  Array values;
 };
 
 /// One row, which has one ragged axis less.
@@ -26,10 +33,10 @@ std::shared_ptr<Ragged> ragged_row(const Ragged& whole, int64_t number) {
     last = own.back();
     for (int64_t& split : own) split -= first;
   }
-  Shape shape = whole.values.shape();
+  Shape shape = whole.values().shape();
   shape[0] = last - first;
   const int64_t width = shape.slice(1, shape.rank()).num_elements();
-  row->values = whole.values.view(first * width, shape);
+  row->values() = whole.values().view(first * width, shape);
   return row;
 }
 
@@ -47,7 +54,7 @@ void to_variant_shape(Inference& op) {
 void run_to_variant(Execution& op) {
   const auto whole = std::make_shared<Ragged>();
   whole->splits = nested_splits(op, op.num_inputs() - 1);
-  whole->values = op.input(op.num_inputs() - 1).clone();
+  whole->values() = op.input(op.num_inputs() - 1).clone();
   const bool is_batch = op.attr("batched_input").as_bool();
   int64_t number = 0;
   for (Handle& element : op.allocate_output(0, op.output_type().shape).mutable_data<Handle>()) {
@@ -66,13 +73,13 @@ Ragged stacked(const Array& elements, size_t rank, DType dtype) {
   std::vector<Array> values;
   for (int64_t i = 0; i < elements.size(); ++i) {
     const auto part = elements.view(i, {}).object<Ragged>();
-    const Array& first = values.empty() ? part->values : values[0];
-    require(part->splits.size() == rank && part->values.dtype() == dtype &&
-                part->values.rank() > 0 &&
-                part->values.shape().slice(1, part->values.rank()) ==
+    const Array& first = values.empty() ? part->values() : values[0];
+    require(part->splits.size() == rank && part->values().dtype() == dtype &&
+                part->values().rank() > 0 &&
+                part->values().shape().slice(1, part->values().rank()) ==
                     first.shape().slice(1, first.rank()),
             "element {} must have the ragged rank {} and {} values like the others, got {} and {}",
-            i, rank, dtype, part->splits.size(), part->values.type());
+            i, rank, dtype, part->splits.size(), part->values().type());
     whole.splits[0].push_back(whole.splits[0].back() + part->rows());
     for (size_t level = 0; level < rank; ++level) {
       Ints& all = whole.splits[level + 1];
@@ -80,9 +87,9 @@ Ragged stacked(const Array& elements, size_t rank, DType dtype) {
       all.pop_back();
       for (const int64_t split : part->splits[level]) all.push_back(start + split);
     }
-    values.push_back(part->values);
+    values.push_back(part->values());
   }
-  whole.values = values.empty() ? Array(dtype, {0}) : concat_rows(values);
+  whole.values() = values.empty() ? Array(dtype, {0}) : concat_rows(values);
   return whole;
 }
 
@@ -101,7 +108,53 @@ void run_from_variant(Execution& op) {
   for (size_t level = shape.rank() == 0 ? 1 : 0; level < whole.splits.size(); ++level) {
     set_int_output(op, output++, whole.splits[level]);
   }
-  op.set_output(total, whole.values);
+  op.set_output(total, whole.values());
+}
+
+void run_to_variant_gradient(Execution& op) {
+  const std::span<const Handle> elements = op.input(0).data<Handle>();
+  Array& result = op.allocate_output(0, op.input(2).to_ints());
+  result = Array::zeros(result.dtype(), result.shape());
+  require(result.rank() > 0, "the values must have rows");
+  const Ints splits = op.input(0).rank() == 0 ? Ints{0, result.shape()[0]} : op.input(1).to_ints();
+  require(splits.size() == elements.size() + 1, "there are {} splits for {} rows", splits.size(),
+          elements.size());
+  const int64_t width = result.shape().slice(1, result.rank()).num_elements();
+  int64_t filled = 0;
+  for (size_t i = 0; i < elements.size(); ++i) {
+    const auto* part = dynamic_cast<const TensorList*>(elements[i].get());
+    if (part == nullptr || part->items.empty() || !part->items[0].defined()) {
+      filled = checked_add(filled, checked_multiply(checked_add(splits[i + 1], -splits[i]), width));
+    } else {
+      require(part->items[0].dtype() == result.dtype(), "row {} is {}, expected {}", i,
+              part->items[0].type(), result.dtype());
+      copy_elements(part->items[0], 0, result, filled, part->items[0].size());
+      filled += part->items[0].size();
+    }
+  }
+}
+
+void to_variant_gradient(Backprop& op) {
+  const int last = op.num_inputs() - 1;
+  Tensor splits = last == 0 ? Tensor::scalar(int64_t{0}) : op.input(0);
+  for (int level = 1; level < last; ++level) splits = gather(op.input(level), splits);
+  op.set(last, call("RaggedTensorToVariantGradient",
+                    {op.upstream(), splits, runtime_shape(op.input(last))},
+                    {{"Tvalues", op.input(last).dtype()}}));
+}
+
+void from_variant_gradient(Backprop& op) {
+  const int last = op.num_outputs() - 1;
+  const Shape& shape = op.input(0).shape();
+  const int64_t stated = op.attr("input_ragged_rank").as_int();
+  require(shape.has_rank() || stated >= 0, "the gradient needs the rank of the variants");
+  const int64_t rank = shape.has_rank() ? shape.rank() : last - stated;
+  std::vector<Tensor> parts;
+  for (auto level = static_cast<int>(std::max<int64_t>(rank - 1, 0)); level < last; ++level)
+    parts.push_back(op.output(level));
+  parts.push_back(op.upstream(last));
+  const Tensor encoded = call("RaggedTensorToVariant", parts, {{"batched_input", rank > 0}});
+  op.set(0, rank > 1 ? reshape(encoded, runtime_shape(op.input(0))) : encoded);
 }
 
 void register_variant_ops(OpRegistry& registry) {
@@ -110,7 +163,15 @@ void register_variant_ops(OpRegistry& registry) {
                 .signature = "rt_nested_splits: RAGGED_RANK*Tsplits, rt_dense_values: Tvalues -> "
                              "encoded_ragged: variant where Tsplits: index",
                 .shape = to_variant_shape,
-                .run = run_to_variant});
+                .run = run_to_variant,
+                .gradient = to_variant_gradient});
+  registry.add({.name = "RaggedTensorToVariantGradient",
+                .doc = "The gradient of RaggedTensorToVariant.",
+                .signature =
+                    "encoded_ragged_grad: variant, row_splits: Tsplits, dense_values_shape: int32 "
+                    "-> dense_values_grad: Tvalues where Tsplits: index, Tvalues: number",
+                .shape = [](Inference& op) { op.set_shape(0, op.as_shape(2)); },
+                .run = run_to_variant_gradient});
   registry.add({.name = "RaggedTensorFromVariant",
                 .doc = "The ragged tensors in variants, stacked.",
                 .signature =
@@ -118,7 +179,8 @@ void register_variant_ops(OpRegistry& registry) {
                     "output_dense_values: Tvalues where Tsplits: index",
                 .attrs = {{"Tsplits", DType::int64}},
                 .shape = from_variant_shape,
-                .run = run_from_variant});
+                .run = run_from_variant,
+                .gradient = from_variant_gradient});
 }
 
 }  // namespace

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import environments
-from environments import WORKERS
+from environments import FROM_JAX, WORKERS
 from worker import Contender
 
 WORKLOADS = [
@@ -13,7 +13,7 @@ WORKLOADS = [
     *("elementwise", "forces", "train_mlp", "train_cnn", "train_resnet20", "train_encoder"),
     *("convnext_tiny", "densenet121", "mobilenet_v3_x16", "unet", "unet_3d", "wavenet"),
     *("recommender", "masked_gru", "generate", "train_lstm", "train_mobilenet"),
-    *("train_recommender", *environments.PRETRAINED),
+    *("train_recommender", *environments.PRETRAINED, *FROM_JAX),
 ]
 BASELINE = "tensorflow-2.19"
 # Where the cost of a call from Python, or of waking a thread, is a large part of the time.
@@ -57,6 +57,8 @@ def _in_python(
 
 
 def _tensorflow(library: str, workload: str, threads: int) -> list[Contender]:
+    if workload in FROM_JAX:  # Its one op is compiled by XLA in any setting.
+        return [_in_python(library, environments.workload(workload), threads, "XLA")]
     can_freeze = not trains(workload) and workload not in WITH_LOOPS
     folder = environments.workload(workload, *["frozen.pb"] * can_freeze)
     onednn = {"TF_ENABLE_ONEDNN_OPTS": "1"}
@@ -70,6 +72,8 @@ def _tensorflow(library: str, workload: str, threads: int) -> list[Contender]:
 
 
 def _from_onnx(library: str, workload: str, threads: int) -> list[Contender]:
+    if workload in FROM_JAX:
+        return []
     if trains(workload) or (workload in WITH_LOOPS and workload not in RESTATED_IN_ONNX):
         return []
     source = "weights.npz" if workload in RESTATED_IN_ONNX else "frozen.pb"
@@ -79,7 +83,7 @@ def _from_onnx(library: str, workload: str, threads: int) -> list[Contender]:
 
 
 def _openvino(library: str, workload: str, threads: int) -> list[Contender]:
-    if trains(workload):
+    if trains(workload) or workload in FROM_JAX:
         return []
     unconverted = _in_python(library, environments.workload(workload), threads, "SavedModel")
     return [*_from_onnx(library, workload, threads), unconverted]
@@ -97,6 +101,13 @@ def _pytorch(library: str, workload: str, threads: int) -> list[Contender]:
         "MALLOC_TRIM_THRESHOLD_": str(2**32),
     }
     return [_in_python(library, folder, threads, s, **environment) for s in ("eager", "compiled")]
+
+
+def _jax(library: str, workload: str, threads: int) -> list[Contender]:
+    if workload not in FROM_JAX:
+        return []
+    folder = environments.workload(workload)
+    return [_in_python(library, folder, threads, "compiled", KERAS_BACKEND="jax")]
 
 
 @dataclass(frozen=True)
@@ -121,6 +132,7 @@ PEERS = {
     ),
     "openvino": Peer("OpenVINO", "inference", "openvino", "run_openvino.py", _openvino),
     "pytorch": Peer("PyTorch", "pytorch", "torch", "run_pytorch.py", _pytorch),
+    "jax": Peer("JAX", "jax", "jax", "run_jax.py", _jax),
 }
 
 

@@ -13,6 +13,7 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "rillet
 # The environment that builds and converts the workloads.
 BUILDER = "tensorflow-2.19"
 PRETRAINED = ("minilm", "distilgpt2", "whisper_tiny")
+FROM_JAX = ("jax_lstm", "jax_resnet50", "jax_bert_base")
 VARIABLES = {
     **os.environ,
     "TF_CPP_MIN_LOG_LEVEL": "2",
@@ -64,6 +65,8 @@ def workload(name: str, *conversions: str) -> Path:
         log(f"building {name}")
         if name in PRETRAINED:
             _run(python("pretrained"), HERE / "pretrained.py", folder.parent, name)
+        elif name in FROM_JAX:
+            _run(python("jax-exports"), HERE / "jax_exports.py", folder.parent, name)
         else:
             _run(python(BUILDER), HERE / "workloads.py", folder.parent, name)
     missing = [folder / file for file in conversions if not (folder / file).exists()]

@@ -9,6 +9,7 @@
 #include "formats/data/records.h"
 #include "formats/data/rows.h"
 #include "formats/images/images.h"
+#include "formats/samples/samples.h"
 #include "formats/tensorflow/tensor_proto.h"
 #include "formats/test_files.h"
 #include "graph/handles.h"
@@ -247,6 +248,8 @@ void read_text(std::string_view contents, int options) {
   }
 }
 
+Files program_seeds() { return {testing::sample_file("program.mlirbc")}; }
+
 struct Reader {
   Files (*seeds)();
   void (*read)(std::string_view file, int options);
@@ -263,6 +266,8 @@ constexpr std::array kReaders = std::to_array<Reader>({
     {image_seeds, read_image},
     {wav_seeds, read_wav},
     {text_seeds, read_text},
+    {program_seeds,
+     [](std::string_view file, int /*options*/) { testing::run_program(std::string(file)); }},
 });
 
 size_t reader_of(std::string_view input) {

@@ -11,6 +11,8 @@ add_library(test_samples OBJECT ${sample_sources})
 target_include_directories(test_samples PUBLIC .)
 target_link_libraries(test_samples PRIVATE rillet_objects)
 target_compile_options(test_samples PRIVATE -O0)
+set_property(SOURCE formats/test_files.cc PROPERTY COMPILE_DEFINITIONS
+  "RILLET_SAMPLE_FILES=\"${CMAKE_CURRENT_SOURCE_DIR}/formats/samples\"")
 compile_in_batches(test_samples)
 
 # Property tests that hold for every back end.

@@ -7,6 +7,21 @@
 
 namespace {
 
+constexpr const char* kLeftOut = R"(
+These of TensorFlow 2.22's CPU ops are left out.
+
+| Family | Why |
+|---|---|
+| `PyFunc`, `GeneratorDataset` | They call Python code, which no file holds |
+| Collectives, `Send`, `Recv`, remote calls, TPU, DTensor, the tf.data service, staging areas, barriers, accumulators | They join processes or devices. Rillet has [data parallelism](distributed.md) of its own |
+| Savers of datasets and iterators, snapshots, `MatchingFiles`, SQL, LMDB, debugger dumps | A model [writes and lists no files](safety.md) |
+| `Xla*` other than those below | They run only under XLA, and today's exports use `XlaCallModule` |
+| `Quantized*`, `Uniform*` | Their integer kernels are not written yet |
+| Boosted trees, SDCA, k-means, word2vec | They belong to estimators and tutorials that TensorFlow has dropped |
+| `TensorArray` before V3, `Stack`, `Batch*` decompositions, `Experimental*` datasets, `StatefulUniform` and its kin | Later ops have replaced them |
+| CSR matrices, `TensorMap*`, `*CountSparseOutput`, protocol buffers, glimpses, matrix roots and logarithms, binomial, Sobol and parameterised truncated draws, `UnicodeScript`, mutexes, CSV and sampling datasets | Models seldom hold them, and they are not written yet |
+)";
+
 using rillet::OpDef;
 
 const char* gradient_of(const OpDef& def) {
@@ -45,6 +60,7 @@ int main() {
          "`call` or `operation`. Where the last column is empty, differentiating through the op is "
          "an error.\n"
          "`make docs` generates this page from the registry.\n";
+  std::cout << kLeftOut;
   for (const auto& [family, defs] : families) {
     std::cout << "\n## " << family
               << "\n\n| Op | Inputs | Outputs | Description | Gradient |\n|---|---|---|---|---|\n";

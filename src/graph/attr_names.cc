@@ -82,6 +82,7 @@ constexpr auto kFurtherAttrs = std::to_array<FurtherAttrs>({
     {"CheckNumerics CheckNumericsV2", "message"},
     {"ComputeAccidentalHits", "num_true seed seed2"},
     {"Const HostConst", "value"},
+    {"CompositeTensorVariantFromComponents CompositeTensorVariantToComponents", "metadata"},
     {"Conv Conv3D Conv3DBackpropFilter Conv3DBackpropFilterV2 Conv3DBackpropInput "
      "Conv3DBackpropInputV2 DepthwiseConv2dNative DepthwiseConv2dNativeBackpropFilter "
      "DepthwiseConv2dNativeBackpropInput",
@@ -155,6 +156,7 @@ constexpr auto kFurtherAttrs = std::to_array<FurtherAttrs>({
     {"RaggedTensorToTensor", "row_partition_types"},
     {"RaggedTensorToVariant", "batched_input"},
     {"ReduceDataset", "f use_inter_op_parallelism"},
+    {"ParallelConcat", "shape"},
     {"ResourceGather", "validate_indices"},
     {"Restore RestoreSlice", "preferred_shard"},
     {"ReverseSequence", "seq_dim"},
@@ -177,12 +179,14 @@ constexpr auto kFurtherAttrs = std::to_array<FurtherAttrs>({
     {"TensorArrayGradV3 TensorArrayGradWithShape", "source"},
     {"TensorArrayV3", "dtype tensor_array_name"},
     {"UnicodeDecode UnicodeDecodeWithOffsets", "input_encoding"},
+    {"TridiagonalSolve", "partial_pivoting perturb_singular"},
     {"UnicodeEncode", "output_encoding"},
     {"UnicodeTranscode", "input_encoding output_encoding"},
     {"VarHandleOp", "allowed_devices debug_name dtype shape"},
     {"WordpieceTokenizeWithOffsets",
      "max_bytes_per_word suffix_indicator unknown_token use_unknown_token"},
     {"XlaCallModule", "Sout module version"},
+    {"XlaSharding", "sharding unspecified_dims"},
     {"_FusedBatchNormEx", "data_format epsilon exponential_avg_factor is_training"},
     {"_FusedConv2D",
      "TArgs data_format dilations explicit_paddings filter_format num_host_args padding "

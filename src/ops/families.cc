@@ -19,11 +19,11 @@ extern const OpFamily kDatasetBatchesFamily, kDatasetFunctionsFamily, kDatasetOr
     kDatasetSourcesFamily, kFilesFamily, kIteratorsFamily, kParseExamplesFamily, kQueuesFamily,
     kReadersFamily, kSummariesFamily;
 // image/
-extern const OpFamily kColorFamily, kImageCodecsFamily, kImageSamplingFamily, kRandomCropsFamily,
-    kResizeFamily, kSuppressionFamily;
+extern const OpFamily kBoxDrawingFamily, kColorFamily, kImageCodecsFamily, kImageSamplingFamily,
+    kRandomCropsFamily, kResizeFamily, kSuppressionFamily;
 // linalg/
 extern const OpFamily kDecompositionsFamily, kDiagonalsFamily, kEinsumFamily, kMatmulFamily,
-    kSolvesFamily;
+    kSolvesFamily, kTridiagonalFamily;
 // lists/
 extern const OpFamily kListsFamily, kOptionalsFamily, kTensorArraysFamily, kTensorListFamily;
 // math/
@@ -88,6 +88,7 @@ std::span<const OpFamily* const> builtin_op_families() {
                                            &kQueuesFamily,
                                            &kReadersFamily,
                                            &kSummariesFamily,
+                                           &kBoxDrawingFamily,
                                            &kColorFamily,
                                            &kImageCodecsFamily,
                                            &kImageSamplingFamily,
@@ -99,6 +100,7 @@ std::span<const OpFamily* const> builtin_op_families() {
                                            &kEinsumFamily,
                                            &kMatmulFamily,
                                            &kSolvesFamily,
+                                           &kTridiagonalFamily,
                                            &kListsFamily,
                                            &kOptionalsFamily,
                                            &kTensorArraysFamily,

@@ -7,6 +7,10 @@
 
 namespace rillet {
 
+/// Marks an elementwise node whose result a selection may pass over. Where its gradient is zero,
+/// so are those of its inputs, even if its derivative there is not finite.
+inline constexpr const char* kMayBeUnselectedAttr = "_may_be_unselected";
+
 /// A gradient rule's view. The rule uses ordinary ops, so it works eagerly and in graphs, where
 /// even ranks may be unknown, and can be differentiated again.
 class Backprop {

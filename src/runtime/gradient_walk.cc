@@ -9,10 +9,24 @@
 #include "graph/handles.h"
 #include "graph/op_def.h"
 #include "graph/subgraph.h"
+#include "rillet/math.h"
 #include "runtime/backprop.h"
 
 namespace rillet {
 namespace {
+
+// Only NaNs are replaced, so that the next derivative is right wherever there is one.
+void keep_zeros(Backprop& op) {
+  for (int i = 0; i < op.num_inputs(); ++i) {
+    Gradient& result = op.results()[i];
+    if (!result.connected() || !is_floating(op.input(i).dtype()) ||
+        op.input(i).shape() != op.output().shape())
+      continue;
+    const Tensor dense = result.dense();
+    const Tensor is_lost = logical_and(is_nan(dense), equal(op.upstream(), 0));
+    result = where(is_lost, 0, dense);
+  }
+}
 
 bool belongs_to_list(const Gradient& part) {
   return (part.is_sparse() ? part.dense_shape() : part.values()).dtype() == DType::variant;
@@ -108,6 +122,7 @@ class Walk {
               "the inputs and attributes do not fit the signature '{}'", impl.def->signature);
       const NameScope scope("gradients");
       impl.def->gradient(backprop);
+      if (impl.attrs.find(kMayBeUnselectedAttr) != nullptr) keep_zeros(backprop);
     } catch (...) {
       rethrow_at(impl.node != nullptr ? *impl.node : Node{.op = impl.op}, current_error());
     }

@@ -29,7 +29,7 @@ class Program : public ::testing::Test {
         "shape { dim { size: -1 } dim { size: 1 } dim { size: 2 } dim { size: 1 } }";
     folder.write("g.pbtxt", node("x", "Placeholder", {}, floats) + node("square", "Square", {"x"}) +
                                 node("fourth", "Square", {"square"}) + node("a", "Odd", {"x"}) +
-                                node("b", "Rare", {"a"}) + node("jax", "XlaCallModule", {"x"}) +
+                                node("b", "Rare", {"a"}) +
                                 node("image", "Placeholder", {}, floats + attr("shape", image)) +
                                 node("text", "Placeholder", {}, attr("dtype", "type: DT_STRING")) +
                                 "versions { producer: 27 }");
@@ -291,7 +291,6 @@ TEST_F(Program, HasAnExampleInEachHelp) {
 
 TEST_F(Program, ExitsWith3AndListsAllMissingOps) {
   EXPECT_THAT(rillet("run g.pbtxt --input x=1 --fetch b"), Pair(3, HasSubstr("Odd, Rare")));
-  EXPECT_THAT(rillet("run g.pbtxt --input x=1 --fetch jax"), Pair(3, HasSubstr("JAX")));
 }
 
 TEST_F(Program, TakesOpsFromAPlugin) {

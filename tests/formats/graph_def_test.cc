@@ -36,7 +36,8 @@ TEST(GraphDef, ReadsEachKindOfValue) {
       stored_constant("DT_STRING", 2, R"(tensor_content: '\1\2abc')").to_vector<std::string>()[1],
       "bc");
   EXPECT_FAILS(stored_constant("DT_INT16", 3, R"(tensor_content: '\1\0')"), "takes 6 bytes");
-  EXPECT_FAILS(stored_constant("DT_VARIANT", 1, ""), "lacks: Const<DT_VARIANT>");
+  EXPECT_FAILS(stored_constant("DT_VARIANT", 1, "variant_val { type_name: 'Odd' }"),
+               "lacks: Const<DT_VARIANT>");
 }
 
 TEST(GraphDef, TakesNodesInAnyOrderAsTextOrBinary) {

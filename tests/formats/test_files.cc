@@ -254,6 +254,8 @@ std::string write_saved_model(const TemporaryFolder& folder) {
   return folder.path("model");
 }
 
+std::string sample_path(const std::string& name) { return RILLET_SAMPLE_FILES "/" + name; }
+
 std::string tf_records(const std::vector<std::string>& records) {
   std::string file;
   for (const std::string& record : records) {

@@ -54,6 +54,9 @@ void write_checkpoint(const TemporaryFolder& folder, const std::string& prefix,
 ///     add: step int32[] -> count, after adding step to it
 std::string write_saved_model(const TemporaryFolder& folder);
 
+/// The path of a file in samples/.
+std::string sample_path(const std::string& name);
+
 /// A TFRecord file.
 std::string tf_records(const std::vector<std::string>& records);
 

@@ -174,6 +174,8 @@ TEST(Registry, EveryOpHasASample) {
   for (const OpDef* def : all_ops()) {
     // The ops that name or change state have tests of their own.
     if (def->outputs.empty() || def->resource || def->outputs[0].is_reference) continue;
+    // These take programs and tables that only their own libraries make: see tests/tensorflow.
+    if (def->family == "StableHLO" || def->family == "TensorFlow Text") continue;
     const bool has_rules = has_gradient_rule(*def) || (def->shape && !def->stateful);
     if (has_rules && def->family != kCustomFamily && !sampled.contains(def->name))
       missing.push_back(def->name);

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import rillet as rl
 import tensorflow as tf
+import tensorflow_text  # noqa: F401  (It defines its ops.)
 from rillet import _core
 from rillet._operation import find_op
 from tensorflow.python.framework import op_def_registry
@@ -24,7 +25,9 @@ HINTS = {
     *("deterministic", "sloppy", "force_synchronous", "parallel_copy", "legacy_autotune"),
     *("slack_period", "buffer_size_min", "algorithm", "cpu_budget", "ram_budget", "log_warning"),
     *("optimization_configs", "has_captured_ref", "cardinality_options", "require_non_empty"),
+    *("sharding", "unspecified_dims", "partial_pivoting", "perturb_singular"),
 }
+NEWER_ATTRS = {"use_shardy_partitioner"}
 # Those that an op reads only where they are given, or for which it has just one behaviour.
 OPTIONAL = {
     **dict.fromkeys(["If", "StatelessIf", "Case", "StatelessCase"], {"output_shapes"}),
@@ -44,7 +47,7 @@ def plain(value: Any) -> Any:
     if kind == "shape":
         shape = tf.TensorShape(value.shape)
         return None if shape.rank is None else tuple(shape.as_list())
-    return getattr(value, kind)
+    return tf.make_ndarray(value.tensor) if kind == "tensor" else getattr(value, kind)
 
 
 def our_arguments(arguments: list[_core.Argument]) -> list[tuple[Any, ...]]:
@@ -83,7 +86,7 @@ def test_an_op_is_defined_as_in_tensorflow(op: str) -> None:
 
     # A written node states all its defaults, so Rillet may have one where TensorFlow has none.
     defaults = find_op(op).defaults
-    assert set(defaults) <= {attr.name for attr in theirs.attr}
+    assert set(defaults) - NEWER_ATTRS <= {attr.name for attr in theirs.attr}
     derived = {name for x in ours.inputs for name in (x.dtype_attr, x.length_attr)}
     for attr in theirs.attr:
         if not attr.HasField("default_value"):
@@ -100,4 +103,5 @@ def test_an_op_takes_just_the_attributes_that_tensorflow_defines(op: str) -> Non
     with pytest.raises(rl.errors.InvalidArgumentError, match="no attribute 'misspelt'") as error:
         _core.operation(op, [], [("misspelt", _core.AttrKind.integer, 1)])
     listed = str(error.value).partition("its attributes are: ")[2].split(", ")
+    listed = [name for name in listed if name not in NEWER_ATTRS]
     assert listed == (sorted(attr.name for attr in op_def_registry.get(op).attr) or ["none"])

@@ -2,6 +2,7 @@
 
 #include <typeinfo>
 
+#include "core/limits.h"
 #include "formats/bytes.h"
 #include "formats/tensorflow/proto/graph.pb.h"
 #include "formats/tensorflow/protobuf.h"
@@ -15,8 +16,17 @@ using Variant = proto::Tensor::Variant;
 constexpr const char* kListName = "tensorflow::TensorList";
 constexpr const char* kOptionalName = "tensorflow::data::Optional";
 
+// Packed variants are parsed one by one, so protobuf's own limit on nesting does not see them.
+Array read_item(const proto::Tensor& tensor, int depth) {
+  if (depth >= limits().max_nesting) {
+    fail(ErrorCode::resource_exhausted, "lists are nested more than {} deep, the limit max_nesting",
+         limits().max_nesting);
+  }
+  return tensor.dtype() == proto::DT_VARIANT ? read_variants(tensor, depth + 1) : to_array(tensor);
+}
+
 // The metadata is the number of unset items, their places, the dtype, the limit and the shape.
-TensorList read_list(const Variant& variant) {
+TensorList read_list(const Variant& variant, int depth) {
   ByteReader reader(variant.metadata(), "a constant list");
   const uint64_t unset = reader.varint();
   require_intact(unset <= variant.metadata().size(), "a constant list", "it has {} unset items",
@@ -35,7 +45,7 @@ TensorList read_list(const Variant& variant) {
   };
   for (const proto::Tensor& tensor : variant.tensors()) {
     add_gaps();
-    const Type& type = list.items.emplace_back(to_array(tensor)).type();
+    const Type& type = list.items.emplace_back(read_item(tensor, depth)).type();
     require_intact(type.dtype == list.dtype, "a constant list", "it is of {}, but holds {}",
                    list.dtype, type);
   }
@@ -44,14 +54,14 @@ TensorList read_list(const Variant& variant) {
   return list;
 }
 
-TensorList read_variant(const Variant& variant) {
-  if (variant.type_name() == kListName) return read_list(variant);
+TensorList read_variant(const Variant& variant, int depth) {
+  if (variant.type_name() == kListName) return read_list(variant, depth);
   if (variant.type_name() != kOptionalName && variant.type_name() != "tensorflow::Tensor")
     fail(ErrorCode::unimplemented, "a constant of the kind '{}' cannot be read",
          variant.type_name());
   TensorList components;
   for (const proto::Tensor& tensor : variant.tensors())
-    components.items.push_back(to_array(tensor));
+    components.items.push_back(read_item(tensor, depth));
   return components;
 }
 
@@ -78,14 +88,22 @@ void write_variant(const TensorList& list, Variant& variant) {
 
 }  // namespace
 
-Array read_variants(const proto::Tensor& tensor) {
+Array read_variants(const proto::Tensor& tensor, int depth) {
   const Shape shape = to_shape(tensor.tensor_shape());
-  require_intact(shape.num_elements() == tensor.variant_val_size(), "a tensor",
-                 "it has {} variants for the shape {}", tensor.variant_val_size(), shape);
+  google::protobuf::RepeatedPtrField<Variant> unpacked;
+  if (!tensor.tensor_content().empty()) {
+    const Array messages = to_array(tensor, {DType::string, shape});
+    for (const std::string& bytes : messages.data<std::string>())
+      parse(bytes, "a variant", *unpacked.Add());
+  }
+  const auto& variants = unpacked.empty() ? tensor.variant_val() : unpacked;
+  require_intact(shape.num_elements() == variants.size(), "a tensor",
+                 "it has {} variants for the shape {}", variants.size(), shape);
   Array array(DType::variant, shape);
-  std::ranges::transform(
-      tensor.variant_val(), array.mutable_data<Handle>().begin(),
-      [](const Variant& variant) { return std::make_shared<TensorList>(read_variant(variant)); });
+  std::ranges::transform(variants, array.mutable_data<Handle>().begin(),
+                         [&](const Variant& variant) {
+                           return std::make_shared<TensorList>(read_variant(variant, depth));
+                         });
   return array;
 }
 

@@ -6,7 +6,7 @@
 namespace rillet::formats {
 
 /// Both throw `unimplemented` for a variant of any other kind.
-Array read_variants(const proto::Tensor& tensor);
+Array read_variants(const proto::Tensor& tensor, int depth = 0);
 void write_variants(const Array& array, proto::Tensor& result);
 
 }  // namespace rillet::formats

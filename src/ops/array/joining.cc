@@ -1,6 +1,7 @@
 // Ops that join tensors along an axis, and ops that cut them apart again.
 #include <algorithm>
 
+#include "ops/control/calls.h"
 #include "ops/support/shape_values.h"
 #include "rillet/array.h"
 #include "rillet/shapes.h"
@@ -255,6 +256,14 @@ void register_joining_ops(OpRegistry& registry) {
        .shape = split_sizes_shape,
        .lower = [](Lowering& op) { lower_cut(op, 0, op.integer(2)); },
        .gradient = [](Backprop& op) { op.set(0, concat(all_upstream(op), op.input(2))); }});
+  registry.add(
+      expanded_op({.name = "ParallelConcat",
+                   .doc = "Single rows, joined.",
+                   .signature = "values: N*T -> output: T",
+                   .shape = [](Inference& op) { op.set_shape(0, op.attr("shape").as_shape()); }},
+                  [](const Node& /*node*/, const std::vector<Tensor>& rows) {
+                    return std::vector{concat(rows, 0)};
+                  }));
 }
 
 }  // namespace

@@ -3,9 +3,10 @@
 
 #include <utility>
 
-#include "ops/support/common.h"
+#include "graph/rewrite.h"
 #include "runtime/gradient_walk.h"
 #include "runtime/replay.h"
+#include "runtime/trace.h"
 
 namespace rillet::ops {
 namespace {
@@ -71,6 +72,21 @@ void inlined_gradient(Backprop& op) {
     }
     return all;
   });
+}
+
+OpDef expanded_op(OpDef def, Expansion expansion) {
+  def.gradient = inlined_gradient;
+  def.expand = [expansion = std::move(expansion)](const Node& node) {
+    const Node detached{.name = node.name, .op = node.op, .attrs = node.attrs, .def = node.def};
+    return std::make_shared<const FunctionDef>("expansion", [=, dtypes = dtypes_of(node.inputs)] {
+      Trace trace(Trace::Capture::symbolic);
+      std::vector<Tensor> parameters;
+      for (const DType dtype : dtypes)
+        parameters.push_back(trace.parameter({.type = {dtype, Shape::unknown()}}));
+      return trace.finish(expansion(detached, parameters)).body;
+    });
+  };
+  return def;
 }
 
 extern const OpFamily kCallsFamily = {"Control flow", register_call_ops};

@@ -97,6 +97,7 @@ void register_identity_ops(OpRegistry& ops) {
   ops.add(identity("Snapshot", "Its input, as it is now."));
   ops.add(identity("GuaranteeConst", "Its input."));
   ops.add(identity("DebugGradientIdentity", "Its input."));
+  ops.add(identity("XlaSharding", "Its input, since a run has one device."));
   ops.add(identity("StopGradient", "Its input, through which no gradient flows.", no_gradient));
   OpDef prevent =
       identity("PreventGradient", "Its input, whose gradient is an error.", prevented_gradient);
@@ -112,6 +113,7 @@ void register_identity_ops(OpRegistry& ops) {
   list.signature = "input: *T -> output: *T";
   list.kind = OpKind::identities;
   ops.add(std::move(list));
+  ops.alias("XlaOptimizationBarrier", "IdentityN");
 }
 
 }  // namespace

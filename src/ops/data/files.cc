@@ -1,5 +1,7 @@
 // Reading files and checkpoints from within a graph.
+#include "core/limits.h"
 #include "core/memory_budget.h"
+#include "formats/byte_window.h"
 #include "formats/tensorflow/checkpoint.h"
 #include "formats/tensorflow/model_files.h"
 #include "formats/tensorflow/tensor_proto.h"
@@ -53,7 +55,29 @@ void run_parse_tensor(Execution& op) {
   op.set_output(0, std::move(value));
 }
 
+void run_decompress(Execution& op) {
+  const std::span<const std::string> packed = op.input(0).data<std::string>();
+  const std::span<std::string> texts =
+      op.allocate_output(0, op.shape(0)).mutable_data<std::string>();
+  for (size_t i = 0; i < packed.size(); ++i) {
+    formats::ByteWindow window({"a compressed string", packed[i]},
+                               op.attr("compression_type").as_string());
+    const uint64_t limit = limits().max_decompressed_bytes;
+    texts[i] = window.peek(limit);
+    window.skip(texts[i].size());
+    if (!window.peek(1).empty())
+      fail(ErrorCode::resource_exhausted,
+           "string {} unpacks to more than {} bytes, the limit max_decompressed_bytes", i, limit);
+  }
+}
+
 void register_file_ops(OpRegistry& ops) {
+  ops.add({.name = "DecodeCompressed",
+           .doc = "Strings, unpacked from gzip or zlib.",
+           .signature = "bytes: string -> output: string",
+           .attrs = {{"compression_type", ""}},
+           .shape = same_shape,
+           .run = run_decompress});
   ops.add({.name = "ReadFile",
            .doc = "The contents of a file.",
            .signature = "filename: string -> contents: string",

@@ -69,6 +69,17 @@ void register_optional_ops(OpRegistry& ops) {
            .signature = "optional: variant -> components: *output_types",
            .run = run_get_value,
            .gradient = get_value_gradient});
+  ops.add({.name = "CompositeTensorVariantFromComponents",
+           .doc = "A variant that holds the parts of a ragged, sparse or other composite tensor.",
+           .signature = "components: *Tcomponents -> encoded: variant",
+           .shape = scalar_shape,
+           .run = run_from_value,
+           .gradient = from_value_gradient});
+  ops.add({.name = "CompositeTensorVariantToComponents",
+           .doc = "The parts in such a variant.",
+           .signature = "encoded: variant -> components: *Tcomponents",
+           .run = run_get_value,
+           .gradient = get_value_gradient});
   ops.add({.name = "FakeParam",
            .doc = "Stands in for a result that only the other branch computes.",
            .signature = "-> output: dtype",

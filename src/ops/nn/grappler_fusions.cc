@@ -4,15 +4,12 @@
 #include <set>
 
 #include "ops/control/calls.h"
-#include "ops/support/common.h"
 #include "rillet/math.h"
-#include "runtime/trace.h"
 
 namespace rillet::ops {
 namespace {
 
 using Tensors = std::vector<Tensor>;
-using Unfuse = std::function<Tensors(const Node& node, const Tensors& inputs)>;
 
 Attrs picked_attrs(const Node& node, std::initializer_list<const char*> names) {
   Attrs attrs;
@@ -88,28 +85,11 @@ Tensors unfuse_unary(const Node& node, const Tensors& inputs) {
   return {x};
 }
 
-FunctionRef expansion_of(const Node& node, const Unfuse& unfuse) {
-  std::vector<TensorInfo> inputs;
-  for (const Output& input : node.inputs)
-    inputs.push_back({.type = {input.info().type.dtype, Shape::unknown()}});
-  const Node detached{.name = node.name, .op = node.op, .attrs = node.attrs, .def = node.def};
-  return std::make_shared<const FunctionDef>("unfused", [=] {
-    Trace trace(Trace::Capture::symbolic);
-    Tensors parameters;
-    for (const TensorInfo& input : inputs) parameters.push_back(trace.parameter(input));
-    return trace.finish(unfuse(detached, parameters)).body;
-  });
-}
-
 void register_grappler_fusions(OpRegistry& ops) {
   const auto add = [&](const char* name, const char* doc, const char* signature,
-                       const Unfuse& unfuse, Attrs attrs) {
-    ops.add({.name = name,
-             .doc = doc,
-             .signature = signature,
-             .attrs = std::move(attrs),
-             .expand = [unfuse](const Node& node) { return expansion_of(node, unfuse); },
-             .gradient = inlined_gradient});
+                       const Expansion& unfuse, Attrs attrs) {
+    ops.add(expanded_op(
+        {.name = name, .doc = doc, .signature = signature, .attrs = std::move(attrs)}, unfuse));
   };
   const auto add_product = [&](const char* name, const char* product, const char* signature) {
     add(name, "A product or convolution, then a bias, a normalisation or an activation.", signature,

@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "formats/tensorflow/model_files.h"
+#include "ops/data/datasets.h"
 #include "ops/data/old_handles.h"
 #include "ops/state/lookup_table.h"
 #include "ops/support/host_arrays.h"
@@ -162,6 +163,19 @@ void run_initialize_from_file(Execution& op) {
       vocabulary_column(op, lines, op.attr("value_index").as_int(), table.value_type().dtype));
 }
 
+void run_initialize_from_dataset(Execution& op) {
+  LookupTable& table = table_of(op);
+  if (table.is_initialized()) return;
+  const Consumer consumer(op);
+  const std::vector<LazyElement> entries = take(pass_over(dataset_in(op.input(1))), INT64_MAX);
+  require(!entries.empty(), "the dataset is empty");
+  const Components columns = components_of([&] { return stacked(entries, stack_equal); });
+  require(columns.size() == 2, "the elements must be keys and values, got {} components",
+          columns.size());
+  table.assign(as_rows_of(columns[0], table.key_type()),
+               as_rows_of(columns[1], table.value_type()));
+}
+
 void register_table(OpRegistry& registry, const TableKind& kind) {
   OpDef def = {
       .name = "Anonymous" + kind.name,
@@ -229,6 +243,11 @@ void register_table_accesses(OpRegistry& registry) {
                                .attrs = {{"vocab_size", -1}, {"delimiter", "\t"}, {"offset", 0}},
                                .run = run_initialize_from_file,
                                .reads_files = true});
+  registry.add({.name = "InitializeTableFromDataset",
+                .doc = "Fills a table from a dataset of keys and values.",
+                .signature = "table_handle: resource, dataset: variant ->",
+                .run = run_initialize_from_dataset,
+                .stateful = true});
 }
 
 void register_table_ops(OpRegistry& registry) {

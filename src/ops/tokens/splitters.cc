@@ -66,7 +66,8 @@ void run_whitespace_split(Execution& op) {
     for (std::string_view rest = text; !rest.empty();) {
       const auto [character, code] = take_character(rest);
       if (!is_space(code)) continue;
-      if (character.data() > start) tokens.add_part(text, {start, character.data()});
+      // As in TensorFlow, whose tokens models have learned, only the last byte of a space is cut.
+      if (character.data() > start) tokens.add_part(text, {start, rest.data() - 1});
       start = rest.data();
     }
     if (start < text.data() + text.size()) tokens.add_part(text, text.substr(start - text.data()));

@@ -1,11 +1,13 @@
 #include "ops/xla/importer.h"
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "core/limits.h"
 #include "core/memory_budget.h"
 #include "rillet/array.h"
 #include "rillet/graph.h"
+#include "runtime/backprop.h"
 #include "runtime/build_state.h"
 
 namespace rillet::xla {
@@ -26,6 +28,40 @@ Tensor as_declared(const Tensor& x, const Type& declared, bool is_lifted) {
       "a value is declared as {}, but is {}", declared, found);
   if (is_lifted || merge_shapes(found.shape, declared.shape, "the shapes") == found.shape) return x;
   return ensure_shape(x, declared.shape);
+}
+
+// JAX spells out functions such as erfc in pieces, which overflow outside the range that they are
+// selected for. These are the values that such pieces are computed from.
+std::unordered_set<int64_t> selected_arithmetic(const stablehlo::Region& region) {
+  static const std::unordered_set<std::string_view> arithmetic = {"abs",
+                                                                  "add",
+                                                                  "atan2",
+                                                                  "cosine",
+                                                                  "divide",
+                                                                  "exponential",
+                                                                  "exponential_minus_one",
+                                                                  "log",
+                                                                  "log_plus_one",
+                                                                  "maximum",
+                                                                  "minimum",
+                                                                  "multiply",
+                                                                  "negate",
+                                                                  "power",
+                                                                  "rsqrt",
+                                                                  "sine",
+                                                                  "sqrt",
+                                                                  "subtract",
+                                                                  "tan"};
+  std::unordered_set<int64_t> reached;
+  std::unordered_set<int64_t> selected;
+  for (auto op = region.operations.rbegin(); op != region.operations.rend(); ++op) {
+    const bool is_selected = op->results.size() == 1 && reached.contains(op->results[0].id) &&
+                             arithmetic.contains(op->name);
+    if (is_selected) selected.insert(op->results[0].id);
+    if (is_selected || op->name == "select")
+      reached.insert(op->operands.begin(), op->operands.end());
+  }
+  return selected;
 }
 
 }  // namespace
@@ -69,9 +105,18 @@ Tensors Frame::apply(const stablehlo::Region& region, const Tensors& arguments) 
   require(!region.operations.empty() && region.operations.back().name == "return",
           "a region does not end in a return");
   define(region.arguments, arguments, nullptr);
+  const std::unordered_set<int64_t> selected = selected_arithmetic(region);
+  auto& nodes = build_state().graph->nodes;
   for (const stablehlo::Operation& op :
-       std::span(region.operations).first(region.operations.size() - 1))
+       std::span(region.operations).first(region.operations.size() - 1)) {
+    const size_t first = nodes.size();
     import(op);
+    if (op.results.size() != 1 || !selected.contains(op.results[0].id)) continue;
+    for (size_t i = first; i < nodes.size(); ++i) {
+      if (nodes[i].inputs.empty()) continue;
+      nodes[i].attrs.set(kMayBeUnselectedAttr, true);
+    }
+  }
   return tensors_of(region.operations.back().operands);
 }
 

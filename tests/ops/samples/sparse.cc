@@ -109,8 +109,16 @@ std::vector<OpSample> feature_samples() {
 Tensors through_variants(const Tensors& ragged) {
   const Tensor rows = call("RaggedTensorToVariant", ragged, {{"batched_input", true}});
   const Attrs attrs = {
-      {"input_ragged_rank", 0}, {"output_ragged_rank", 1}, {"Tvalues", DType::int32}};
+      {"input_ragged_rank", 0}, {"output_ragged_rank", 1}, {"Tvalues", DType::float64}};
   return operation("RaggedTensorFromVariant", {rows}, attrs).outputs();
+}
+
+std::vector<Tensor> through_strings(const std::vector<Tensor>& sparse) {
+  const Attrs attrs = {{"dtype", DType::int32}};
+  const Operation stacked =
+      operation("DeserializeManySparse", {call("SerializeManySparse", sparse)}, attrs);
+  return operation("DeserializeSparse", {call("SerializeSparse", stacked.outputs())}, attrs)
+      .outputs();
 }
 
 std::vector<OpSample> ragged_samples() {
@@ -119,9 +127,14 @@ std::vector<OpSample> ragged_samples() {
   return {
       {"RaggedRange", {ints({0, 5}), integer(3), integer(1)}},
       {.op = "RaggedTensorToVariant",
-       .inputs = {splits, ints({1, 2, 3})},
+       .inputs = {splits, values},
+       .order = 1,
        .body = through_variants,
-       .also_covers = {"RaggedTensorFromVariant"}},
+       .also_covers = {"RaggedTensorFromVariant", "RaggedTensorToVariantGradient"}},
+      {.op = "SerializeManySparse",
+       .inputs = {Tensor::of<int64_t>({0, 1, 2, 0}, {2, 2}), ints({7, 8}), longs({3, 2})},
+       .body = through_strings,
+       .also_covers = {"SerializeSparse", "DeserializeSparse", "DeserializeManySparse"}},
       {"RaggedTensorToSparse", {splits, values}},
       {"RaggedTensorToTensor",
        {ints({4, -1, 2}), values, sample({2}), splits},

@@ -31,7 +31,8 @@ def write(folder: Path, model: keras.Model, x: Array) -> None:
     archive.write_out(str(folder / "model"), verbose=False)
     model.save(folder / "model.keras")
     np.savez(folder / "inputs.npz", x=x)
-    np.savez(folder / "expected.npz", y=tf.saved_model.load(str(folder / "model")).main(x)["y"])
+    loaded = tf.saved_model.load(str(folder / "model"))
+    np.savez(folder / "expected.npz", y=loaded.main(x)["y"])
     case = {"model": "model", "signature": "serving_default", "before": [], "fetch": ["y"]}
     (folder / "case.json").write_text(json.dumps(case | {"tolerance": 1e-3}))
 

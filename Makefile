@@ -1,6 +1,6 @@
 # Shortcuts for CMake's presets. Each installs the Debian packages that it lacks.
 .PHONY: all test test-models test-install test-sanitize test-threads test-aarch64 bench demo docs
-.PHONY: product install deb dependencies clean
+.PHONY: bench-files test-exports test-layers test-applications product install deb dependencies clean
 .NOTPARALLEL:
 
 # The compiler cache then serves every checkout, wherever it is.
@@ -19,14 +19,18 @@ test: all
 	ctest --test-dir build --verbose --no-tests=error
 
 # Exports models from TensorFlow, which it installs outside the checkout, and compares results.
-TENSORFLOW := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/rillet/tensorflow
-test-models: build/build.ninja
-	@tools/install_packages.sh python3-venv
-	python3 -m venv $(TENSORFLOW)
-	$(TENSORFLOW)/bin/pip install --quiet -r tests/models/requirements.txt
-	$(BUILD) --target bin/rillet
-	$(TENSORFLOW)/bin/python tests/models/export_models.py build/models $(MODELS)
-	$(TENSORFLOW)/bin/python tests/models/check_models.py build/models $(MODELS)
+test-models: test-exports test-layers test-applications
+
+test-exports: python
+	$(WITH_PACKAGE) tests/models/export_models.py build/models $(MODELS)
+	$(WITH_PACKAGE) tests/models/check_models.py build/models $(MODELS)
+
+# The same through Keras's and LiteRT's files. OPTIONS=--help says more.
+test-layers: python
+	$(WITH_PACKAGE) tests/models/check_files.py layers $(OPTIONS)
+
+test-applications: python
+	$(WITH_PACKAGE) tests/models/check_files.py applications --formats keras h5 tflite $(OPTIONS)
 
 # Compares Rillet with its peers, which it installs outside the checkout. OPTIONS=--help says more.
 BENCH := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/rillet/bench/driver
@@ -36,6 +40,9 @@ bench: build/build.ninja
 	$(BENCH)/bin/pip install --quiet -r bench/requirements/driver.txt
 	$(BUILD) --target bench_worker
 	$(BENCH)/bin/python bench/benchmark.py $(OPTIONS)
+
+bench-files: python
+	$(WITH_PACKAGE) bench/files.py $(OPTIONS)
 
 # Installs the last commit in each way, and runs a model and a training step with each.
 test-install:

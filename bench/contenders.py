@@ -89,6 +89,14 @@ def _openvino(library: str, workload: str, threads: int) -> list[Contender]:
     return [*_from_onnx(library, workload, threads), unconverted]
 
 
+def _litert(library: str, workload: str, threads: int) -> list[Contender]:
+    if trains(workload) or workload in FROM_JAX:
+        return []
+    folder = environments.workload(workload, "model.tflite")
+    settings = ["default", "one thread"] if workload in SMALL else ["default"]
+    return [_in_python(library, folder, threads, setting) for setting in settings]
+
+
 def _pytorch(library: str, workload: str, threads: int) -> list[Contender]:
     if workload not in RESTATED_IN_PYTORCH:
         return []
@@ -131,6 +139,7 @@ PEERS = {
         "ONNX Runtime", "inference", "onnxruntime", "run_onnxruntime.py", _from_onnx
     ),
     "openvino": Peer("OpenVINO", "inference", "openvino", "run_openvino.py", _openvino),
+    "litert": Peer("LiteRT", "litert", "ai-edge-litert", "run_litert.py", _litert),
     "pytorch": Peer("PyTorch", "pytorch", "torch", "run_pytorch.py", _pytorch),
     "jax": Peer("JAX", "jax", "jax", "run_jax.py", _jax),
 }

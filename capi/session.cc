@@ -91,8 +91,8 @@ formats::MetaGraph read_saved_model(const std::string& folder, std::span<const c
   const formats::FileSystem disk;
   const std::string binary = formats::join_paths(folder, "saved_model.pb");
   const std::string text = binary + "txt";
-  return formats::read_meta_graph(disk, disk.is_file(text) && !disk.is_file(binary) ? text : binary,
-                                  {tags.begin(), tags.end()});
+  const formats::ModelPath found = {disk.is_file(text) && !disk.is_file(binary) ? text : binary};
+  return formats::read_meta_graph(disk.open(found.graph_file), found, {tags.begin(), tags.end()});
 }
 
 // A program that was written for TensorFlow has no option for it.

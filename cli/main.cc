@@ -27,13 +27,18 @@ void add_list(CLI::App& command, const std::string& flag, std::vector<std::strin
 }
 
 void add_model_flags(CLI::App& command, Options& options) {
-  command.add_option("model", options.model, "A SavedModel folder, a GraphDef or a MetaGraph")
+  command
+      .add_option("model", options.model,
+                  "A SavedModel, GraphDef or MetaGraph, a .keras, .h5 or .tflite file, or an "
+                  "archive of one")
       ->type_name("PATH")
       ->required();
   command.add_option("--tags", options.load.tags, "The tags of a SavedModel's graph [serve]")
       ->type_name("A,B")
       ->delimiter(',')
       ->allow_extra_args(false);
+  command.add_flag("--dequantize", options.load.dequantize,
+                   "Makes a quantised .tflite model one of float32");
   command.add_option("--checkpoint", options.load.checkpoint, "Where the variables' values are")
       ->type_name("PREFIX");
   add_list(command, "--plugin", options.plugins, "LIBRARY", "A shared library of custom ops");
@@ -97,7 +102,9 @@ void add_train_flags(CLI::App& command, Options& options) {
   command.add_option("--loss", training.loss, "What to minimise")
       ->check(CLI::IsMember(loss_names()))
       ->required();
-  command.add_option("--output", options.output, "Where the tuned SavedModel goes")
+  command
+      .add_option("--output", options.output,
+                  "Where the tuned SavedModel goes, or for a Keras model a .keras or .h5 file")
       ->type_name("DIR")
       ->required();
   add_list(command, "--fetch", options.fetches, "KEY",
@@ -194,12 +201,14 @@ void add_freeze_flags(CLI::App& command, Options& options) {
 
 CLI::App& add_command(CLI::App& app, const std::string& name, const std::string& description,
                       const std::string& example, void (*action)(const Options&),
-                      const Options& options) {
+                      Options& options) {
   return *app.add_subcommand(name, description)
               ->footer("Example:\n  rillet " + name + " " + example)
               ->callback([action, &options] {
                 const Guards guards(options);
                 set_default_options(options.load.runtime);
+                // Integers have no gradients.
+                options.load.dequantize |= action == train || !options.wrt.empty();
                 for (const std::string& plugin : options.plugins) load_plugin(plugin);
                 action(options);
               });
@@ -219,7 +228,7 @@ int run_command_line(int argc, char** argv) {
 
   add_train_flags(
       add_command(
-          app, "train", "Fine-tunes a SavedModel",
+          app, "train", "Fine-tunes a model",
           "export/classifier --data train.npz --loss sparse_softmax_cross_entropy --output tuned",
           train, options),
       options);

@@ -65,16 +65,23 @@ std::vector<Variable> freeze_matching(const Model& model,
   return frozen;
 }
 
+/// Inside a SavedModel, and beside a Keras file.
+std::string run_folder(const Options& options) {
+  const std::filesystem::path ending = std::filesystem::path(options.output).extension();
+  const bool is_file = ending == ".keras" || ending == ".h5" || ending == ".hdf5";
+  return options.output + (is_file ? ".training" : "/training");
+}
+
 std::string checkpoint_prefix(const Options& options) {
-  return options.output + "/training/checkpoint";
+  return run_folder(options) + "/checkpoint";
 }
 
 void refuse_to_overwrite_a_run(const Options& options) {
   if (options.training.resume || !Checkpoint::exists(checkpoint_prefix(options))) return;
   throw Error(ErrorCode::already_exists,
-              fmt::format("{0} holds an earlier run. Go on with it with --resume, choose another "
-                          "--output, or remove {0}/training to start afresh",
-                          options.output));
+              fmt::format("{} holds an earlier run. Go on with it with --resume, choose another "
+                          "--output, or remove {} to start afresh",
+                          options.output, run_folder(options)));
 }
 
 NamedTensors first_example(const Dataset& examples, const std::string& path) {

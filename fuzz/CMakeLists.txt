@@ -1,11 +1,12 @@
 # Every build compiles the fuzzers, so that they stay in step. Only one with libFuzzer links them.
-set(fuzzers data models ops)
+set(fuzzers data files models ops)
 
 add_library(fuzz_common OBJECT harness.cc mutation.cc graph_mutation.cc)
 add_library(fuzz_data_objects OBJECT data.cc checkpoints.cc)
+add_library(fuzz_files_objects OBJECT files.cc)
 add_library(fuzz_models_objects OBJECT models.cc)
 add_library(fuzz_ops_objects OBJECT ops.cc op_seeds.cc)
-foreach(objects fuzz_common fuzz_data_objects fuzz_models_objects fuzz_ops_objects)
+foreach(objects fuzz_common fuzz_data_objects fuzz_files_objects fuzz_models_objects fuzz_ops_objects)
   target_include_directories(${objects} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   target_link_libraries(${objects} PRIVATE rillet_objects)
   target_compile_options(${objects} PRIVATE -O0)

@@ -22,7 +22,7 @@ TIMEOUT = 10
 GRACE = 1
 GUARDS = ["--max-memory", "2GB", "--timeout", str(TIMEOUT), "--threads", "1"]
 OUTCOMES = {0: "result", 1: "refused", 2: "wrong usage", 3: "unsupported"}
-MODEL_SUFFIXES = {".pb", ".pbtxt", ".meta", ".index"}
+MODEL_SUFFIXES = {".pb", ".pbtxt", ".meta", ".index", ".keras", ".h5", ".tflite", ".zip", ".gz"}
 
 
 def model_files(model: Path) -> list[Path]:

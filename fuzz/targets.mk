@@ -2,7 +2,7 @@
 
 # Runs each fuzzer until its first finding, or for SECONDS. OPTIONS go to libFuzzer. Leaks are looked
 # for once, at the end, since the library's caches would set off a search after most inputs.
-FUZZERS := data models ops
+FUZZERS := data files models ops
 SECONDS := 600
 FUZZING := build-sanitize/fuzzing
 fuzz: build-sanitize/build.ninja
@@ -10,7 +10,7 @@ fuzz: build-sanitize/build.ninja
 	for name in $(FUZZERS); do \
 	  build-sanitize/bin/fuzz_$$name --seeds $(FUZZING)/$$name && \
 	  build-sanitize/bin/fuzz_$$name $(FUZZING)/$$name -artifact_prefix=$(FUZZING)/$$name- \
-	    -max_total_time=$(SECONDS) -max_len=16384 -timeout=20 -malloc_limit_mb=256 -detect_leaks=0 \
+	    -max_total_time=$(SECONDS) -max_len=32768 -timeout=20 -malloc_limit_mb=256 -detect_leaks=0 \
 	    -print_funcs=0 $(OPTIONS) || exit 1; \
 	done
 

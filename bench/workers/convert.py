@@ -83,11 +83,18 @@ def write_onnx(folder: Path, path: Path) -> None:
     )
 
 
+def write_tflite(folder: Path, path: Path) -> None:
+    import tensorflow as tf
+
+    path.write_bytes(tf.lite.TFLiteConverter.from_saved_model(str(folder / "model")).convert())
+
+
 WRITERS: dict[str, Callable[[Path, Path], None]] = {
     "x.raw": write_raw_input,
     "weights.npz": write_weights,
     "frozen.pb": write_frozen_graph,
     "model.onnx": write_onnx,
+    "model.tflite": write_tflite,
 }
 
 if __name__ == "__main__":

@@ -85,6 +85,8 @@ class RILLET_API Layer::Definition {
   /// The same for a variable that is never trainable, such as a moving average.
   Variable add_state(std::string_view role, DType dtype, const Shape& shape,
                      const Initializer& initializer);
+  /// A weight in the dtype that it was asked for in. A file may store it in another.
+  Tensor read(const Variable& weight) const;
   /// Counts a layer's variables among this one's, and returns it.
   Layer add_layer(Layer layer);
 
@@ -104,6 +106,7 @@ class RILLET_API Layer::Definition {
 
   std::string name_;
   bool was_frozen_ = false;
+  DType weights_dtype_ = DType::invalid;
   std::vector<Variable> variables_;
   std::vector<Variable> state_;
   std::vector<Layer> layers_;

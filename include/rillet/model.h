@@ -114,8 +114,8 @@ class RILLET_API Model {
 
   /// A model of one signature, with the same variables, in which each saved function that the
   /// signature is made of runs as it was traced with `training=True`: dropout is on, and batch
-  /// normalisation moves its averages. There is none if the file has no such trace, or if it would
-  /// make no difference.
+  /// normalisation moves its averages. A Keras file's layers run in their training mode. There is
+  /// none if the file has no such trace, or if it would make no difference.
   std::optional<Model> in_training_mode(const TrainingModeOptions& options = {}) const;
   /// The variables that a call of a signature may assign.
   std::vector<Variable> assigned_variables(std::string_view signature_key = {}) const;
@@ -123,7 +123,8 @@ class RILLET_API Model {
   /// Writes a SavedModel with the present contents of the variables and tables. A model that was
   /// loaded from one keeps its graph and its assets, and does not need their files. Any other is
   /// written anew from its signatures. A failure or a kill leaves a whole model in the folder if
-  /// there was one.
+  /// there was one. For a model from a Keras file, a path that ends as such a file does, in .keras
+  /// or .h5, gets that format.
   void save(const std::string& folder) const;
   /// Throws what `save` would throw once the trainable variables have changed, and writes nothing.
   /// Call it before a long training.
@@ -137,10 +138,26 @@ class RILLET_API Model {
   std::shared_ptr<Impl> impl_;
 };
 
+/// One call of a Keras layer that the user implements.
+struct CustomLayerCall {
+  std::string name;
+  /// The layer's config, as JSON.
+  std::string config = {};
+  std::vector<Tensor> inputs = {};
+  /// One for each input, which is undefined if that has no mask.
+  std::vector<Tensor> masks = {};
+  /// The arrays that the file has for the layer: its own, and then those of layers inside it.
+  std::vector<Variable> weights = {};
+  bool training = false;
+};
+/// It is traced when the model loads, and again for its training mode.
+using CustomLayer = std::function<std::vector<Tensor>(const CustomLayerCall&)>;
+
 struct LoadOptions {
   /// Chooses among the graphs of a SavedModel. By default the one tagged "serve", or the only one.
   std::vector<std::string> tags = {};
-  /// The checkpoint for a MetaGraph or GraphDef, or one to use instead of a SavedModel's own.
+  /// The checkpoint for a MetaGraph or GraphDef, or one to use instead of a SavedModel's own. For a
+  /// Keras model, a file of its `save_weights`.
   std::string checkpoint = {};
   /// If false, no weights are read and no init op runs, which is enough to look at a model.
   bool initialize = true;
@@ -150,9 +167,17 @@ struct LoadOptions {
   std::optional<size_t> max_memory = {};
   /// The files and folders that its ops may read, besides its own assets and variables.
   std::vector<std::string> readable = {};
+  /// For the Lambda layers, custom layers and custom activations of a Keras file, by the name of
+  /// the layer, of its class or of the function.
+  std::map<std::string, CustomLayer> custom_layers = {};
+  /// Makes a quantised LiteRT model one of float32 weights and arithmetic, which can be
+  /// differentiated and tuned. Its integer inputs and outputs become the numbers that they stand
+  /// for.
+  bool dequantize = false;
 };
 
-/// Loads a SavedModel from TensorFlow 1 or 2, a MetaGraph or a GraphDef, each binary or text.
+/// Loads a SavedModel from TensorFlow 1 or 2, a MetaGraph or a GraphDef, each binary or text, a
+/// .keras, .h5 or .tflite file, or a .zip or .tar.gz of one model. The contents tell which it is.
 /// Ops that Rillet lacks are an error only for a run that needs them.
 RILLET_API Model load(const std::string& path, const LoadOptions& options = {});
 
@@ -164,7 +189,7 @@ RILLET_API Model load(const std::string& path, const LoadOptions& options = {});
 ///                       {"m/variables/variables.data-00000-of-00001", data}}, "m");
 RILLET_API Model load_from_memory(const MemoryFiles& files, const std::string& path,
                                   const LoadOptions& options = {});
-/// The same for the contents of a single GraphDef or MetaGraph file.
+/// The same for the contents of a single file.
 RILLET_API Model load_from_memory(std::string_view contents, const LoadOptions& options = {});
 
 }  // namespace rillet

@@ -39,6 +39,7 @@
 #include "rillet/optimizers.h"
 #include "rillet/options.h"
 #include "rillet/prepared_call.h"
+#include "rillet/preprocessing.h"
 #include "rillet/profiler.h"
 #include "rillet/progress.h"
 #include "rillet/random.h"

@@ -95,9 +95,22 @@ void bind_model(nb::module_& module) {
 void bind_models(nb::module_& module) {
   bind_descriptions(module);
   bind_model(module);
+  nb::class_<CustomLayerCall>(module, "CustomLayerCall")
+      .def_ro("name", &CustomLayerCall::name)
+      .def_ro("config", &CustomLayerCall::config)
+      .def_ro("training", &CustomLayerCall::training)
+      .def("inputs", [](const CustomLayerCall& call) { return call.inputs; })
+      .def("weights", [](const CustomLayerCall& call) { return call.weights; })
+      .def("masks", [](const CustomLayerCall& call) {
+        std::vector<std::optional<Tensor>> masks;
+        for (const Tensor& mask : call.masks)
+          masks.push_back(mask.defined() ? std::optional(mask) : std::nullopt);
+        return masks;
+      });
   nb::class_<LoadOptions>(module, "LoadOptions")
       .def(nb::init<std::vector<std::string>, std::string, bool, RuntimeOptions,
-                    std::optional<size_t>, std::vector<std::string>>());
+                    std::optional<size_t>, std::vector<std::string>,
+                    std::map<std::string, CustomLayer>, bool>());
   module.def("load", load, kWithoutGil);
   module.def("load_from_memory", [](const nb::bytes& contents, const LoadOptions& options) {
     const std::string_view bytes(contents.c_str(), contents.size());

@@ -2,23 +2,24 @@
 
 from __future__ import annotations
 
+import json
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
 from typing import Any, TypeAlias
 
-from . import _core, _options, _session, _variable
+from . import _core, _nest, _options, _session, _variable
 from ._dtypes import DType, from_number
 from ._graph import Graph
 from ._nest import Nest
 from ._operands import new_loans, results_of, to_handle, to_input
 from ._options import RuntimeOptions
 from ._session import Session
-from ._tensor import Tensor, TensorLike, TensorSpec
+from ._tensor import Tensor, TensorLike, TensorSpec, from_handle
 from ._variable import Variable
 
-__all__ = ["Model", "ModelSummary", "Signature", "load", "load_from_memory"]
+__all__ = ["CustomLayerCall", "Model", "ModelSummary", "Signature", "load", "load_from_memory"]
 
 Path: TypeAlias = str | os.PathLike[str]
 Inputs: TypeAlias = TensorLike | Mapping[str, TensorLike] | None
@@ -193,7 +194,7 @@ class Model:
         """Writes a SavedModel with the present contents of the variables and tables.
 
         The files that were loaded are not needed. A failure or a kill leaves a whole model in the
-        folder if there was one.
+        folder if there was one. A model from a Keras file also saves to a .keras or .h5 path.
         """
         self._native.save(os.fspath(folder))
 
@@ -213,6 +214,37 @@ class Model:
         return f"<Model signatures={list(self.signatures)} variables={len(self.variables)}>"
 
 
+@dataclass(frozen=True)
+class CustomLayerCall:
+    """One call of a Keras layer that the user implements."""
+
+    name: str
+    config: Mapping[str, Any]
+    inputs: list[Tensor]
+    masks: list[Tensor | None]
+    #: The arrays that the file has for the layer: its own, and then those of layers inside it.
+    weights: list[Variable]
+    training: bool
+
+
+CustomLayer: TypeAlias = Callable[[CustomLayerCall], Nest]
+
+
+def _native_layer(layer: CustomLayer) -> Callable[[_core.CustomLayerCall], list[_core.Tensor]]:
+    def run(native: _core.CustomLayerCall) -> list[_core.Tensor]:
+        call = CustomLayerCall(
+            native.name,
+            json.loads(native.config or "{}"),
+            [from_handle(handle) for handle in native.inputs()],
+            [None if handle is None else from_handle(handle) for handle in native.masks()],
+            [_variable.from_native(weight) for weight in native.weights()],
+            native.training,
+        )
+        return [to_handle(result) for result in _nest.flatten(layer(call))[0]]
+
+    return run
+
+
 def load(
     path: Path,
     *,
@@ -222,8 +254,10 @@ def load(
     options: RuntimeOptions | None = None,
     max_memory: int | None = None,
     readable: Path | Sequence[Path] = (),
+    custom_layers: Mapping[str, CustomLayer] | None = None,
+    dequantize: bool = False,
 ) -> Model:
-    """Loads a SavedModel from TensorFlow 1 or 2, a MetaGraph or a GraphDef, binary or text.
+    """Loads a SavedModel, MetaGraph, GraphDef, .keras, .h5 or .tflite file, or an archive of one.
 
     `tags` choose among the graphs of a SavedModel. `checkpoint` holds the variables of a MetaGraph
     or a GraphDef, or replaces a SavedModel's own. Without `initialize`, no weights are read, which
@@ -231,6 +265,10 @@ def load(
 
     `max_memory` bounds the bytes that the model takes. Its ops may read only its own assets and
     variables, and the files and folders in `readable`.
+
+    `custom_layers` implement a Keras file's Lambda layers, custom layers and custom activations, by
+    the name of the layer, its class or the function. `dequantize` makes a quantised LiteRT model one
+    of float32, which can be differentiated and tuned.
     """
     tags = [tags] if isinstance(tags, str) else tags
     readable = [readable] if isinstance(readable, str | os.PathLike) else readable
@@ -241,11 +279,13 @@ def load(
         _options.to_native(options),
         max_memory,
         [os.fspath(one) for one in readable],
+        {name: _native_layer(layer) for name, layer in (custom_layers or {}).items()},
+        dequantize,
     )
     return Model(_core.load(os.fspath(path), native))
 
 
 def load_from_memory(contents: bytes, *, options: RuntimeOptions | None = None) -> Model:
-    """Loads the contents of a GraphDef or a MetaGraph file."""
-    native = _core.LoadOptions([], "", True, _options.to_native(options), None, [])
+    """Loads the contents of any model that is one file."""
+    native = _core.LoadOptions([], "", True, _options.to_native(options), None, [], {}, False)
     return Model(_core.load_from_memory(contents, native))

@@ -4,15 +4,21 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
+#include <spawn.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
+#include <cerrno>
+#include <csignal>
 #include <filesystem>
 #include <memory>
+#include <system_error>
 #include <tuple>
 
 #include "core/cgroup.h"
@@ -142,6 +148,58 @@ void* load_symbol(const std::string& library, const char* symbol) {
 std::string beside_library(const std::string& name) {
   // The loader's own $ORIGIN would be that of whoever intercepts dlopen, as sanitizers do.
   return std::filesystem::path(own_file()).replace_filename(name);
+}
+
+Helper::Helper(const std::string& program, const std::string& argument) {
+  // Unlike a pipe, a socket can be written to without the risk of a SIGPIPE.
+  std::array<int, 2> ends{};
+  int error = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) == 0 ? 0 : errno;
+  if (error == 0) {
+    posix_spawn_file_actions_t streams;
+    posix_spawn_file_actions_init(&streams);
+    posix_spawn_file_actions_adddup2(&streams, ends[1], STDIN_FILENO);
+    posix_spawn_file_actions_adddup2(&streams, ends[1], STDOUT_FILENO);
+    posix_spawn_file_actions_addopen(&streams, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
+    const std::array<const char*, 3> words = {program.c_str(), argument.c_str(), nullptr};
+    error = posix_spawn(&process_, words[0], &streams, nullptr, const_cast<char**>(words.data()),
+                        environ);
+    posix_spawn_file_actions_destroy(&streams);
+    close(ends[1]);
+    channel_ = ends[0];
+    if (error != 0) close(channel_);
+  }
+  if (error != 0) {
+    fail(ErrorCode::not_found, "cannot start {}: {}", program,
+         std::generic_category().message(error));
+  }
+}
+
+Helper::~Helper() {
+  // If the host has reaped it already, its number may be another process's by now.
+  if (waitpid(process_, nullptr, WNOHANG) == 0) {
+    kill(process_, SIGKILL);
+    while (waitpid(process_, nullptr, 0) < 0 && errno == EINTR) continue;
+  }
+  close(channel_);
+}
+
+bool Helper::send(const void* data, size_t bytes) const {
+  for (size_t done = 0; done < bytes;) {
+    const ssize_t count =
+        ::send(channel_, static_cast<const char*>(data) + done, bytes - done, MSG_NOSIGNAL);
+    if (count < 0 && errno != EINTR) return false;
+    done += std::max<ssize_t>(count, 0);
+  }
+  return true;
+}
+
+bool Helper::receive(void* data, size_t bytes) const {
+  for (size_t done = 0; done < bytes;) {
+    const ssize_t count = recv(channel_, static_cast<char*>(data) + done, bytes - done, 0);
+    if (count == 0 || (count < 0 && errno != EINTR)) return false;
+    done += std::max<ssize_t>(count, 0);
+  }
+  return true;
 }
 
 void relax() {

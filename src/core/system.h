@@ -49,6 +49,25 @@ void* load_symbol(const std::string& library, const char* symbol);
 /// The path of a file in the folder of the library that holds Rillet.
 std::string beside_library(const std::string& name);
 
+/// Another program, whose standard input and output are a channel to this object. It inherits
+/// nothing else but the environment, and is ended when this is destroyed.
+class Helper {
+ public:
+  /// Throws `not_found` if it cannot be started.
+  Helper(const std::string& program, const std::string& argument);
+  Helper(const Helper&) = delete;
+  Helper& operator=(const Helper&) = delete;
+  ~Helper();
+
+  /// These two return false if the program has ended first.
+  bool send(const void* data, size_t bytes) const;
+  bool receive(void* data, size_t bytes) const;
+
+ private:
+  int channel_ = -1;
+  int process_ = -1;
+};
+
 /// Tells the processor that this thread is spinning.
 void relax();
 

@@ -82,6 +82,10 @@ std::string InputFile::read(uint64_t offset, uint64_t count) {
   return bytes;
 }
 
+bool starts_with(InputFile& file, std::string_view magic) {
+  return file.size() >= magic.size() && file.read(0, magic.size()) == magic;
+}
+
 FileSystem::FileSystem(const MemoryFiles& files) : in_memory_(true) {
   for (const auto& [path, contents] : files) files_.emplace(normalized(path), contents);
 }

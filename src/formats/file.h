@@ -43,6 +43,8 @@ class InputFile {
   std::shared_ptr<const void> owner_;
 };
 
+bool starts_with(InputFile& file, std::string_view magic);
+
 /// The disk, or a set of files in memory that stands in for it.
 class FileSystem {
  public:

@@ -19,8 +19,7 @@ struct Kind {
 };
 
 constexpr std::string_view kZip = "PK\3\4";
-constexpr std::string_view kExportKeras =
-    "Export a SavedModel from Python: keras.models.load_model(FILE).export(FOLDER)";
+constexpr std::string_view kLoadModel = "Load it as a model";
 constexpr std::string_view kUseOriginal = "Use the SavedModel or frozen graph it was made from";
 constexpr std::string_view kUnpack = "Unpack it, and name what it holds";
 constexpr std::string_view kSaveArrays = "From Python, save its columns with numpy.savez";
@@ -32,8 +31,10 @@ constexpr std::string_view kFeedBytes = "A string input takes its bytes, with --
 
 /// The first that fits counts.
 constexpr std::array kKinds = std::to_array<Kind>({
-    {.magic = "\x89HDF", .name = "an HDF5 file, such as Keras's .h5", .advice = kExportKeras},
-    {.magic = kZip, .hint = "keras_version", .name = "a .keras archive", .advice = kExportKeras},
+    {.magic = "\x89HDF",
+     .name = "an HDF5 file, such as Keras's .h5",
+     .advice = "Load a model as such. Save arrays with numpy.savez"},
+    {.magic = kZip, .hint = "keras_version", .name = "a .keras archive", .advice = kLoadModel},
     {.magic = kZip,
      .hint = "/data.pkl",
      .name = "a PyTorch file",
@@ -54,7 +55,7 @@ constexpr std::array kKinds = std::to_array<Kind>({
     {.magic = "\x93NUMPY",
      .name = "a NumPy .npy file",
      .advice = "Read it with load_npy, or feed it with --input NAME=FILE"},
-    {.magic = "TFL3", .offset = 4, .name = "a TensorFlow Lite model", .advice = kUseOriginal},
+    {.magic = "TFL3", .offset = 4, .name = "a LiteRT model", .advice = kLoadModel},
     {.magic = "{",
      .hint = "modelTopology",
      .name = "a TensorFlow.js model",

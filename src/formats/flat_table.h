@@ -1,10 +1,14 @@
 // A table of a FlatBuffer, read without generated code.
 #pragma once
 
+// Otherwise it needs a compiled part, for parsing numbers.
+#define FLATBUFFERS_LOCALE_INDEPENDENT 0
 #include <flatbuffers/flatbuffers.h>
 
+#include <cstring>
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include "core/check.h"
 
@@ -14,6 +18,8 @@ namespace rillet::formats {
 /// from 0, in the order of their schema. The buffer must outlive it.
 class FlatTable {
  public:
+  /// One that has no fields.
+  FlatTable() = default;
   /// The root. `source` names the buffer in errors.
   FlatTable(std::span<const uint8_t> buffer, const char* source)
       : buffer_(buffer), source_(source) {
@@ -25,16 +31,45 @@ class FlatTable {
   }
 
   template <class T>
-  T number(int field) const {
+  T number(int field, T otherwise = 0) const {
+    if (table_ == nullptr) return otherwise;
     check(table_->VerifyField<T>(verifier(), place(field), sizeof(T)));
-    return table_->GetField<T>(place(field), 0);
+    return table_->GetField<T>(place(field), otherwise);
   }
 
   /// Empty if the field is absent.
   template <class T>
   std::span<const T> numbers(int field) const {
     const auto* items = vector<T>(field);
-    return items != nullptr ? std::span(items->data(), items->size()) : std::span<const T>();
+    if (items == nullptr) return {};
+    check(reinterpret_cast<uintptr_t>(items->Data()) % alignof(T) == 0);
+    return {items->data(), items->size()};
+  }
+
+  /// The same for numbers that may lie at any address.
+  template <class T>
+  std::vector<T> copied(int field) const {
+    const auto* items = vector<T>(field);
+    std::vector<T> copy(items != nullptr ? items->size() : 0);
+    if (!copy.empty()) std::memcpy(copy.data(), items->Data(), copy.size() * sizeof(T));
+    return copy;
+  }
+
+  bool exists() const { return table_ != nullptr; }
+
+  /// It has no fields if it is absent.
+  FlatTable table(int field) const {
+    if (table_ == nullptr) return {};
+    check(table_->VerifyOffset(verifier(), place(field)));
+    return within(table_->GetPointer<const flatbuffers::Table*>(place(field)));
+  }
+
+  std::vector<FlatTable> tables(int field) const {
+    const auto* items = vector<flatbuffers::Offset<flatbuffers::Table>>(field);
+    std::vector<FlatTable> all;
+    for (size_t i = 0; items != nullptr && i < items->size(); ++i)
+      all.push_back(within(items->Get(i)));
+    return all;
   }
 
   std::string_view text(int field) const {
@@ -61,8 +96,17 @@ class FlatTable {
     if (!is_sound) fail(ErrorCode::data_loss, "{} is damaged", source_);
   }
 
+  FlatTable within(const flatbuffers::Table* table) const {
+    FlatTable inner = *this;
+    inner.table_ = table;
+    flatbuffers::Verifier checker = verifier();
+    check(table == nullptr || table->VerifyTableStart(checker));
+    return inner;
+  }
+
   template <class T>
   const flatbuffers::Vector<T>* vector(int field) const {
+    if (table_ == nullptr) return nullptr;
     check(table_->VerifyOffset(verifier(), place(field)));
     const auto* items = table_->GetPointer<const flatbuffers::Vector<T>*>(place(field));
     check(verifier().VerifyVector(items));
@@ -70,7 +114,7 @@ class FlatTable {
   }
 
   std::span<const uint8_t> buffer_;
-  const char* source_;
+  const char* source_ = "";
   const flatbuffers::Table* table_ = nullptr;
 };
 

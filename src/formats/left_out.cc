@@ -1,10 +1,9 @@
 // Stands in for the formats that a build leaves out: see cmake/optional_parts.cmake.
-#include "formats/data/rows.h"
 #include "formats/images/images.h"
 #include "formats/pattern.h"
 #include "formats/text/sentencepiece.h"
 #include "formats/text/unicode_tables.h"
-#include "rillet/numpy.h"
+#include "formats/zip.h"
 
 // NOLINTBEGIN(readability-named-parameter)
 namespace rillet::formats {
@@ -60,23 +59,14 @@ int script_of(int32_t) { no_text(); }
 std::unique_ptr<const PieceModel> read_sentencepiece(std::string_view) { no_text(); }
 #endif
 
-}  // namespace rillet::formats
-
 #ifdef RILLET_WITHOUT_NPZ
-namespace rillet {
-
-[[noreturn]] static void no_npz() {
-  fail_for_left_out("support for .npz files", "RILLET_WITH_NPZ");
+[[noreturn]] static void no_zip() {
+  fail_for_left_out("support for .npz files and other zip archives", "RILLET_WITH_NPZ");
 }
-formats::RowReaders formats::npz_rows(InputFile, const std::vector<std::string>&) { no_npz(); }
-NpzArchive::NpzArchive(const std::string&) { no_npz(); }
-NpzArchive NpzArchive::from_memory(std::string_view) { no_npz(); }
-std::vector<std::string> NpzArchive::keys() const { no_npz(); }
-Tensor NpzArchive::read(const std::string&) const { no_npz(); }
-NamedTensors load_npz(const std::string&) { no_npz(); }
-NamedTensors load_npz_from_memory(std::string_view) { no_npz(); }
-void save_npz(const std::string&, const NamedTensors&) { no_npz(); }
-
-}  // namespace rillet
+ZipReader::ZipReader(const InputFile&, std::string_view) { no_zip(); }
+ZipReader::Member ZipReader::open(size_t) const { no_zip(); }
+void write_zip(const std::string&, const std::vector<NewZipMember>&) { no_zip(); }
 #endif
+
+}  // namespace rillet::formats
 // NOLINTEND(readability-named-parameter)

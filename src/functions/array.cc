@@ -21,7 +21,12 @@ DType common_dtype(std::initializer_list<Operand> operands) {
 }
 
 Tensor padding_matrix(const Operand& paddings) {
-  return paddings.rank() == 1 ? reshape(paddings, {-1, 2}) : paddings.tensor();
+  Tensor given = paddings.tensor();
+  if (given.rank() != 1) return given;
+  // It stays a constant, so that the result's shape is known.
+  const bool has_pairs = !given.is_symbolic() && given.shape()[0] % 2 == 0;
+  return has_pairs ? to_tensor(to_array(given).reshaped({given.shape()[0] / 2, 2}))
+                   : reshape(given, {-1, 2});
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "core/shapes.h"
+#include "functions/steps.h"
 #include "graph/handles.h"
 #include "graph/truth.h"
 #include "rillet/array.h"
@@ -108,39 +109,6 @@ Traced trace_loop_body(const StateFunction& body, std::vector<TensorInfo>& infos
   }
 }
 
-// Runs `step(carried, row)`, which gives its result followed by the new carried tensors.
-Tensor stack_steps(const Tensor& rows, const Tensors& carried,
-                   const std::function<Tensors(const Tensors& carried, const Tensor& row)>& step) {
-  require(rows.rank() != 0, "a scalar has no rows");
-  const Shape row_shape = rows.shape().slice(1, rows.rank());
-  const auto spelled = [](const Shape& shape) {
-    return shape.has_rank() ? constant(shape) : Tensor::scalar(-1);
-  };
-  const Tensor inputs = call("TensorListFromTensor", {rows, -1});
-  const Tensor count = dim_of(rows, 0);
-  Type result;
-
-  Tensors state = {Tensor::scalar(0),
-                   call("TensorListReserve", {-1, count}, {{"element_dtype", DType::invalid}})};
-  state.insert(state.end(), carried.begin(), carried.end());
-  const auto turn = [&](const Tensors& now) {
-    const Tensor row = call("TensorListGetItem", {inputs, now[0], spelled(row_shape)},
-                            {{"element_dtype", rows.dtype()}});
-    Tensors next = step({now.begin() + 2, now.end()}, row);
-    result = {next[0].dtype(), next[0].shape()};
-    next[0] = call("TensorListSetItem", {now[1], now[0], next[0]});
-    next.insert(next.begin(), now[0] + 1);
-    return next;
-  };
-  state = while_loop([&](const Tensors& now) { return now[0] < count; }, turn, state);
-  if (result.dtype == DType::invalid) {
-    require(!carried.empty(), "there are no rows, so the result's dtype is unknown");
-    result = {carried[0].dtype(), carried[0].shape()};
-  }
-  return call("TensorListStack", {state[1], spelled(result.shape)},
-              {{"element_dtype", result.dtype}, {"num_elements", rows.shape().dim(0)}});
-}
-
 }  // namespace
 
 Tensors cond(const Operand& predicate, const MultiBranch& if_true, const MultiBranch& if_false) {
@@ -217,17 +185,58 @@ Tensors while_loop(const std::function<Tensor(const Tensors&)>& condition,
   return results;
 }
 
+Tensors stack_steps(const Tensors& sequences, const Tensors& carried, const StepFunction& step) {
+  const auto spelled = [](const Shape& shape) {
+    return shape.has_rank() ? constant(shape) : Tensor::scalar(-1);
+  };
+  Tensors lists;
+  for (const Tensor& sequence : sequences) {
+    require(sequence.rank() != 0, "a scalar has no rows");
+    lists.push_back(call("TensorListFromTensor", {sequence, -1}));
+  }
+  const Tensor count = dim_of(sequences[0], 0);
+  Type result;
+
+  const Tensor empty = call("TensorListReserve", {-1, count}, {{"element_dtype", DType::invalid}});
+  Tensors state = {Tensor::scalar(0), empty};
+  state.insert(state.end(), carried.begin(), carried.end());
+  const auto turn = [&](const Tensors& now) {
+    Tensors rows;
+    for (const Tensor& sequence : sequences) {
+      const Shape row_shape = sequence.shape().slice(1, sequence.rank());
+      rows.push_back(call("TensorListGetItem", {lists[rows.size()], now[0], spelled(row_shape)},
+                          {{"element_dtype", sequence.dtype()}}));
+    }
+    Tensors next = step({now.begin() + 2, now.end()}, rows);
+    result = {next[0].dtype(), next[0].shape()};
+    next[0] = call("TensorListSetItem", {now[1], now[0], next[0]});
+    next.insert(next.begin(), now[0] + 1);
+    return next;
+  };
+  state = while_loop([&](const Tensors& now) { return now[0] < count; }, turn, state);
+  if (result.dtype == DType::invalid) {
+    require(!carried.empty(), "there are no rows, so the result's dtype is unknown");
+    result = {carried[0].dtype(), carried[0].shape()};
+  }
+  // It is known only now, and TensorFlow needs it.
+  if (empty.is_symbolic()) empty.impl().output.node->attrs.set("element_dtype", result.dtype);
+  state[1] = call("TensorListStack", {state[1], spelled(result.shape)},
+                  {{"element_dtype", result.dtype}, {"num_elements", sequences[0].shape().dim(0)}});
+  return {state.begin() + 1, state.end()};
+}
+
 Tensor scan(const std::function<Tensor(const Tensor&, const Tensor&)>& step, const Operand& rows,
             const Operand& initial) {
-  return stack_steps(
-      rows.tensor(), {initial.tensor_like(rows.dtype())},
-      [&](const Tensors& carried, const Tensor& row) { return Tensors(2, step(carried[0], row)); });
+  return stack_steps({rows.tensor()}, {initial.tensor_like(rows.dtype())},
+                     [&](const Tensors& carried, const Tensors& row) {
+                       return Tensors(2, step(carried[0], row[0]));
+                     })[0];
 }
 
 Tensor map(const std::function<Tensor(const Tensor&)>& transform, const Operand& rows) {
-  return stack_steps(rows.tensor(), {}, [&](const Tensors& /*carried*/, const Tensor& row) {
-    return Tensors{transform(row)};
-  });
+  return stack_steps({rows.tensor()}, {}, [&](const Tensors& /*carried*/, const Tensors& row) {
+    return Tensors{transform(row[0])};
+  })[0];
 }
 
 }  // namespace rillet

@@ -10,7 +10,9 @@
 #include "graph/flatten.h"
 #include "graph/rewrite.h"
 #include "graph/signature.h"
+#include "runtime/replay.h"
 #include "runtime/session_impl.h"
+#include "runtime/trace.h"
 
 namespace rillet::formats {
 namespace {
@@ -112,6 +114,19 @@ std::vector<Variable> variables_in(const Graph::Impl& graph) {
 }
 
 }  // namespace
+
+FlatSignature trace_signature(const std::vector<std::string>& keys, const std::vector<Type>& types,
+                              const SignatureBody& body) {
+  Trace trace(Trace::Capture::symbolic);
+  std::vector<Tensor> inputs;
+  for (const Type& type : types) inputs.push_back(trace.parameter({type}));
+  const NamedTensors outputs = body(inputs);
+  std::vector<Tensor> results;
+  for (const auto& [name, output] : outputs) results.push_back(output);
+  const Traced traced = trace.finish(results);
+  require(traced.captures.empty(), "a signature uses a tensor of another graph");
+  return {flatten_alone(traced.body), keys, keys_of(outputs)};
+}
 
 Signature likely_outputs(const LoadedModel& model) {
   Signature signature;

@@ -24,6 +24,10 @@ struct FlatSignature {
 };
 using FlatSignatures = std::map<std::string, FlatSignature, std::less<>>;
 
+using SignatureBody = std::function<NamedTensors(const std::vector<Tensor>& inputs)>;
+FlatSignature trace_signature(const std::vector<std::string>& keys, const std::vector<Type>& types,
+                              const SignatureBody& body);
+
 /// The outputs that a model without signatures seems to have.
 Signature likely_outputs(const LoadedModel& model);
 

@@ -3,7 +3,6 @@
 #include <optional>
 #include <set>
 
-#include "core/exceptions.h"
 #include "core/memory_budget.h"
 #include "core/names.h"
 #include "formats/tensorflow/gradient_captures.h"
@@ -249,29 +248,23 @@ class Loader {
   std::optional<SupportedRun> init_;
 };
 
-LoadedModel load_graph(const FileSystem& files, const MetaGraph& meta, const LoadOptions& options,
-                       const GraphImporter& importer, bool may_be_saved) {
-  const auto budget =
-      options.max_memory ? std::make_shared<MemoryBudget>(*options.max_memory) : nullptr;
-  const BudgetScope charged(budget);
-  bind_gradient_captures(*meta.definition);
-  return Loader(files, meta, options, importer).load(may_be_saved);
-}
-
 }  // namespace
 
-LoadedModel load_model(const FileSystem& files, const std::string& path,
-                       const LoadOptions& options) {
-  try {
-    return load_graph(files, read_meta_graph(files, path, options.tags), options, {}, true);
-  } catch (...) {
-    throw current_error();
-  }
+std::shared_ptr<MemoryBudget> budget_for(const LoadOptions& options) {
+  return options.max_memory ? std::make_shared<MemoryBudget>(*options.max_memory) : nullptr;
+}
+
+LoadedModel load_model(const FileSystem& files, const MetaGraph& meta, const LoadOptions& options) {
+  bind_gradient_captures(*meta.definition);
+  return Loader(files, meta, options, {}).load(true);
 }
 
 LoadedModel load_model(const FileSystem& files, const MetaGraph& meta, const LoadOptions& options,
                        const GraphImporter& importer) {
-  return load_graph(files, meta, options, importer, false);
+  const auto budget = budget_for(options);
+  const BudgetScope charged(budget);
+  bind_gradient_captures(*meta.definition);
+  return Loader(files, meta, options, importer).load(false);
 }
 
 }  // namespace rillet::formats

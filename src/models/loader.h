@@ -9,6 +9,13 @@
 #include "models/saved_functions.h"
 #include "rillet/model.h"
 
+namespace rillet {
+class MemoryBudget;
+}
+namespace rillet::keras {
+class Source;
+}
+
 namespace rillet::formats {
 
 class GraphImporter;
@@ -23,12 +30,17 @@ struct LoadedModel {
   /// Null for a model that is saved from its signatures.
   std::shared_ptr<const SavedModelSource> source = {};
   SavedObjects objects = {};
+  /// Set for a model from a Keras file.
+  std::shared_ptr<keras::Source> keras = {};
 };
 
-LoadedModel load_model(const FileSystem& files, const std::string& path,
-                       const LoadOptions& options);
-/// The same for a graph that has been read already, and will not be saved. It loses the elements of
-/// its constants.
+/// Null if the options set no limit.
+std::shared_ptr<MemoryBudget> budget_for(const LoadOptions& options);
+
+/// Loads a graph of TensorFlow's, under the thread's budget. It loses the elements of its
+/// constants.
+LoadedModel load_model(const FileSystem& files, const MetaGraph& meta, const LoadOptions& options);
+/// The same for one that will not be saved, under a budget of its own.
 LoadedModel load_model(const FileSystem& files, const MetaGraph& meta, const LoadOptions& options,
                        const GraphImporter& importer);
 

@@ -16,7 +16,7 @@
 namespace rillet::formats {
 namespace {
 
-constexpr std::string_view kModel = "a TensorFlow model";
+constexpr std::string_view kModel = "a model";
 constexpr std::string_view kInitSignature = "__saved_model_init_op";
 constexpr std::array kInitCollections = {"saved_model_main_op", "legacy_init_op"};
 constexpr std::string_view kTrainSignature = "__saved_model_train_op";
@@ -141,13 +141,11 @@ void correct_declarations(Signature::Entries& entries, const Graph::Impl& graph)
 
 std::string node_of(const std::string& tensor) { return tensor.substr(0, tensor.find(':')); }
 
-MetaGraph read_meta_graph(const FileSystem& files, const std::string& path,
+MetaGraph read_meta_graph(const InputFile& file, const ModelPath& found,
                           const std::vector<std::string>& tags) {
-  const auto [file, checkpoint] = find_model(files, path);
-  const InputFile opened = files.in_memory() ? files.open(file) : InputFile::file_or_pipe(file);
-  MetaGraph meta =
-      has_saved_model_name(file) ? read_saved_model(opened, tags) : read_graph_file(opened, tags);
-  meta.checkpoint = checkpoint;
+  MetaGraph meta = has_saved_model_name(found.graph_file) ? read_saved_model(file, tags)
+                                                          : read_graph_file(file, tags);
+  meta.checkpoint = found.checkpoint;
   return meta;
 }
 

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "formats/file.h"
+#include "formats/tensorflow/model_path.h"
 #include "rillet/model.h"
 
 namespace rillet::proto {
@@ -33,7 +33,7 @@ struct MetaGraph {
 std::string node_of(const std::string& tensor);
 
 /// Tells the format by the contents. `tags` choose among the graphs of a SavedModel.
-MetaGraph read_meta_graph(const FileSystem& files, const std::string& path,
+MetaGraph read_meta_graph(const InputFile& file, const ModelPath& found,
                           const std::vector<std::string>& tags);
 
 /// Where a declared dtype or shape contradicts `graph`, the graph is right, as in TensorFlow.

@@ -8,7 +8,8 @@
 #include "core/names.h"
 #include "graph/rewrite.h"
 #include "models/derived_model.h"
-#include "models/loader.h"
+#include "models/importers.h"
+#include "models/keras/keras_model.h"
 #include "models/new_saved_model.h"
 #include "models/resave.h"
 #include "models/training_mode.h"
@@ -181,8 +182,11 @@ Function Model::function(std::string_view path, const SavedFunctionOptions& opti
 }
 
 std::optional<Model> Model::in_training_mode(const TrainingModeOptions& options) const {
+  const formats::LoadedModel& loaded = impl_->loaded();
+  const Signature& called = signature(options.signature);
   std::optional<formats::LoadedModel> training =
-      formats::in_training_mode(impl_->loaded(), signature(options.signature), options.frozen);
+      loaded.keras ? loaded.keras->in_training_mode(session(), options.frozen)
+                   : formats::in_training_mode(loaded, called, options.frozen);
   if (!training) return std::nullopt;
   return Model(std::make_shared<Impl>(std::move(*training)));
 }
@@ -192,12 +196,18 @@ std::vector<Variable> Model::assigned_variables(std::string_view signature_key) 
 }
 
 void Model::save(const std::string& folder) const {
-  formats::write_saved_model_folder(folder, contents_of(impl_->loaded()));
+  const formats::LoadedModel& loaded = impl_->loaded();
+  if (loaded.keras && loaded.keras->saves_as(folder)) return loaded.keras->save(folder);
+  formats::write_saved_model_folder(folder, contents_of(loaded));
 }
 
 void Model::check_savable(const std::string& folder) const {
-  formats::check_saved_model_folder(folder);
   const formats::LoadedModel& loaded = impl_->loaded();
+  if (loaded.keras && loaded.keras->saves_as(folder)) {
+    require(!formats::FileSystem().is_folder(folder), "{} is a folder", folder);
+    return formats::check_writable(formats::parent_path(folder));
+  }
+  formats::check_saved_model_folder(folder);
   if (loaded.source != nullptr) loaded.source->check_tunable();
   contents_of(loaded);
 }
@@ -209,13 +219,13 @@ const Graph& Model::graph() const { return session().graph(); }
 const Session& Model::session() const { return impl_->loaded().session; }
 
 Model load(const std::string& path, const LoadOptions& options) {
-  return Model(std::make_shared<Model::Impl>(formats::load_model({}, path, options)));
+  return Model(std::make_shared<Model::Impl>(formats::import_model({}, path, options)));
 }
 
 Model load_from_memory(const MemoryFiles& files, const std::string& path,
                        const LoadOptions& options) {
   return Model(std::make_shared<Model::Impl>(
-      formats::load_model(formats::FileSystem(files), path, options)));
+      formats::import_model(formats::FileSystem(files), path, options)));
 }
 
 Model load_from_memory(std::string_view contents, const LoadOptions& options) {

@@ -3,27 +3,25 @@
 #include "core/names.h"
 #include "models/derived_model.h"
 #include "models/new_saved_model.h"
-#include "runtime/replay.h"
-#include "runtime/trace.h"
 
 namespace rillet {
 namespace {
 
-formats::FlatSignature trace_signature(const std::string& key, const SignatureFunction& function) {
+formats::FlatSignature trace_function(const std::string& key, const SignatureFunction& function) {
   require(function.body != nullptr, "the signature '{}' has no body", key);
-  Trace trace(Trace::Capture::symbolic);
-  NamedTensors inputs;
+  const std::vector<std::string> keys = keys_of(function.inputs);
+  std::vector<Type> types;
   for (const auto& [name, spec] : function.inputs) {
     require(spec.dtype != DType::invalid, "the input '{}' has no dtype", name);
-    inputs[name] = trace.parameter({{spec.dtype, spec.shape}});
+    types.push_back({spec.dtype, spec.shape});
   }
-  const NamedTensors outputs = function.body(inputs);
-  require(!outputs.empty(), "the signature '{}' has no outputs", key);
-  std::vector<Tensor> results;
-  for (const auto& [name, output] : outputs) results.push_back(output);
-  const Traced traced = trace.finish(results);
-  require(traced.captures.empty(), "the signature '{}' uses a tensor of another graph", key);
-  return {flatten_alone(traced.body), keys_of(inputs), keys_of(outputs)};
+  return formats::trace_signature(keys, types, [&](const std::vector<Tensor>& given) {
+    NamedTensors inputs;
+    for (size_t i = 0; i < keys.size(); ++i) inputs[keys[i]] = given[i];
+    NamedTensors outputs = function.body(inputs);
+    require(!outputs.empty(), "the signature '{}' has no outputs", key);
+    return outputs;
+  });
 }
 
 }  // namespace
@@ -32,7 +30,7 @@ void save_model(const std::string& folder,
                 const std::map<std::string, SignatureFunction>& signatures) {
   require(!signatures.empty(), "a SavedModel needs a signature");
   formats::FlatSignatures flat;
-  for (const auto& [key, function] : signatures) flat.emplace(key, trace_signature(key, function));
+  for (const auto& [key, function] : signatures) flat.emplace(key, trace_function(key, function));
   formats::write_saved_model_folder(folder, formats::new_saved_model(flat));
 }
 

@@ -5,6 +5,7 @@
 #include "evaluator/evaluate.h"
 #include "graph/handles.h"
 #include "runtime/build_state.h"
+#include "runtime/call_sites.h"
 
 namespace rillet {
 namespace {
@@ -21,7 +22,7 @@ Array converted(const Array& value, DType dtype) {
 // those, so the first one alive has the line to report.
 Operand::Operand(Tensor tensor, Where where) : tensor_(std::move(tensor)) {
   Where& call_site = build_state().call_site;
-  marks_call_site_ = call_site.line() == 0;
+  marks_call_site_ = call_site.line() == 0 && !WithoutCallSites::is_active();
   if (marks_call_site_) call_site = where;
 }
 

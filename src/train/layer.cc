@@ -6,6 +6,8 @@
 #include "core/mutex.h"
 #include "core/unique_names.h"
 #include "rillet/graph.h"
+#include "rillet/math.h"
+#include "train/layer_parts.h"
 #include "train/variables.h"
 
 namespace rillet {
@@ -13,15 +15,15 @@ namespace {
 
 class Stateless : public Layer::Definition {
  public:
-  explicit Stateless(std::function<Tensor(const Tensor&)> function)
+  explicit Stateless(LayerFunction function)
       : Definition("function"), function_(std::move(function)) {}
 
-  Tensor call(const Tensor& x, const CallOptions& /*options*/) const override {
-    return function_(x);
+  Tensor call(const Tensor& x, const CallOptions& options) const override {
+    return function_(x, options);
   }
 
  private:
-  std::function<Tensor(const Tensor&)> function_;
+  LayerFunction function_;
 };
 
 /// The names of the layers that this thread's outermost call of a layer has reached. Counting in
@@ -59,6 +61,8 @@ std::vector<Variable> Layer::Definition::variables() const {
 
 Variable Layer::Definition::add(std::string_view role, DType dtype, const Shape& shape,
                                 const Initializer& initializer, bool trainable) {
+  if (const StoredWeights::Source* stored = StoredWeights::current())
+    return variables_.emplace_back((*stored)(role, dtype, shape, trainable));
   const auto make = [&](const std::string& name, const GetVariableOptions& options) {
     return VariableScope::current() != nullptr ? get_variable(name, shape, options)
                                                : make_variable(name, shape, options);
@@ -71,7 +75,13 @@ Variable Layer::Definition::add(std::string_view role, DType dtype, const Shape&
 Variable Layer::Definition::add_weight(std::string_view role, DType dtype, const Shape& shape,
                                        const Initializer& initializer) {
   require(is_floating(dtype), "the layer '{}' needs a floating input, got {}", name_, dtype);
+  weights_dtype_ = dtype;
   return add(role, dtype, shape, initializer, true);
+}
+
+Tensor Layer::Definition::read(const Variable& weight) const {
+  const bool fits = weights_dtype_ == DType::invalid || weight.dtype() == weights_dtype_;
+  return fits ? weight.read() : cast(weight, weights_dtype_);
 }
 
 Variable Layer::Definition::add_state(std::string_view role, DType dtype, const Shape& shape,
@@ -111,6 +121,11 @@ Layer::Layer(std::shared_ptr<Definition> definition) : state_(std::make_shared<S
 }
 
 Layer Layer::from_function(std::function<Tensor(const Tensor&)> function) {
+  return layer_of([function = std::move(function)](
+                      const Tensor& x, const CallOptions& /*options*/) { return function(x); });
+}
+
+Layer layer_of(LayerFunction function) {
   return Layer(std::make_shared<Stateless>(std::move(function)));
 }
 
@@ -134,7 +149,8 @@ void Layer::enter(const std::function<void()>& build, const std::function<void()
     state_->built = true;
   }
   std::optional<NameScope> scope;
-  if (building_graph() && !self.variables_.empty()) scope.emplace(self.name_);
+  const bool is_named_outside = StoredWeights::current() != nullptr;
+  if (building_graph() && !self.variables_.empty() && !is_named_outside) scope.emplace(self.name_);
   call();
 }
 

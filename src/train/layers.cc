@@ -3,8 +3,9 @@
 
 #include "core/check.h"
 #include "rillet/array.h"
-#include "rillet/math.h"
+#include "rillet/indexing.h"
 #include "rillet/reductions.h"
+#include "train/layer_parts.h"
 
 namespace rillet {
 namespace {
@@ -29,6 +30,80 @@ Tensor flatten_examples(const Tensor& x) {
   if (width > 0) return reshape(x, {-1, width});
   return reshape(x, stack({dim_of(x, 0), prod(slice(shape_of(x), {1}, {-1}))}));
 }
+
+using Reducer = Tensor (*)(const Operand&, const Operand&, const ReduceOptions&);
+
+/// A maximum or a mean over a box is one along each of its axes in turn.
+Tensor pool_adaptively(Tensor x, const PerAxis& size, Reducer reduce) {
+  const Ints axes = spatial_axes(x, DataFormat::channels_last);
+  const Ints sizes = size.expand(static_cast<int>(axes.size()));
+  for (const int64_t axis : axes) {
+    const int64_t from = x.shape()[axis];
+    const int64_t to = sizes[axis - 1];
+    require(from > 0 && to > 0 && to <= 4096,
+            "adaptive pooling needs known sizes and 1 to 4096 outputs, got {} and {}", x.shape(),
+            to);
+    std::vector<Tensor> windows;
+    for (int64_t i = 0; i < to; ++i) {
+      std::vector<Index> window(axis, Slice{});
+      window.emplace_back(Slice{i * from / to, ((i + 1) * from + to - 1) / to});
+      windows.push_back(reduce(subscript(x, window), axis, {}));
+    }
+    x = stack(windows, axis);
+  }
+  return x;
+}
+
+void check_margins(const Tensor& x, const Margins& margins) {
+  require(x.rank() == std::ssize(margins) + 2, "margins for {} spatial axes do not fit {}",
+          margins.size(), x.shape());
+  for (const auto& [before, after] : margins)
+    require(before >= 0 && after >= 0, "margins cannot be negative, got {} and {}", before, after);
+}
+
+Tensor pad_spatial_axes(const Tensor& x, const Margins& margins) {
+  check_margins(x, margins);
+  Ints paddings = {0, 0};
+  for (const auto& [before, after] : margins) paddings.insert(paddings.end(), {before, after});
+  paddings.resize(paddings.size() + 2);
+  return pad(x, paddings);
+}
+
+Tensor crop_spatial_axes(const Tensor& x, const Margins& margins) {
+  check_margins(x, margins);
+  std::vector<Index> kept = {Slice{}};
+  for (const auto& [before, after] : margins)
+    kept.emplace_back(after == 0 ? Slice{before} : Slice{before, -after});
+  return subscript(x, kept);
+}
+
+Tensor enlarge(const Tensor& x, const PerAxis& size, ResizeMethod method) {
+  const Ints axes = spatial_axes(x, DataFormat::channels_last);
+  const Ints factors = size.expand(static_cast<int>(axes.size()));
+  std::vector<Tensor> sizes = sizes_of(x, 0, x.rank());
+  std::vector<Tensor> spread = sizes;
+  Ints repeats(x.rank(), 1);
+  for (int64_t axis = std::ssize(axes); axis > 0; --axis) {
+    sizes[axis] *= factors[axis - 1];
+    spread.insert(spread.begin() + axis + 1, constant(1));
+    repeats.insert(repeats.begin() + axis + 1, factors[axis - 1]);
+  }
+  if (method == ResizeMethod::nearest)
+    return reshape_to(tile(reshape_to(x, spread), repeats), sizes);
+  return cast(resize_image(x, stack({sizes[1], sizes[2]}), {.method = method}), x.dtype());
+}
+
+class EachStep : public Layer::Definition {
+ public:
+  explicit EachStep(const Layer& layer) : Definition("time_distributed") { add_layer(layer); }
+
+  Tensor call(const Tensor& x, const CallOptions& options) const override {
+    const bool masks_within = options.mask.defined() && options.mask.rank() > 2;
+    const CallOptions inner = {options.training,
+                               masks_within ? join_leading_axes(options.mask) : Tensor()};
+    return split_leading_axis(layers()[0](join_leading_axes(x), inner), x);
+  }
+};
 
 class Chain : public Layer::Definition {
  public:
@@ -80,6 +155,20 @@ GlobalMaxPool::GlobalMaxPool(DataFormat data_format)
     : Layer([=](const Tensor& x) { return max(x, spatial_axes(x, data_format)); }) {}
 GlobalAvgPool::GlobalAvgPool(DataFormat data_format)
     : Layer([=](const Tensor& x) { return mean(x, spatial_axes(x, data_format)); }) {}
+
+AdaptiveMaxPool::AdaptiveMaxPool(const PerAxis& size)
+    : Layer([=](const Tensor& x) { return pool_adaptively(x, size, max); }) {}
+AdaptiveAvgPool::AdaptiveAvgPool(const PerAxis& size)
+    : Layer([=](const Tensor& x) { return pool_adaptively(x, size, mean); }) {}
+
+ZeroPadding::ZeroPadding(const Margins& margins)
+    : Layer([=](const Tensor& x) { return pad_spatial_axes(x, margins); }) {}
+Cropping::Cropping(const Margins& margins)
+    : Layer([=](const Tensor& x) { return crop_spatial_axes(x, margins); }) {}
+UpSampling::UpSampling(const PerAxis& factors, ResizeMethod method)
+    : Layer([=](const Tensor& x) { return enlarge(x, factors, method); }) {}
+
+TimeDistributed::TimeDistributed(const Layer& layer) : Layer(std::make_shared<EachStep>(layer)) {}
 
 Flatten::Flatten() : Layer(flatten_examples) {}
 

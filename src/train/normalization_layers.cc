@@ -1,21 +1,15 @@
-// Batch and layer normalisation, and dropout.
+// Batch, layer, RMS and group normalisation.
 #include "core/check.h"
 #include "rillet/array.h"
 #include "rillet/gradients.h"
 #include "rillet/graph.h"
 #include "rillet/layers.h"
 #include "rillet/math.h"
-#include "rillet/random.h"
 #include "rillet/reductions.h"
+#include "train/layer_parts.h"
 
 namespace rillet {
 namespace {
-
-/// `value`, but in a graph only once `updates` have run. So whatever needs it also runs them.
-Tensor after(const std::vector<Operation>& updates, const Tensor& value) {
-  const ControlDependencies dependencies(updates);
-  return identity(value);
-}
 
 /// A normalisation whose variables span some of the input's axes.
 template <class Options>
@@ -58,8 +52,8 @@ class Normalization : public Layer::Definition {
     }
     require(x.shape().is_compatible_with(expected), "the layer '{}' was built for {}, got {}",
             name(), expected, x.shape());
-    return {.scale = gamma_ ? spread(*gamma_) : Tensor(),
-            .offset = beta_ ? spread(*beta_) : Tensor(),
+    return {.scale = gamma_ ? spread(read(*gamma_)) : Tensor(),
+            .offset = beta_ ? spread(read(*beta_)) : Tensor(),
             .epsilon = options_.epsilon};
   }
 
@@ -93,18 +87,34 @@ class BatchNorm : public Normalization<BatchNormalizationOptions> {
 
   Tensor call(const Tensor& x, const CallOptions& options) const override {
     const NormalizationOptions weights = weights_for(x);
-    const Moments used =
-        options.training && !is_frozen() ? learn_from(x) : Moments{*mean_, *variance_};
+    const Moments used = options.training && !is_frozen()
+                             ? learn_from(x, options.mask)
+                             : Moments{cast(*mean_, x.dtype()), cast(*variance_, x.dtype())};
     return batch_normalization(x, spread(used.mean), spread(used.variance), weights);
   }
 
  private:
-  Moments learn_from(const Tensor& x) const {
+  Moments learn_from(const Tensor& x, const Tensor& mask) const {
     const auto follow = [kept = options().momentum](const Variable& average, const Tensor& fresh) {
-      return after({average.assign(kept * average + (1 - kept) * stop_gradient(fresh))}, fresh);
+      return average.assign(kept * average +
+                            (1 - kept) * cast(stop_gradient(fresh), average.dtype()));
     };
-    const Moments batch = moments(x, batch_axes_);
-    return {follow(*mean_, batch.mean), follow(*variance_, batch.variance)};
+    const bool is_masked = options().use_mask && mask.defined();
+    const Moments batch = is_masked ? masked_moments(x, mask) : moments(x, batch_axes_);
+    Tensor variance = batch.variance;
+    if (options().unbiased) {
+      const Tensor count = cast(num_elements(x) / num_elements(variance), x.dtype());
+      variance *= count / maximum(count - 1, 1);
+    }
+    return {after({follow(*mean_, batch.mean)}, batch.mean),
+            after({follow(*variance_, variance)}, batch.variance)};
+  }
+
+  Moments masked_moments(const Tensor& x, const Tensor& mask) const {
+    const Tensor shown = broadcast_to(expand_dims(mask, -1), shape_of(x));
+    const Tensor count = maximum(sum(cast(shown, x.dtype()), batch_axes_), 1);
+    const Tensor mean = sum(where(shown, x, 0), batch_axes_) / count;
+    return {mean, sum(square(where(shown, x - spread(mean), 0)), batch_axes_) / count};
   }
 
   Ints batch_axes_;
@@ -125,41 +135,56 @@ class LayerNorm : public Normalization<LayerNormalizationOptions> {
   }
 };
 
-class Dropping : public Layer::Definition {
+class RmsNorm : public LayerNorm {
  public:
-  Dropping(double rate, const DropoutLayerOptions& options)
-      : Definition(options.name), rate_(rate), options_(options) {
-    require(rate >= 0 && rate < 1, "the dropout rate must be in [0, 1), got {}", rate);
+  using LayerNorm::LayerNorm;
+
+  Tensor call(const Tensor& x, const CallOptions& /*options*/) const override {
+    const Tensor scale = weights_for(x).scale;
+    const Tensor y =
+        x * rsqrt(mean(square(x), options().axes, {.keep_dims = true}) + options().epsilon);
+    return scale.defined() ? y * scale : y;
+  }
+};
+
+LayerNormalizationOptions uncentred(LayerNormalizationOptions options) {
+  options.center = false;
+  return options;
+}
+
+class GroupNorm : public Normalization<LayerNormalizationOptions> {
+ public:
+  GroupNorm(int64_t groups, const LayerNormalizationOptions& options)
+      : Normalization(options), groups_(groups) {}
+
+  void build(DType dtype, const Shape& input) override {
+    require(options().axes.size() == 1, "the layer '{}' needs one axis, got {}", name(),
+            to_string(options().axes));
+    const int64_t channels = add_weights(dtype, input, options().axes)[0];
+    if (groups_ == -1) groups_ = channels;
+    require(groups_ > 0 && channels % groups_ == 0,
+            "the layer '{}' cannot split {} channels into {} groups", name(), channels, groups_);
   }
 
-  void build(DType dtype, const Shape& /*input*/) override {
-    require(is_floating(dtype), "the layer '{}' needs a floating input, got {}", name(), dtype);
-    const int64_t seed =
-        options_.seed ? *options_.seed : random_integers(Shape(), 0, INT32_MAX).item<int32_t>();
-    seed_ = add_state("seed", DType::int64, {2},
-                      initializers::constant(Tensor::of<int64_t>({seed, 0})));
-  }
-
-  Tensor call(const Tensor& x, const CallOptions& options) const override {
-    if (!options.training || rate_ == 0) return x;
-    const Tensor seed = seed_->read();
-    const Tensor noise =
-        stateless::random_uniform(noise_shape(x), after({seed_->assign_add({0, 1})}, seed));
-    return where(noise >= rate_, x * (1 / (1 - rate_)), 0);
+  Tensor call(const Tensor& x, const CallOptions& /*options*/) const override {
+    const int axis = normalize_axis(options().axes[0], x.rank());
+    std::vector<Tensor> sizes = sizes_of(x, 0, x.rank());
+    std::vector<Tensor> grouped = sizes;
+    grouped[axis] = constant(x.shape()[axis] / groups_, DType::int32);
+    grouped.insert(grouped.begin() + axis, constant(groups_, DType::int32));
+    Ints within;
+    for (int i = 1; i <= x.rank(); ++i) {
+      if (i != axis) within.push_back(i);
+    }
+    const NormalizationOptions weights = weights_for(x);
+    Tensor y = reshape_to(
+        layer_normalization(reshape_to(x, grouped), within, {.epsilon = weights.epsilon}), sizes);
+    if (weights.scale.defined()) y *= weights.scale;
+    return weights.offset.defined() ? y + weights.offset : y;
   }
 
  private:
-  Tensor noise_shape(const Tensor& x) const {
-    if (options_.shared_axes.empty()) return shape_of(x);
-    require(x.shape().has_rank(), "the layer '{}' needs an input of known rank", name());
-    std::vector<bool> shared(x.rank());
-    for (const int64_t axis : options_.shared_axes) shared[normalize_axis(axis, x.rank())] = true;
-    return where(Tensor::of(shared), 1, shape_of(x));
-  }
-
-  double rate_;
-  DropoutLayerOptions options_;
-  std::optional<Variable> seed_;
+  int64_t groups_;
 };
 
 }  // namespace
@@ -170,7 +195,10 @@ BatchNormalization::BatchNormalization(const BatchNormalizationOptions& options)
 LayerNormalization::LayerNormalization(const LayerNormalizationOptions& options)
     : Layer(std::make_shared<LayerNorm>(options)) {}
 
-Dropout::Dropout(double rate, const DropoutLayerOptions& options)
-    : Layer(std::make_shared<Dropping>(rate, options)) {}
+RMSNormalization::RMSNormalization(const LayerNormalizationOptions& options)
+    : Layer(std::make_shared<RmsNorm>(uncentred(options))) {}
+
+GroupNormalization::GroupNormalization(int64_t groups, const LayerNormalizationOptions& options)
+    : Layer(std::make_shared<GroupNorm>(groups, options)) {}
 
 }  // namespace rillet

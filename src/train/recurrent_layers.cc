@@ -1,76 +1,101 @@
-// LSTM and GRU.
+// LSTM, GRU and their relatives.
 #include "core/check.h"
+#include "functions/steps.h"
 #include "rillet/array.h"
-#include "rillet/control_flow.h"
 #include "rillet/fills.h"
 #include "rillet/graph.h"
-#include "rillet/indexing.h"
 #include "rillet/layers.h"
-#include "rillet/math.h"
+#include "train/layer_parts.h"
 
 namespace rillet {
 namespace {
 
 using Tensors = std::vector<Tensor>;
 
+/// What one step works with.
+struct Turn {
+  const RecurrentOptions& options;
+  /// What the input adds to the gates.
+  Tensor from_input;
+  Tensors state;
+  /// The first state after dropout.
+  Tensor kept;
+  /// What such a tensor adds to the gates in a range of them.
+  std::function<Tensor(const Tensor&, int64_t first_gate, int64_t end_gate)> recur;
+
+  Tensor activate(const Tensor& x) const { return options.activation ? options.activation(x) : x; }
+  Tensor gate(const Tensor& x) const {
+    return options.gate_activation ? options.gate_activation(x) : x;
+  }
+};
+
 /// What sets one kind of recurrent layer apart.
 struct Cell {
   const char* name;
   int64_t gates;
-  int64_t states;
+  int64_t states = 1;
   /// The gate whose bias starts 1 higher, or -1.
-  int64_t open_gate;
-  bool has_recurrent_bias;
-  /// The next state, given what the input and the first state each add to the gates.
-  Tensors (*step)(const Tensor& from_input, const Tensor& from_state, const Tensors& state);
+  int64_t open_gate = -1;
+  bool has_recurrent_bias = false;
+  /// Gives the next state.
+  Tensors (*step)(const Turn& turn);
 };
 
-Tensors lstm_step(const Tensor& from_input, const Tensor& from_state, const Tensors& state) {
-  const Tensors gates = split(from_input + from_state, 4, 1);
-  const Tensor c = sigmoid(gates[1]) * state[1] + sigmoid(gates[0]) * tanh(gates[2]);
-  return {sigmoid(gates[3]) * tanh(c), c};
+Tensors simple_step(const Turn& turn) {
+  return {turn.activate(turn.from_input + turn.recur(turn.kept, 0, 1))};
 }
 
-Tensors gru_step(const Tensor& from_input, const Tensor& from_state, const Tensors& state) {
-  const Tensors x = split(from_input, 3, 1);
-  const Tensors h = split(from_state, 3, 1);
-  const Tensor update = sigmoid(x[0] + h[0]);
-  const Tensor reset = sigmoid(x[1] + h[1]);
-  return {update * state[0] + (1 - update) * tanh(x[2] + reset * h[2])};
+Tensors lstm_step(const Turn& turn) {
+  const Tensors gates = split(turn.from_input + turn.recur(turn.kept, 0, 4), 4, -1);
+  const Tensor c =
+      turn.gate(gates[1]) * turn.state[1] + turn.gate(gates[0]) * turn.activate(gates[2]);
+  return {turn.gate(gates[3]) * turn.activate(c), c};
 }
 
-constexpr Cell kLstm = {.name = "lstm",
-                        .gates = 4,
-                        .states = 2,
-                        .open_gate = 1,
-                        .has_recurrent_bias = false,
-                        .step = lstm_step};
-constexpr Cell kGru = {.name = "gru",
-                       .gates = 3,
-                       .states = 1,
-                       .open_gate = -1,
-                       .has_recurrent_bias = true,
-                       .step = gru_step};
+Tensors gru_step(const Turn& turn) {
+  const bool resets_after = turn.options.reset_after;
+  const int64_t at_once = resets_after ? 3 : 2;
+  const Tensors x = split(turn.from_input, 3, -1);
+  const Tensors h = split(turn.recur(turn.kept, 0, at_once), at_once, -1);
+  const Tensor update = turn.gate(x[0] + h[0]);
+  const Tensor reset = turn.gate(x[1] + h[1]);
+  const Tensor recalled = resets_after ? reset * h[2] : turn.recur(reset * turn.kept, 2, 3);
+  return {update * turn.state[0] + (1 - update) * turn.activate(x[2] + recalled)};
+}
 
-Tensor swap_batch_and_time(const Tensor& x) { return transpose(x, {1, 0, 2}); }
+constexpr Cell kSimple = {.name = "simple_rnn", .gates = 1, .step = simple_step};
+constexpr Cell kLstm = {.name = "lstm", .gates = 4, .states = 2, .open_gate = 1, .step = lstm_step};
+
+Cell gru_cell(const RecurrentOptions& options) {
+  return {.name = "gru", .gates = 3, .has_recurrent_bias = options.reset_after, .step = gru_step};
+}
 
 class Recurrence : public Layer::Definition {
  public:
-  Recurrence(const Cell& cell, int64_t units, const RecurrentOptions& options)
+  /// With a `window`, the products are convolutions.
+  Recurrence(const Cell& cell, int64_t units, const RecurrentOptions& options, Shape window = {},
+             ConvOptions geometry = {})
       : Definition(options.name.empty() ? cell.name : options.name),
         cell_(cell),
         units_(units),
         width_(checked_multiply(cell.gates, units)),
-        options_(options) {
+        options_(options),
+        window_(std::move(window)),
+        geometry_(std::move(geometry)) {
     require(units > 0, "the layer '{}' needs at least one unit, got {}", name(), units);
+    require(window_.rank() <= 3 && geometry_.data_format == DataFormat::channels_last,
+            "the layer '{}' takes up to 3 spatial axes, with the channels last", name());
+    if (options.dropout != 0) dropout_ = add_layer(Dropout(options.dropout, {.shared_axes = {1}}));
+    if (options.recurrent_dropout != 0)
+      recurrent_dropout_ = add_layer(Dropout(options.recurrent_dropout));
   }
 
   void build(DType dtype, const Shape& input) override {
     check_sequences(input);
-    kernel_ =
-        add_weight("kernel", dtype, {known_size(input, -1), width_}, options_.kernel_initializer);
-    recurrent_kernel_ =
-        add_weight("recurrent_kernel", dtype, {units_, width_}, options_.recurrent_initializer);
+    kernel_ = add_weight("kernel", dtype, window_.concat({known_size(input, -1), width_}),
+                         options_.kernel_initializer);
+    recurrent_kernel_ = add_weight("recurrent_kernel", dtype, window_.concat({units_, width_}),
+                                   options_.recurrent_initializer);
     if (!options_.use_bias) return;
     const auto initializer = [&](const Shape& shape, DType /*dtype*/) {
       const Tensor is_open = equal(range(width_) / units_, cell_.open_gate);
@@ -81,63 +106,92 @@ class Recurrence : public Layer::Definition {
   }
 
   Tensor call(const Tensor& x, const CallOptions& options) const override {
-    return run(x, {}, options.mask).output;
+    return run(x, {}, options).output;
   }
 
-  RecurrentResult run(const Tensor& x, const Tensors& initial, const Tensor& mask) const {
+  RecurrentResult run(const Tensor& x, const Tensors& initial, const CallOptions& options) const {
     check_sequences(x.shape());
-    // The input's share of all steps is one large product, outside the loop.
-    Tensor inputs = matmul(swap_batch_and_time(x), *kernel_);
     Tensors biases;
-    if (bias_) biases = cell_.has_recurrent_bias ? unstack(*bias_) : Tensors{*bias_};
+    if (bias_) biases = cell_.has_recurrent_bias ? unstack(read(*bias_)) : Tensors{read(*bias_)};
+    // The input's share of all steps is one large product, outside the loop.
+    Tensor inputs = times_kernel(swap_axes(dropout_ ? (*dropout_)(x, options) : x, 0, 1));
     if (!biases.empty()) inputs += biases[0];
-    // `scan` takes one tensor of rows and one of state, so each is joined along its features.
-    if (mask.defined()) inputs = concat({inputs, mask_column(mask, x)}, 2);
+    Tensors sequences = {in_reading_order(inputs)};
+    if (options.mask.defined()) sequences.push_back(in_reading_order(mask_rows(options.mask, x)));
 
-    const Tensor recurrent_kernel = *recurrent_kernel_;
-    const auto step = [&](const Tensor& joined, const Tensor& row) {
-      const Tensors state = split(joined, cell_.states, 1);
-      Tensor from_state = matmul(state[0], recurrent_kernel);
-      if (biases.size() > 1) from_state += biases[1];
-      if (!mask.defined()) return concat(cell_.step(row, from_state, state), 1);
-      const Tensors parts = split_sizes(row, {width_, 1}, 1);
-      return where(parts[1] > 0, concat(cell_.step(parts[0], from_state, state), 1), joined);
-    };
-    const Tensor states =
-        ensure_shape(scan(step, in_reading_order(inputs), first_state(x, initial)),
-                     {x.shape()[1], x.shape()[0], cell_.states * units_});
+    const Tensors first = first_state(inputs, initial);
+    const Tensor survivors =
+        recurrent_dropout_ ? (*recurrent_dropout_)(ones_like(first[0]), options) : Tensor();
+    const bool drops = survivors.defined() && options.training;
+    const auto recur =
+        std::bind_front(&Recurrence::times_recurrent_kernel, this, read(*recurrent_kernel_),
+                        biases.size() > 1 ? biases[1] : Tensor());
+    Tensors results = stack_steps(sequences, first, [&](const Tensors& state, const Tensors& rows) {
+      Tensors next =
+          cell_.step({options_, rows[0], state, drops ? state[0] * survivors : state[0], recur});
+      for (size_t i = 0; rows.size() > 1 && i < next.size(); ++i)
+        next[i] = where(rows[1], next[i], state[i]);
+      next.insert(next.begin(), next[0]);
+      return next;
+    });
 
-    const Tensors last = split(states[-1], cell_.states, 1);
+    Tensors last;
+    for (size_t i = 1; i < results.size(); ++i)
+      last.push_back(ensure_shape(results[i], first[0].shape()));
     if (!options_.return_sequences) return {last[0], last};
-    return {swap_batch_and_time(in_reading_order(split(states, cell_.states, 2)[0])), last};
+    const Tensor outputs = ensure_shape(results[0], Shape{x.shape()[1]}.concat(first[0].shape()));
+    return {swap_axes(in_reading_order(outputs), 0, 1), last};
   }
 
  private:
   void check_sequences(const Shape& input) const {
-    require(input.rank() == 3 && input[1] != 0,
-            "the layer '{}' needs [batch, time, features] with at least one step, got {}", name(),
-            input);
+    require(input.rank() == window_.rank() + 3 && input[1] != 0,
+            "the layer '{}' needs [batch, time, {}features] with at least one step, got {}", name(),
+            window_.rank() > 0 ? "spatial..., " : "", input);
   }
 
-  Tensor mask_column(const Tensor& mask, const Tensor& x) const {
+  Tensor convolve(const Tensor& x, const Tensor& kernel, const ConvOptions& geometry) const {
+    return std::array{conv1d, conv2d, conv3d}[window_.rank() - 1](x, kernel, geometry);
+  }
+
+  Tensor times_kernel(const Tensor& steps) const {
+    if (window_.rank() == 0) return matmul(steps, read(*kernel_));
+    return split_leading_axis(convolve(join_leading_axes(steps), read(*kernel_), geometry_), steps);
+  }
+
+  Tensor times_recurrent_kernel(const Tensor& kernel, const Tensor& bias, const Tensor& h,
+                                int64_t first_gate, int64_t end_gate) const {
+    if (window_.rank() > 0) return convolve(h, kernel, {.padding = Padding::same});
+    const int64_t columns = (end_gate - first_gate) * units_;
+    const Tensor y = matmul(
+        h, columns == width_ ? kernel : slice(kernel, {0, first_gate * units_}, {-1, columns}));
+    return bias.defined() ? y + bias : y;
+  }
+
+  /// A row for each step, which broadcasts against a state.
+  Tensor mask_rows(const Tensor& mask, const Tensor& x) const {
     const Shape expected = x.shape().slice(0, 2);
     require(mask.dtype() == DType::boolean && mask.shape().is_compatible_with(expected),
             "the layer '{}' needs a mask of bool{}, got {}{}", name(), expected, mask.dtype(),
             mask.shape());
-    return swap_batch_and_time(expand_dims(cast(mask, x.dtype()), 2));
+    Tensor rows = swap_axes(mask, 0, 1);
+    while (rows.rank() < x.rank()) rows = expand_dims(rows, -1);
+    return rows;
   }
 
-  Tensor first_state(const Tensor& x, const Tensors& given) const {
-    const Shape shape = {x.shape()[0], units_};
+  /// `inputs` has the time first, and then a state's shape but for the last axis.
+  Tensors first_state(const Tensor& inputs, const Tensors& given) const {
+    const Shape shape = inputs.shape().slice(1, inputs.rank() - 1).concat({units_});
     if (given.empty()) {
-      const Tensor zero = zeros(stack({dim_of(x, 0), constant(units_, DType::int32)}), x.dtype());
-      return first_state(x, Tensors(cell_.states, zero));
+      Tensors sizes = sizes_of(inputs, 1, inputs.rank() - 1);
+      sizes.push_back(constant(units_, DType::int32));
+      return first_state(inputs, Tensors(cell_.states, zeros(stack(sizes), inputs.dtype())));
     }
     require(std::ssize(given) == cell_.states, "the layer '{}' has a state of {} tensors, got {}",
             name(), cell_.states, given.size());
     Tensors checked = given;
     for (Tensor& part : checked) part = ensure_shape(part, shape);
-    return concat(checked, 1);
+    return checked;
   }
 
   Tensor in_reading_order(const Tensor& rows) const {
@@ -148,9 +202,13 @@ class Recurrence : public Layer::Definition {
   int64_t units_;
   int64_t width_;
   RecurrentOptions options_;
+  Shape window_;
+  ConvOptions geometry_;
   std::optional<Variable> kernel_;
   std::optional<Variable> recurrent_kernel_;
   std::optional<Variable> bias_;
+  std::optional<Layer> dropout_;
+  std::optional<Layer> recurrent_dropout_;
 };
 
 }  // namespace
@@ -160,7 +218,7 @@ RecurrentResult Recurrent::run(const Operand& x, const std::vector<Tensor>& stat
   auto& recurrence = static_cast<Recurrence&>(definition());
   RecurrentResult result;
   enter([&] { recurrence.build(x.dtype(), x.shape()); },
-        [&] { result = recurrence.run(x.tensor(), state, options.mask); });
+        [&] { result = recurrence.run(x.tensor(), state, options); });
   return result;
 }
 
@@ -168,6 +226,13 @@ LSTM::LSTM(int64_t units, const RecurrentOptions& options)
     : Recurrent(std::make_shared<Recurrence>(kLstm, units, options)) {}
 
 GRU::GRU(int64_t units, const RecurrentOptions& options)
-    : Recurrent(std::make_shared<Recurrence>(kGru, units, options)) {}
+    : Recurrent(std::make_shared<Recurrence>(gru_cell(options), units, options)) {}
+
+SimpleRNN::SimpleRNN(int64_t units, const RecurrentOptions& options)
+    : Recurrent(std::make_shared<Recurrence>(kSimple, units, options)) {}
+
+ConvLSTM::ConvLSTM(int64_t filters, const std::vector<int64_t>& size, const ConvOptions& geometry,
+                   const RecurrentOptions& options)
+    : Recurrent(std::make_shared<Recurrence>(kLstm, filters, options, size, geometry)) {}
 
 }  // namespace rillet

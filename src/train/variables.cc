@@ -1,10 +1,28 @@
 #include "train/variables.h"
 
+#include <utility>
+
 #include "core/check.h"
 #include "graph/handles.h"
+#include "graph/resources.h"
 #include "rillet/graph.h"
 
 namespace rillet {
+namespace {
+
+thread_local const StoredWeights::Source* stored_weights = nullptr;
+
+}  // namespace
+
+StoredWeights::StoredWeights(Source source)
+    : source_(std::move(source)), outer_(std::exchange(stored_weights, &source_)) {}
+StoredWeights::~StoredWeights() { stored_weights = outer_; }
+const StoredWeights::Source* StoredWeights::current() { return stored_weights; }
+
+Variable empty_variable(const std::string& name, DType dtype, const Shape& shape) {
+  return Variable::from_handle(to_tensor(
+      Array::holding(DType::resource, std::make_shared<VariableState>(name, Type{dtype, shape}))));
+}
 
 Variable make_variable(const std::string& name, const Shape& shape,
                        const GetVariableOptions& options) {

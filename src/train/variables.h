@@ -14,6 +14,29 @@ inline constexpr const char* kMasterCopySlot = "float32";
 Variable make_variable(const std::string& name, const Shape& shape,
                        const GetVariableOptions& options);
 
+/// While it lives, the layers that this thread builds get their variables from a file's importer.
+class StoredWeights {
+ public:
+  /// `role` is such as "kernel". The dtype of the result may differ from the one asked for.
+  using Source =
+      std::function<Variable(std::string_view role, DType, const Shape&, bool trainable)>;
+
+  explicit StoredWeights(Source source);
+  StoredWeights(const StoredWeights&) = delete;
+  StoredWeights& operator=(const StoredWeights&) = delete;
+  ~StoredWeights();
+
+  /// Null outside such a scope.
+  static const Source* current();
+
+ private:
+  Source source_;
+  const Source* outer_;
+};
+
+/// A variable that has no value until one is assigned.
+Variable empty_variable(const std::string& name, DType dtype, const Shape& shape);
+
 /// Equal for handles to one variable, to key a map with.
 const void* identity_of(const Variable& variable);
 

@@ -95,19 +95,23 @@ TEST_F(OrdinaryFiles, ATextGraphMayComeFromAnyEditor) {
 TEST_F(OrdinaryFiles, OtherKindsAreNamedWithAdvice) {
   const std::string zip = "PK\3\4" + std::string(26, '\0');
   const std::vector<std::pair<std::string, std::string>> kinds = {
-      {"\x89HDF\r\n\x1a\n", "Keras's .h5. Export a SavedModel"},
-      {zip + R"(metadata.json{"keras_version": "3"})", "a .keras archive. Export a SavedModel"},
+      {"\x89HDF\r\n\x1a\n", "Keras's .h5. Load a model as such"},
+      {zip + R"(metadata.json{"keras_version": "3"})", "a .keras archive. Load it as a model"},
       {zip + "archive/data.pkl", "a PyTorch file"},
       {zip + "model/saved_model.pb", "a zip archive. Unpack it"},
       {"\x1f\x8b\x08\0"s, ".tar.gz. Unpack it"},
-      {"\x1c\0\0\0TFL3"s, "a TensorFlow Lite model. Use the SavedModel"},
+      {"\x1c\0\0\0TFL3"s, "a LiteRT model. Load it as a model"},
       {"\x08\x07\x12\x07pytorch", "an ONNX model"},
       {"\x80\x04\x95", "a Python pickle"},
       {"<!DOCTYPE html>", "a web page"},
       {kLfsPointer, "git lfs pull"}};
   for (const auto& [contents, message] : kinds) {
-    EXPECT_FAILS(load_from_memory(contents), message);
-    EXPECT_FAILS(load(folder.write("other/saved_model.pb", contents)), message);
+    const bool may_be_model = contents.starts_with(zip) ||
+                              message.find("Load") != std::string::npos ||
+                              message.starts_with(".tar");
+    EXPECT_FAILS(load_from_memory(contents), may_be_model ? "damaged" : message);
+    EXPECT_FAILS(load(folder.write("other/saved_model.pb", contents)),
+                 may_be_model ? "damaged" : message);
     EXPECT_FAILS(load_npy_from_memory(contents), message);
     EXPECT_FAILS(Checkpoint(folder.write("weights", contents)), message);
   }

@@ -198,10 +198,6 @@ RowReader read_npy_rows(NpyStream stream) {
   return {shape, [stream, header]() mutable { return read_elements(stream, header); }};
 }
 
-bool starts_with(InputFile& file, std::string_view magic) {
-  return file.size() >= magic.size() && file.read(0, magic.size()) == magic;
-}
-
 EncodedNpy encode_npy(const Array& array) {
   if (array.dtype() == DType::string) {
     size_t width = 1;

@@ -60,6 +60,4 @@ struct EncodedNpy {
 
 EncodedNpy encode_npy(const Array& array);
 
-bool starts_with(InputFile& file, std::string_view magic);
-
 }  // namespace rillet::formats

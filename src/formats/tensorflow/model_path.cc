@@ -76,6 +76,11 @@ ModelPath find_model(const FileSystem& files, const std::string& path) {
   return {path};
 }
 
+InputFile open_model(const FileSystem& files, const ModelPath& found) {
+  return files.in_memory() ? files.open(found.graph_file)
+                           : InputFile::file_or_pipe(found.graph_file);
+}
+
 bool has_saved_model_name(const std::string& file) {
   const std::string name = base_name(file);
   return name == "saved_model.pb" || name == "saved_model.pbtxt";

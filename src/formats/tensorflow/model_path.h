@@ -26,6 +26,8 @@ struct ModelPath {
 /// checkpoint as `checkpoint_prefix` takes it.
 ModelPath find_model(const FileSystem& files, const std::string& path);
 
+InputFile open_model(const FileSystem& files, const ModelPath& found);
+
 bool has_saved_model_name(const std::string& file);
 
 }  // namespace rillet::formats

@@ -19,23 +19,6 @@ namespace {
 bool is_loop(const Node& node) { return node.is(OpKind::loop); }
 bool is_conditional(const Node& node) { return node.is(OpKind::conditional); }
 
-/// `scan` and `map` make a list before they know its dtype, which TensorFlow does not allow. This
-/// finds it from the list's later uses.
-void state_list_dtypes(Graph::Impl& graph) {
-  std::map<std::pair<int, int>, DType> dtypes;
-  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    const Attr* stated = node->attrs.find("element_dtype");
-    if (stated != nullptr && stated->as_dtype() == DType::invalid)
-      node->attrs.set("element_dtype", dtypes[{node->id, 0}]);
-    for (int i = 0; i < std::ssize(node->inputs); ++i) {
-      const Output input = node->inputs[i];
-      if (input.info().type.dtype != DType::variant) continue;
-      const DType dtype = stated != nullptr ? stated->as_dtype() : dtypes[{node->id, i}];
-      if (dtype != DType::invalid) dtypes[{input.node->id, input.index}] = dtype;
-    }
-  }
-}
-
 void expect_tensorflow_has(const Node& node) {
   if (node.def != nullptr && node.op.starts_with('_') && node.op != "_SwitchN" &&
       !node.op.starts_with("_Fused")) {
@@ -231,7 +214,6 @@ class Standardizer {
   explicit Standardizer(GradientForm gradients) : gradients_(gradients) {}
 
   void convert(Graph::Impl& graph) {
-    state_list_dtypes(graph);
     const size_t count = graph.nodes.size();
     for (size_t id = 0; id < count; ++id) {
       Node& node = graph.nodes[id];

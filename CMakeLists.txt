@@ -73,7 +73,7 @@ endif()
 
 if(RILLET_BUILD_HDF5)
   find_path(RILLET_HDF5_INCLUDE_DIR hdf5.h PATH_SUFFIXES hdf5/serial)
-  find_library(RILLET_HDF5_LIBRARY NAMES hdf5_serial hdf5)
+  find_library(RILLET_HDF5_LIBRARY NAMES hdf5_serial hdf5 NAMES_PER_DIR)
   if(RILLET_HDF5_INCLUDE_DIR AND RILLET_HDF5_LIBRARY)
     add_subdirectory(modules/hdf5)
   endif()

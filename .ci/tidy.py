@@ -11,6 +11,7 @@ import hashlib
 import json
 import os
 import re
+import shlex
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -21,6 +22,7 @@ BUILD = ROOT / "build"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "rillet" / "tidy"
 # The compiler's own warnings are the build's business, and some of its flags are unknown to clang.
 TIDY = ["clang-tidy-19", "--quiet", "--extra-arg=-w"]
+ONLY_FOR_GCC = {"-fno-gnu-unique"}
 INCLUDE = re.compile(r'^\s*#\s*include\s*(?:"(.+?)"|<(rillet/.+?)>)', re.MULTILINE)
 
 
@@ -59,8 +61,10 @@ def check(source: Path, command: str, version: bytes) -> bool:
     stamp = CACHE / cache_key(source, command, version)
     if stamp.exists():
         return True
+    words = shlex.split(command)
+    flags = [word for word in words[1 : words.index("-o")] if word not in ONLY_FOR_GCC]
     result = subprocess.run(
-        [*TIDY, "-p", str(BUILD), str(source)], capture_output=True, text=True, check=False
+        [*TIDY, str(source), "--", *flags], capture_output=True, text=True, check=False
     )
     if result.returncode == 0:
         stamp.touch()

@@ -1,31 +1,15 @@
 // `rillet bench`.
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <chrono>
 #include <fstream>
 #include <optional>
 
 #include "job.h"
 #include "rillet/profiler.h"
+#include "timing.h"
 
 namespace rillet::cli {
 namespace {
-
-constexpr size_t kFewestRuns = 5;
-/// More would only add their own record to the peak memory.
-constexpr size_t kMostRuns = 100'000;
-
-class Stopwatch {
- public:
-  double milliseconds() const {
-    return std::chrono::duration<double, std::milli>(Clock::now() - start_).count();
-  }
-
- private:
-  using Clock = std::chrono::steady_clock;
-  Clock::time_point start_ = Clock::now();
-};
 
 /// From the kernel's record for this program. `getrusage` would also count the process that
 /// started it.
@@ -44,22 +28,9 @@ void call(const Function& function, const Job& job) {
   for (const Tensor& result : function(job.feeds())) result.data(result.dtype());
 }
 
-/// The milliseconds that each run took.
-std::vector<double> repeat(const Function& function, const Job& job, double seconds) {
-  std::vector<double> times;
-  const Stopwatch all;
-  while (times.size() < kFewestRuns ||
-         (times.size() < kMostRuns && all.milliseconds() < 1000 * seconds)) {
-    const Stopwatch one;
-    call(function, job);
-    times.push_back(one.milliseconds());
-  }
-  return times;
-}
-
 void print_profile(const Function& function, const Job& job, const Options& options) {
   const Profiler profiler({.max_events = 0});
-  const int64_t calls = std::ssize(repeat(function, job, options.seconds));
+  const int64_t calls = std::ssize(repeat([&] { call(function, job); }, options.seconds));
   const std::string table = profile_table(profiler.profile(), {.calls = calls, .top = options.top});
   fmt::print("\nThe mean of {} further runs:\n\n{}", calls, table);
 }
@@ -86,8 +57,7 @@ void bench(const Options& options) {
     tracer.reset();
   }
 
-  std::vector<double> times = repeat(function, job, options.seconds);
-  std::sort(times.begin(), times.end());
+  const std::vector<double> times = repeat([&] { call(function, job); }, options.seconds);
   const double median_ms = times[times.size() / 2];
 
   if (options.json) {

@@ -199,6 +199,36 @@ void add_freeze_flags(CLI::App& command, Options& options) {
       ->required();
 }
 
+void add_quantize_flags(CLI::App& command, Options& options) {
+  add_model_flags(command, options);
+  static const std::map<std::string, WeightType> types = {
+      {"int4", WeightType::int4}, {"int8", WeightType::int8}, {"float16", WeightType::float16}};
+  const auto set_type = [&](const std::string& name) {
+    options.quantizing.weights = types.at(name);
+  };
+  command.add_option_function<std::string>("--weights", set_type, "How they are stored [int8]")
+      ->check(CLI::IsMember(types));
+  command
+      .add_option("--data", options.calibration_data,
+                  "Examples, with which products are taken in int8 too")
+      ->type_name("FILE");
+  command.add_option("--examples", options.most_examples, "How many of them it uses at most [256]")
+      ->check(CLI::PositiveNumber.description(""));
+  command.add_option("--inputs", options.inputs_archive, "One batch, only to measure with")
+      ->type_name("FILE.npz");
+  add_list(command, "--input", options.inputs, "NAME=VALUE", "One input of that batch");
+  command
+      .add_option("--tolerance", options.quantizing.tolerance,
+                  "The most that outputs may change, such as 0.02")
+      ->type_name("SHARE");
+  command.add_option("--group-size", options.quantizing.group_size,
+                     "How many int4 weights share a scale [32]");
+  command.add_option("--output", options.output, "Where the SavedModel goes")
+      ->type_name("FOLDER")
+      ->required();
+  add_runtime_flags(command, options);
+}
+
 CLI::App& add_command(CLI::App& app, const std::string& name, const std::string& description,
                       const std::string& example, void (*action)(const Options&),
                       Options& options) {
@@ -250,6 +280,12 @@ int run_command_line(int argc, char** argv) {
   add_freeze_flags(add_command(app, "freeze", "Writes one GraphDef with the weights as constants",
                                "export/classifier --output frozen.pb", freeze, options),
                    options);
+
+  add_quantize_flags(
+      add_command(app, "quantize", "Writes a smaller and faster model, in fewer bits",
+                  "export/classifier --data samples.npz --tolerance 0.02 --output small", quantize,
+                  options),
+      options);
 
   add_command(app, "devices", "Lists the CPU and the GPUs", "", devices, options);
 

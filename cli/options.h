@@ -9,6 +9,7 @@
 
 #include "rillet/drawing.h"
 #include "rillet/model.h"
+#include "rillet/quantize.h"
 
 namespace rillet::cli {
 
@@ -73,6 +74,10 @@ struct Options {
   size_t top = 30;
   std::string trace;
 
+  QuantizeOptions quantizing;
+  std::string calibration_data;
+  int64_t most_examples = 256;
+
   DrawOptions drawing;
   bool plan = false;
 };
@@ -84,6 +89,7 @@ void bench(const Options& options);
 void inspect(const Options& options);
 void graph(const Options& options);
 void freeze(const Options& options);
+void quantize(const Options& options);
 void devices(const Options& options);
 
 }  // namespace rillet::cli

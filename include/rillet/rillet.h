@@ -42,6 +42,7 @@
 #include "rillet/preprocessing.h"
 #include "rillet/profiler.h"
 #include "rillet/progress.h"
+#include "rillet/quantize.h"
 #include "rillet/random.h"
 #include "rillet/reductions.h"
 #include "rillet/saving.h"

@@ -41,6 +41,13 @@ set(extras BUILD_DOC BUILD_EXAMPLES BUILD_OSSFUZZ BUILD_REGRESS BUILD_TOOLS
 list(TRANSFORM extras APPEND =OFF)
 build_with_cmake(libzip ${extras})
 
+fetch_source(hdf5 hdf5_1.14.5+repack.orig.tar.gz
+  71cdb04c151ef4e8a7f88907adfc4f3b75afd44e96fbd55775e1c9d7c4e7c112 DEBIAN h/hdf5 NOTICE COPYING)
+set(extras BUILD_TESTING HDF5_BUILD_EXAMPLES HDF5_BUILD_HL_LIB HDF5_BUILD_TOOLS HDF5_BUILD_UTILS
+  HDF5_ENABLE_SZIP_SUPPORT)
+list(TRANSFORM extras APPEND =OFF)
+build_with_cmake(hdf5 ${extras})
+
 fetch_source(giflib giflib_5.2.2.orig.tar.gz
   be7ffbd057cadebe2aa144542fd90c6838c6a083b5e8a9048b8ee3b66b29d5fb DEBIAN g/giflib NOTICE COPYING)
 ExternalProject_Add(giflib SOURCE_DIR ${giflib_source} BUILD_IN_SOURCE ON CONFIGURE_COMMAND ""

@@ -4,10 +4,12 @@
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/set.h>
 #include <nanobind/stl/string_view.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/variant.h>
 
 #include "binding.h"
 #include "rillet/model.h"
+#include "rillet/quantize.h"
 #include "rillet/saving.h"
 
 namespace rillet::python {
@@ -18,6 +20,20 @@ using TracedSignature =
     std::pair<std::map<std::string, TensorSpec>, std::function<TensorMap(const TensorMap&)>>;
 
 NamedTensors named(const TensorMap& tensors) { return {tensors.begin(), tensors.end()}; }
+
+/// Types go by their numbers.
+auto quantize_model(const Model& model, int weights, bool activations,
+                    const std::vector<TensorMap>& examples, std::optional<double> tolerance,
+                    const std::string& signature, int64_t group_size) {
+  QuantizeOptions options = {
+      static_cast<WeightType>(weights), activations, {}, tolerance, signature, group_size};
+  for (const TensorMap& batch : examples) options.examples.push_back(named(batch));
+  const QuantizedModel result = quantize(model, options);
+  std::map<std::string, int> types;
+  for (const auto& [name, type] : result.weights) types[name] = static_cast<int>(type);
+  return std::tuple(result.model, types, result.integer_products, result.bytes_before,
+                    result.bytes_after, result.change);
+}
 
 void save_signatures(const std::string& folder,
                      const std::map<std::string, TracedSignature>& given) {
@@ -117,6 +133,7 @@ void bind_models(nb::module_& module) {
     const ReleasedGil released;
     return load_from_memory(bytes, options);
   });
+  module.def("quantize", quantize_model, kWithoutGil);
   module.def("save_model", save_signatures, kWithoutGil);
   module.def(
       "save_graph",

@@ -39,6 +39,7 @@ from ._math import *
 from ._model import *
 from ._operation import *
 from ._options import *
+from ._quantize import *
 from ._reductions import *
 from ._saving import *
 from ._session import *

@@ -44,6 +44,8 @@ LoadedModel load_model(const FileSystem& files, const MetaGraph& meta, const Loa
 LoadedModel load_model(const FileSystem& files, const MetaGraph& meta, const LoadOptions& options,
                        const GraphImporter& importer);
 
+Model as_model(LoadedModel loaded);
+
 ModelSummary summarize(const LoadedModel& model);
 
 }  // namespace rillet::formats

@@ -80,6 +80,10 @@ class Model::Impl {
   Mutex mutex_;
 };
 
+Model formats::as_model(LoadedModel loaded) {
+  return Model(std::make_shared<Model::Impl>(std::move(loaded)));
+}
+
 NamedTensors Model::call(std::string_view signature_key, const NamedTensors& inputs) const {
   const Signature& called = signature(signature_key);
   std::vector<Tensor> arguments;
@@ -161,20 +165,20 @@ Model Model::submodel(const std::vector<std::string>& outputs,
       has_none ? formats::likely_outputs(impl_->loaded()) : signature(signature_key);
   formats::FlatSignatures flat;
   flat.emplace(kDefaultSignature, formats::flatten_signature(session(), whole, outputs));
-  return Model(std::make_shared<Impl>(formats::model_of(flat, session())));
+  return formats::as_model(formats::model_of(flat, session()));
 }
 
 Model Model::variables_to_constants() const {
   formats::FlatSignatures flat = formats::flatten_signatures(impl_->loaded());
   for (auto& [key, part] : flat) part.body = rillet::variables_to_constants(part.body);
-  return Model(std::make_shared<Impl>(formats::model_of(flat, session())));
+  return formats::as_model(formats::model_of(flat, session()));
 }
 
 Model Model::constants_to_variables() const {
   formats::FlatSignatures flat = formats::flatten_signatures(impl_->loaded());
   MadeVariables made;
   for (auto& [key, part] : flat) part.body = rillet::constants_to_variables(part.body, made);
-  return Model(std::make_shared<Impl>(formats::model_of(flat, session())));
+  return formats::as_model(formats::model_of(flat, session()));
 }
 
 Function Model::function(std::string_view path, const SavedFunctionOptions& options) const {
@@ -188,7 +192,7 @@ std::optional<Model> Model::in_training_mode(const TrainingModeOptions& options)
       loaded.keras ? loaded.keras->in_training_mode(session(), options.frozen)
                    : formats::in_training_mode(loaded, called, options.frozen);
   if (!training) return std::nullopt;
-  return Model(std::make_shared<Impl>(std::move(*training)));
+  return formats::as_model(std::move(*training));
 }
 
 std::vector<Variable> Model::assigned_variables(std::string_view signature_key) const {
@@ -219,13 +223,12 @@ const Graph& Model::graph() const { return session().graph(); }
 const Session& Model::session() const { return impl_->loaded().session; }
 
 Model load(const std::string& path, const LoadOptions& options) {
-  return Model(std::make_shared<Model::Impl>(formats::import_model({}, path, options)));
+  return formats::as_model(formats::import_model({}, path, options));
 }
 
 Model load_from_memory(const MemoryFiles& files, const std::string& path,
                        const LoadOptions& options) {
-  return Model(std::make_shared<Model::Impl>(
-      formats::import_model(formats::FileSystem(files), path, options)));
+  return formats::as_model(formats::import_model(formats::FileSystem(files), path, options));
 }
 
 Model load_from_memory(std::string_view contents, const LoadOptions& options) {

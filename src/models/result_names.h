@@ -10,8 +10,8 @@
 namespace rillet::formats {
 
 /// The node that computes `x` gets the name, if it is one that was made in a `NameScope` of that
-/// name for the purpose. Otherwise a new node does, which flattening keeps, and which TensorFlow has
-/// only for numbers.
+/// name for the purpose. Otherwise a new node does, which flattening keeps, and which TensorFlow
+/// has only for numbers.
 inline Tensor name_result(const Tensor& x, const std::string& name, bool has_named_parts = false) {
   if (!x.is_symbolic() || holds_objects(x.dtype())) return x;
   const Node& node = *x.impl().output.node;

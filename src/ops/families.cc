@@ -31,9 +31,9 @@ extern const OpFamily kArithmeticFamily, kConversionFamily, kHistogramsFamily, k
     kReductionFamily, kSegmentsFamily, kSpecialFamily, kUnaryFamily;
 // nn/
 extern const OpFamily kActivationsFamily, kConvolutionFamily, kCtcDecodersFamily, kCtcLossFamily,
-    kDilationFamily, kFractionalPoolingFamily, kFusedConvolutionsFamily, kGrapplerFusionsFamily,
-    kGruFamily, kLocalResponseFamily, kLstmFamily, kNormalizationFamily, kPatchesFamily,
-    kPoolingFamily, kQuantizationFamily, kSoftmaxFamily;
+    kDilationFamily, kEightBitFamily, kFractionalPoolingFamily, kFusedConvolutionsFamily,
+    kGrapplerFusionsFamily, kGruFamily, kLocalResponseFamily, kLstmFamily, kNormalizationFamily,
+    kPatchesFamily, kPoolingFamily, kQuantizationFamily, kSoftmaxFamily;
 // random/
 extern const OpFamily kCandidateSamplingFamily, kGammaPoissonFamily, kRandomFamily,
     kRandomSourcesFamily;
@@ -128,6 +128,7 @@ std::span<const OpFamily* const> builtin_op_families() {
                                            &kPatchesFamily,
                                            &kPoolingFamily,
                                            &kQuantizationFamily,
+                                           &kEightBitFamily,
                                            &kSoftmaxFamily,
                                            &kCandidateSamplingFamily,
                                            &kGammaPoissonFamily,

@@ -52,7 +52,9 @@ def assert_close(found, expected, tolerance, name=""):
 
 
 def feeds_of(model, inputs):
-    return {tensor.name: x for tensor, x in zip(model.inputs, inputs, strict=True)}
+    return {
+        tensor._keras_history[0].name: x for tensor, x in zip(model.inputs, inputs, strict=True)
+    }
 
 
 def results_of(model, inputs, training=False):

@@ -21,6 +21,7 @@ using compiler::IndexMap;
 constexpr int64_t kDepthBytes = 2048;
 // A block of B, and the rows of A that a task multiplies by it, share the second cache.
 constexpr int64_t kBlockBytes = int64_t{64} << 10U;
+constexpr int64_t kBriefBlockBytes = int64_t{32} << 10U;
 constexpr int64_t kTaskRows = 32 * kTileRows;
 constexpr int64_t kMostTaskBytes = int64_t{512} << 10U;
 // Packed rows are half as long, and more of them share the packing of B.
@@ -170,7 +171,7 @@ class Pack final : public RoutineOf<Pack> {
 };
 
 // Where the kernel finds the right operand.
-enum class RightSource : uint8_t { packed_before, packed_by_task, in_place };
+enum class RightSource : uint8_t { packed_before, packed_by_task, in_place, widened_by_task };
 
 struct Problem {
   int64_t batch;
@@ -209,7 +210,8 @@ RightSource choose_source(const Matrices& right, const Problem& problem) {
 class Contraction final : public RoutineOf<Contraction> {
  public:
   Contraction(std::string_view name, const Matrices& left, const Matrices& right,
-              const Problem& problem, RightSource source, BatchOrder order, int threads)
+              const Problem& problem, RightSource source, BatchOrder order, int threads,
+              const NarrowLayout& narrow = {})
       : name_(name),
         functions_(find_gemm_functions(left.base.dtype())),
         left_(left),
@@ -218,6 +220,7 @@ class Contraction final : public RoutineOf<Contraction> {
         depth_offsets_(left_.depth),
         problem_(problem),
         source_(source),
+        narrow_(narrow),
         side_by_side_(order == BatchOrder::side_by_side && problem.batch > 1),
         threads_(threads),
         width_(panel_width(left.base.dtype(), problem.columns)),
@@ -225,7 +228,7 @@ class Contraction final : public RoutineOf<Contraction> {
     choose_blocks();
     choose_tasks();
     if (packs_left_) packed_left_ = scratch_.reserve(kPackedTaskRows * depth_bytes());
-    if (source == RightSource::packed_by_task) {
+    if (is_made_by_task()) {
       packed_right_ = scratch_.reserve(block_columns_ * depth_bytes());
     }
   }
@@ -295,6 +298,8 @@ class Contraction final : public RoutineOf<Contraction> {
                        problem_.columns);
   }
   std::string details() const override {
+    if (source_ == RightSource::widened_by_task)
+      return fmt::format("{} {}", left_.describe(), narrow_.describe());
     const bool is_packed = source_ == RightSource::packed_before;
     return fmt::format("{} {} {}", left_.describe(), is_packed ? "packed" : right_.describe(),
                        side_by_side_);
@@ -303,7 +308,17 @@ class Contraction final : public RoutineOf<Contraction> {
     return 2 * problem_.batch * problem_.rows * problem_.depth * problem_.columns;
   }
   int64_t scratch_bytes() const override { return threads_ * scratch_.bytes(); }
-  bool stores_partial_sums() const override { return block_depth_ < problem_.depth; }
+  bool stores_partial_sums() const override {
+    return block_depth_ < problem_.depth || widens_in_registers();
+  }
+
+  bool is_made_by_task() const {
+    return source_ == RightSource::packed_by_task || source_ == RightSource::widened_by_task;
+  }
+  bool widens_in_registers() const {
+    return source_ == RightSource::widened_by_task && problem_.rows <= kFewRows &&
+           left_.depth == IndexMap{{problem_.depth, left_.size}};
+  }
 
   int64_t row_length() const { return problem_.columns * (side_by_side_ ? problem_.batch : 1); }
   int64_t depth_bytes() const { return block_depth_ * left_.size; }
@@ -315,11 +330,16 @@ class Contraction final : public RoutineOf<Contraction> {
     const int64_t depth_stride = std::abs(left_.depth.innermost().stride);
     packs_left_ = depth_stride >= 512 && problem_.columns >= 64 && problem_.rows > kTileRows;
     const int64_t longest = kDepthBytes / left_.size / (depth_stride > left_.size ? 2 : 1);
-    block_depth_ = Pieces::at_most(longest, splits_.longest(), 16).longest();
+    // Widened weights that few rows use must not leave the first cache.
+    const bool is_brief = source_ == RightSource::widened_by_task && problem_.rows <= 8 * kTileRows;
+    block_depth_ = Pieces::at_most(is_brief ? kBriefBlockBytes / left_.size / width_ : longest,
+                                   splits_.longest(), 16)
+                       .longest();
     // One row of tiles reads each panel only once, and a low one needs several at a time.
-    const bool streams = problem_.rows <= kTileRows && source_ != RightSource::packed_by_task;
-    const int64_t columns =
-        streams ? kLongestTable : std::min(kLongestTable, kBlockBytes / depth_bytes());
+    const bool streams = problem_.rows <= kTileRows && !is_made_by_task();
+    const int64_t columns = is_brief  ? width_
+                            : streams ? kLongestTable
+                                      : std::min(kLongestTable, kBlockBytes / depth_bytes());
     block_columns_ =
         std::clamp(columns / width_ * width_, width_, round_up(problem_.columns, width_));
   }
@@ -336,13 +356,13 @@ class Contraction final : public RoutineOf<Contraction> {
     // With few rows, reading B takes as long as this many would.
     const int64_t work = problem_.batch * std::max<int64_t>(problem_.rows, 4) * problem_.depth *
                          round_up(problem_.columns, functions_.lanes);
-    const int64_t per_thread = source_ == RightSource::packed_by_task ? 2 : 4;
+    const int64_t per_thread = is_made_by_task() ? 2 : 4;
     const int64_t wanted = std::min(threads_ == 1 ? 1 : per_thread * threads_, work / kTaskWork);
     keeps_rows_whole_ = work < 2 * kTaskWork || columns_.units() == 1 ||
                         problem_.batch * problem_.rows >= std::max(kTaskRows, 2 * problem_.columns);
     has_fixed_tasks_ = keeps_rows_whole_ && tasks() >= kPlentyOfTasks;
     if (has_fixed_tasks_ && tasks() < 4 * kPlentyOfTasks) even_out_fixed_tasks();
-    const int64_t right_cost = source_ == RightSource::packed_by_task ? 8 : 4;
+    const int64_t right_cost = is_made_by_task() ? 8 : 4;
     const int64_t left_cost = packs_left_ ? 8 : 2;
     const auto is_uneven = [&] {
       return tasks() > threads_ && tasks() < 12 * threads_ && tasks() % threads_ != 0;
@@ -384,6 +404,7 @@ class Contraction final : public RoutineOf<Contraction> {
 
   void multiply(const KernelArguments& arguments, const Task& task, const Finish& finish,
                 std::byte* scratch) const {
+    if (widens_in_registers()) return multiply_few_rows(arguments, task, finish);
     const int64_t size = left_.size;
     Table row_offsets;
     Table depth_offsets;
@@ -403,7 +424,7 @@ class Contraction final : public RoutineOf<Contraction> {
                            .accumulates = k != task.depth.begin};
         if (depth.end == task.depth.end)
           block.finish = finish.at((task.channel + n) * size, corner);
-        find_right_block(input(arguments, 1), task.batch, columns, depth, scratch, block);
+        find_right_block(arguments, task.batch, columns, depth, scratch, block);
         block.next_b = distance_to_next_block(task, columns, depth);
         functions_.multiply(block);
       }
@@ -429,13 +450,51 @@ class Contraction final : public RoutineOf<Contraction> {
     return {scratch + packed_left_, row_offsets.data(), depth_offsets.data()};
   }
 
-  void find_right_block(const std::byte* base, int64_t batch, Range columns, Range depth,
+  void multiply_few_rows(const KernelArguments& arguments, const Task& task,
+                         const Finish& finish) const {
+    std::array<const float*, kFewRows> rows{};
+    for (int64_t i = 0; i < task.rows.size(); ++i)
+      rows[i] = reinterpret_cast<const float*>(left_.matrix(input(arguments, 0), 0) +
+                                               left_.lines.offset_of(task.rows.begin + i));
+    auto* const corner = static_cast<float*>(arguments.outputs[0]) + task.corner;
+    std::array<float, kFewRows * 64> sums;
+    for (int64_t n = task.columns.begin; n < task.columns.end; n += width_) {
+      narrow_.functions.multiply(narrow_.panel(arguments, n / width_, task.depth), rows.data(),
+                                 task.rows.size(), sums.data());
+      for (int64_t i = 0; i < task.rows.size(); ++i)
+        std::copy_n(&sums[i * width_], std::min(width_, task.columns.end - n),
+                    corner + i * row_length() + n);
+    }
+    // A product of no depth only finishes the sums that are there.
+    const std::array<int64_t, kFewRows> no_offsets{};
+    const int64_t first = (task.corner + task.columns.begin) * left_.size;
+    functions_.multiply({.rows = task.rows.size(),
+                         .columns = task.columns.size(),
+                         .depth = 0,
+                         .a = {input(arguments, 0), no_offsets.data(), no_offsets.data()},
+                         .b = input(arguments, 1),
+                         .b_row_stride = 1,
+                         .b_panel_stride = 0,
+                         .c = output(arguments) + first,
+                         .c_row_stride = row_length() * left_.size,
+                         .accumulates = true,
+                         .finish = finish.at(task.columns.begin * left_.size, first)});
+  }
+
+  void find_right_block(const KernelArguments& arguments, int64_t batch, Range columns, Range depth,
                         std::byte* scratch, BlockProduct& block) const {
+    const std::byte* const base = input(arguments, 1);
     block.b_row_stride = width_ * right_.size;
     if (source_ == RightSource::packed_before) {
       const int64_t panel = batch * columns_.units() + columns.begin / width_;
       block.b_panel_stride = problem_.depth * block.b_row_stride;
       block.b = base + panel * block.b_panel_stride + depth.begin * block.b_row_stride;
+    } else if (source_ == RightSource::widened_by_task) {
+      block.b_panel_stride = depth.size() * block.b_row_stride;
+      block.b = scratch + packed_right_;
+      auto* to = reinterpret_cast<float*>(scratch + packed_right_);
+      for (int64_t n = columns.begin; n < columns.end; n += width_, to += depth.size() * width_)
+        narrow_.functions.widen(narrow_.panel(arguments, n / width_, depth), to);
     } else if (source_ == RightSource::packed_by_task) {
       block.b_panel_stride = depth.size() * block.b_row_stride;
       block.b = scratch + packed_right_;
@@ -469,6 +528,7 @@ class Contraction final : public RoutineOf<Contraction> {
   Offsets depth_offsets_;
   Problem problem_;
   RightSource source_;
+  NarrowLayout narrow_;
   bool side_by_side_;
   int64_t threads_;
   int64_t width_;
@@ -496,6 +556,19 @@ int64_t panel_width(DType dtype, int64_t columns) {
 ir::Value pack(const Matrices& right) {
   const auto routine = std::make_shared<const Pack>(right);
   return Routine::add(routine, {right.base.dtype(), routine->shape()}, {right.base});
+}
+
+ir::Value contract(Matrices left, const NarrowWeights& right, int64_t columns, int threads) {
+  left.batch.append(left.lines);
+  left.lines = std::exchange(left.batch, {});
+  const Problem problem{1, left.lines.size(), columns, left.depth.size()};
+  std::vector<ir::Value> operands = {left.base};
+  operands.insert(operands.end(), right.operands.begin(), right.operands.end());
+  const std::string name = fmt::format("dot by {}", right.layout.name());
+  return Routine::add(std::make_shared<const Contraction>(
+                          name, left, Matrices{left.base}, problem, RightSource::widened_by_task,
+                          BatchOrder::stacked, threads, right.layout),
+                      {DType::float32, {problem.rows * columns}}, operands);
 }
 
 ir::Value contract(std::string_view name, Matrices left, Matrices right, BatchOrder order,

@@ -4,20 +4,10 @@
 
 #include <string_view>
 
-#include "compiler/view.h"
-#include "ir/builder.h"
+#include "backends/cpu/matrices.h"
+#include "backends/cpu/narrow/narrow_weights.h"
 
 namespace rillet::cpu {
-
-/// Element (b, line, k) is at the sum of `offset` and the three maps in `base`.
-/// The lines are the rows of a left operand and the columns of a right one.
-struct Matrices {
-  ir::Value base;
-  int64_t offset = 0;
-  compiler::IndexMap batch;
-  compiler::IndexMap lines;
-  compiler::IndexMap depth;
-};
 
 /// How the products of a batch are laid out in the result.
 enum class BatchOrder : uint8_t {
@@ -28,6 +18,8 @@ enum class BatchOrder : uint8_t {
 /// Multiplies matrices of float32, float64, int32 or int64. The result is flat.
 ir::Value contract(std::string_view name, Matrices left, Matrices right, BatchOrder order,
                    int threads);
+/// The same for one matrix on the right, of this many columns, whose weights are narrow.
+ir::Value contract(Matrices left, const NarrowWeights& right, int64_t columns, int threads);
 
 /// A right operand as [batch, panel, depth, `panel_width`]: the order in which the kernel reads it.
 ir::Value pack(const Matrices& right);

@@ -40,4 +40,14 @@ InstructionSet& instruction_set() {
   return chosen;
 }
 
+bool has_extension([[maybe_unused]] IsaExtension extension) {
+#if defined(__x86_64__)
+  if (extension == IsaExtension::avx512_vnni)
+    return instruction_set() >= InstructionSet::avx512 && __builtin_cpu_supports("avx512vnni");
+  return instruction_set() >= InstructionSet::avx2 && __builtin_cpu_supports("avxvnni");
+#else
+  return false;
+#endif
+}
+
 }  // namespace rillet::cpu

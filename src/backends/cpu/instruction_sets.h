@@ -17,6 +17,11 @@ InstructionSet parse_instruction_set(std::string_view name);
 /// variable RILLET_MAX_CPU_ISA allows. Only tests assign to it.
 InstructionSet& instruction_set();
 
+/// Instructions that only some processors of a set have.
+enum class IsaExtension : uint8_t { avx_vnni, avx512_vnni };
+/// Whether the processor has it, and `instruction_set()` includes the set that it extends.
+bool has_extension(IsaExtension extension);
+
 /// The best version that may run. One that was not compiled is null.
 template <class Function>
 Function* best_version(Function* portable, std::type_identity_t<Function*> avx2,

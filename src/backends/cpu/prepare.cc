@@ -6,6 +6,8 @@
 #include <optional>
 #include <unordered_map>
 
+#include "backends/cpu/narrow/byte_maps.h"
+#include "backends/cpu/narrow/byte_products.h"
 #include "backends/cpu/other_dtypes.h"
 #include "backends/cpu/products.h"
 #include "backends/cpu/routine.h"
@@ -128,6 +130,7 @@ class Preparation {
     if (instruction.opcode == Opcode::pad) {
       return compiler::pad_without_cutting(operand(0), operand(1), instruction.as<ir::Padding>());
     }
+    if (const Value narrow = on_bytes(builder, instruction); narrow.defined()) return narrow;
     const Value retyped = through_common_dtypes(builder, instruction, products_);
     if (retyped.defined()) return retyped;
     const bool is_vectorised = dtype == DType::float32 || dtype == DType::float64;
@@ -139,6 +142,12 @@ class Preparation {
     }
     if (instruction.opcode == Opcode::reduce && !is_half(dtype)) {
       return compiler::reduce_by_runs(operand(0), instruction.as<ir::Reduction>());
+    }
+    const auto* maxima = std::get_if<ir::Pooling>(&instruction.details);
+    if (instruction.opcode == Opcode::reduce_window && is_byte(dtype) &&
+        maxima->combiner == ScalarOp::maximum) {
+      const Value wide = pool(convert(operand(0), DType::float32), *maxima, shape, threads_);
+      return convert(maximum(wide, dtype == DType::int8 ? -128 : 0), dtype);
     }
     if (!is_vectorised) return {};
     switch (instruction.opcode) {
@@ -168,6 +177,19 @@ class Preparation {
       default:
         return {};
     }
+  }
+
+  Value on_bytes(ir::Builder& builder, const ir::Instruction& instruction) const {
+    if (instruction.opcode != Opcode::elementwise)
+      return byte_product(builder, instruction, threads_);
+    if (!is_byte(instruction.type.dtype)) return {};
+    const Value y = builder.add(instruction);
+    const auto match =
+        instruction.is(ScalarOp::convert) ? Rescaling::match(operand_of(y, 0)) : std::nullopt;
+    Value found = match ? rescaled_byte_product(*match, y.type()) : Value();
+    if (!found.defined()) found = tabulated(y);
+    if (!found.defined() && match) found = combined_bytes(*match, y.type());
+    return found;
   }
 
   // Whether this adds up a whole batch of dots, as the gradient of a shared operand does.

@@ -7,79 +7,11 @@
 #include "backends/cpu/fusion/program.h"
 #include "backends/cpu/windows.h"
 #include "backends/cpu/winograd/convolution.h"
-#include "compiler/decompose.h"
 
 namespace rillet::cpu {
 namespace {
 
-using compiler::Extent;
-using compiler::IndexMap;
-using compiler::ShapedView;
 using ir::Value;
-
-ShapedView view_of(Value x) { return compiler::shaped_view_of(x.builder().module(), x.id()); }
-
-// The last two axes of x, of which the depth is the last or the one before.
-Matrices matrices_of(Value x, bool depth_is_last) {
-  const ShapedView view = view_of(x);
-  const int last = x.rank() - 1;
-  return {.base = {x.builder(), view.base},
-          .offset = view.offset,
-          .batch = view.join(0, last - 1),
-          .lines = view.axes[depth_is_last ? last - 1 : last],
-          .depth = view.axes[depth_is_last ? last : last - 1]};
-}
-
-// x[..., groups * n] as one matrix for each group, whose lines are its n channels.
-Matrices groups_of(Value x, int64_t groups) {
-  const Shape leading = x.shape().slice(0, x.rank() - 1);
-  const ShapedView view = view_of(reshape(x, leading.concat({groups, x.dim(-1) / groups})));
-  const int axes = leading.rank();
-  return {.base = {x.builder(), view.base},
-          .offset = view.offset,
-          .batch = view.axes[axes],
-          .lines = view.axes[axes + 1],
-          .depth = view.join(0, axes)};
-}
-
-// The windows of x as one matrix for each group: a line for each output pixel, and along the depth
-// the taps and their channels. Only the padding is ever copied.
-Matrices windows_of(Value x, const ir::Convolution& geometry, const Shape& output) {
-  ir::Padding padding(1);
-  for (const ir::WindowDim& dim : geometry.window) padding.push_back({dim.pad_low, dim.pad_high});
-  padding.emplace_back();
-  x = compiler::pad_without_cutting(x, 0.0, padding);
-  const int channels = x.rank() - 1;
-  x = reshape(x,
-              x.shape().slice(0, channels).concat({geometry.groups, x.dim(-1) / geometry.groups}));
-
-  ShapedView view = view_of(x);
-  const auto is_linear = [](const IndexMap& map) { return map.is_linear(); };
-  if (!std::all_of(view.axes.begin(), view.axes.end(), is_linear)) {
-    view = compiler::stored_shaped_view(x.builder().module(), x.id());
-  }
-  Matrices windows{{x.builder(), view.base}, view.offset, view.axes[channels], view.axes[0], {}};
-  for (int axis = 1; axis < channels; ++axis) {
-    const ir::WindowDim& dim = geometry.window[axis - 1];
-    const int64_t stride = view.axes[axis].innermost().stride;
-    if (output[axis] > 1) windows.lines.append(Extent{output[axis], dim.stride * stride});
-    if (dim.size > 1) windows.depth.append(Extent{dim.size, dim.dilation * stride});
-  }
-  windows.depth.append(view.axes[channels + 1]);
-  return windows;
-}
-
-bool is_depthwise(Value x, const ir::Convolution& geometry) {
-  return geometry.groups > 1 && geometry.groups == x.dim(-1);
-}
-
-// Repeats each channel, so that a depthwise convolution has one input for each output.
-Value with_channels(Value x, int64_t channels) {
-  const Shape repeated = x.shape().concat({channels / x.dim(-1)});
-  Shape shape = x.shape();
-  shape[x.rank() - 1] = channels;
-  return reshape(broadcast_to(reshape(x, x.shape().concat({1})), repeated), shape);
-}
 
 bool varies(const Matrices& x) {
   return x.base.instruction().variability == ir::Variability::varying;
@@ -101,9 +33,12 @@ Value Products::dot(Value a, Value b, ir::Dot layout, const Shape& shape) const 
   if (depth == 1) {  // A sum starts from 0, and so is never -0.
     return swap_last_axes(a, layout.transpose_a) * swap_last_axes(b, layout.transpose_b) + 0;
   }
+  if (const std::optional<NarrowWeights> narrow = as_narrow_weights(b, layout.transpose_b))
+    return reshape(contract(std::move(left), *narrow, right.lines.size(), threads_), shape);
   const bool is_row = left.lines.size() == 1;
   const bool is_column = right.lines.size() == 1;
-  if ((is_row && is_column) || (is_row && is_read_once(right)) || (is_column && is_read_once(left))) {
+  if ((is_row && is_column) || (is_row && is_read_once(right)) ||
+      (is_column && is_read_once(left))) {
     const Value terms =
         swap_last_axes(a, layout.transpose_a) * swap_last_axes(b, !layout.transpose_b);
     return reshape(reduce(ir::ScalarOp::add, terms, {-1}), shape);
@@ -136,9 +71,10 @@ Value Products::convolution(Value x, Value filter, const ir::Convolution& geomet
       return winograd_convolution(tile, x, filter, geometry.window, shape, threads_);
     }
   }
-  return reshape(contract("convolution", windows_of(x, geometry, shape),
-                          groups_of(filter, geometry.groups), BatchOrder::side_by_side, threads_),
-                 shape);
+  return reshape(
+      contract("convolution", windows_of(padded(x, geometry.window, 0.0), geometry, shape),
+               groups_of(filter, geometry.groups), BatchOrder::side_by_side, threads_),
+      shape);
 }
 
 Value Products::filter_gradient(Value x, Value gradient, const ir::Convolution& geometry,
@@ -152,7 +88,7 @@ Value Products::filter_gradient(Value x, Value gradient, const ir::Convolution& 
     const Value taps = winograd_filter_gradient(x, gradient, geometry.window, threads_);
     return reshape(taps, shape);
   }
-  Matrices windows = windows_of(x, geometry, gradient.shape());
+  Matrices windows = windows_of(padded(x, geometry.window, 0.0), geometry, gradient.shape());
   std::swap(windows.lines, windows.depth);
   return reshape(contract("filter gradient", std::move(windows),
                           groups_of(gradient, geometry.groups), BatchOrder::side_by_side, threads_),

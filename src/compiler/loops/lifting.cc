@@ -52,13 +52,16 @@ class Lifter {
       outside_.push_back(write_outside(instruction));
   }
 
-  void lift_work() {
+  void lift_work(NarrowWeights narrow) {
+    const std::vector<bool> stays = narrow == NarrowWeights::stay
+                                        ? work_on_narrow_weights()
+                                        : std::vector<bool>(loop_.body.size());
     for (ValueId id = 0; id < loop_.body.size(); ++id) {
       Instruction& instruction = loop_.body.instructions[id];
       const RegionInput& lifted = outside_[id];
       if (always_passes(instruction)) {
         instruction = {Opcode::constant, instruction.type, {}, Array(instruction.type)};
-      } else if (lifted.role != kStays && is_worth_moving(instruction, lifted)) {
+      } else if (lifted.role != kStays && !stays[id] && is_worth_moving(instruction, lifted)) {
         const int index = static_cast<int>(loop_.inputs.size());
         instruction = {Opcode::parameter, instruction.type, {}, ir::Parameter{index}};
         instruction.variability =
@@ -82,6 +85,22 @@ class Lifter {
  private:
   using Role = RegionInput::Role;
   static constexpr Role kStays = Role::carried;
+
+  // What leads from a weight of bytes or half floats to the products that read it.
+  std::vector<bool> work_on_narrow_weights() const {
+    std::vector<bool> found(loop_.body.size());
+    for (ValueId id = 0; id < loop_.body.size(); ++id) {
+      const Instruction& instruction = loop_.body[id];
+      if (outside_[id].role != Role::invariant || is_product(instruction)) continue;
+      const DType dtype = instruction.type.dtype;
+      const bool is_narrow = dtype == DType::int8 || dtype == DType::uint8 || is_half(dtype);
+      found[id] = instruction.operands.empty()
+                      ? is_narrow && instruction.type.shape.rank() >= 2
+                      : std::ranges::any_of(instruction.operands,
+                                            [&](ValueId operand) { return found[operand]; });
+    }
+    return found;
+  }
 
   bool holds_indices(Value rows) const {
     return rows.instruction().variability == ir::Variability::constant &&
@@ -187,9 +206,10 @@ class Lifter {
 
 }  // namespace
 
-void lift_work(OpenLoop& loop, ir::Builder& outer, reference::ConstantValues& constants) {
+void lift_work(OpenLoop& loop, ir::Builder& outer, reference::ConstantValues& constants,
+               NarrowWeights narrow) {
   Lifter lifter(loop, outer, constants);
-  lifter.lift_work();
+  lifter.lift_work(narrow);
   lifter.lift_results();
 }
 

@@ -44,10 +44,14 @@ std::optional<std::vector<ir::Value>> add_case(ir::Value index, std::vector<ir::
 /// Sets `turns` if counters that start from constants decide it, and makes the counters rows.
 void count_turns(OpenLoop& loop);
 
+/// A back end's products can read narrow weights as they are only if they see them being widened.
+enum class NarrowWeights : uint8_t { stay, move };
+
 /// Moves work from the body to the module around it: what is the same in every turn, arithmetic and
 /// checks on counters, and products that need no earlier turn, such as that of a recurrent layer
 /// with its input. `constants` are those of `outer`.
-void lift_work(OpenLoop& loop, ir::Builder& outer, reference::ConstantValues& constants);
+void lift_work(OpenLoop& loop, ir::Builder& outer, reference::ConstantValues& constants,
+               NarrowWeights narrow);
 /// Only finds the stacked results that such work gives, and leaves the body as it is.
 void lift_results(OpenLoop& loop, ir::Builder& outer, reference::ConstantValues& constants);
 

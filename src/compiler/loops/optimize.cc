@@ -86,12 +86,12 @@ class RegionOptimizer {
     }
     loop.body = simplify(loop.body);
     loop.body = simplify(optimize_regions(std::move(loop.body), target_));
-    lift_work(loop, outer_, constants_);
+    lift_work(loop, outer_, constants_, NarrowWeights::stay);
     loop.body = remove_dead_code(std::move(loop.body));
     between();
     loop.body = read_before_updating(loop.body);
     loop.body = remove_dead_code(target_.prepare(std::move(loop.body)));
-    lift_work(loop, outer_, constants_);
+    lift_work(loop, outer_, constants_, NarrowWeights::move);
   }
 
   // Makes stacked results of the carried values that are filled.

@@ -58,7 +58,8 @@ Type declared_type(const Part& input) {
 Values call_and_name(Part& layer, const Call& call) {
   Values results = layer(call);
   require(!results.empty(), "the layer '{}' gives no result", printable(layer.name()));
-  for (Value& result : results) result.tensor = formats::name_result(result.tensor, layer.name(), !layer.children().empty());
+  for (Value& result : results)
+    result.tensor = formats::name_result(result.tensor, layer.name(), !layer.children().empty());
   return results;
 }
 

@@ -158,7 +158,9 @@ Tensor leaky_relu_rule(const Step& step) {
   const auto slope = step.option<float>(0);
   if (step.takes_reals()) return leaky_relu(step[0], slope);
   const Tensor x = centred_input(step, 0);
-  const Tensor leaked = rescale(slope < 0 ? -x : x, {Multiplier(std::abs(slope) * scale_of(step.input(0)) / scale_of(step.output()))});
+  const Tensor leaked =
+      rescale(slope < 0 ? -x : x,
+              {Multiplier(std::abs(slope) * scale_of(step.input(0)) / scale_of(step.output()))});
   return step.narrowed(where(x >= 0, rescaled_input(step), leaked), -1);
 }
 
@@ -166,7 +168,8 @@ Tensor prelu_rule(const Step& step) {
   const Weight slopes = step.weight(1);
   if (step.takes_reals()) return where(step[0] >= 0, step[0], step[0] * slopes.real());
   const Tensor x = centred_input(step, 0);
-  const Multiplier multiplier(scale_of(step.input(0)) * scale_of(step.input(1)) / scale_of(step.output()));
+  const Multiplier multiplier(scale_of(step.input(0)) * scale_of(step.input(1)) /
+                              scale_of(step.output()));
   const Tensor leaked = rescale(x * centred(slopes.values, slopes.quantization), {multiplier});
   return step.narrowed(where(x >= 0, rescaled_input(step), leaked), -1);
 }

@@ -136,8 +136,8 @@ void name_ends(Graph::Impl& graph, Signature& signature, const SignatureRecord& 
     const auto [name, index] = split_name(subgraph.tensors[record.outputs.at(key)].name);
     // The name goes to the node that also waits for the updates of state.
     Node& last = *graph.output(entry.tensor).node;
-    if (index < 0 && !last.control_inputs.empty() && last.inputs.size() == 1 && last.inputs[0].node->name == name &&
-        !last.inputs[0].node->is(OpKind::placeholder)) {
+    if (index < 0 && !last.control_inputs.empty() && last.inputs.size() == 1 &&
+        last.inputs[0].node->name == name && !last.inputs[0].node->is(OpKind::placeholder)) {
       graph.rename(*last.inputs[0].node, name + "/value");
       graph.rename(last, name);
       entry.tensor = last.output().name();

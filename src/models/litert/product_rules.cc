@@ -31,9 +31,10 @@ struct Product {
       weight.values = bitcast(weight.values, DType::int8);
     const QuantizedRows rows = quantize_rows(x, row_axes, is_asymmetric);
     const Tensor y = cast(sums(rows.values, weight), DType::float32) *
-                         (rows.scales * Tensor::of(weight.quantization.scales));
+                     (rows.scales * Tensor::of(weight.quantization.scales));
     // Only the scales would pass a gradient on, which would be a wrong one.
-    return call("PreventGradient", {y}, {{"message", "the model computes in integers here. Load it with `dequantize`"}});
+    return call("PreventGradient", {y},
+                {{"message", "the model computes in integers here. Load it with `dequantize`"}});
   }
 };
 

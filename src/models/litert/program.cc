@@ -271,7 +271,7 @@ void Frame::apply(const Operator& op) {
         results[i] = as_declared(results[i], record(op.outputs[i]), rule, step.takes_reals());
     }
     for (size_t i = 0; i < op.outputs.size(); ++i)
- set(op.outputs[i], formats::name_result(results[i], node_name_of(record(op.outputs[i]))));
+      set(op.outputs[i], formats::name_result(results[i], node_name_of(record(op.outputs[i]))));
   } catch (...) {
     const Error error = current_error();
     throw Error(error.code(),

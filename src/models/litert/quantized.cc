@@ -87,7 +87,9 @@ Tensor rescale(const Tensor& x, const std::vector<Multiplier>& multipliers, Roun
     factors.push_back(significand << std::max(exponent, 0));
     const bool rounds_again = rounding == Rounding::twice && right > 0;
     for_positive.push_back((kHalf << right) + (rounds_again ? kHalf : 0));
-    for_negative.push_back(for_positive.back() - (rounds_again ? 2 * kHalf : rounding == Rounding::once ? 1 : 0));
+    for_negative.push_back(for_positive.back() - (rounds_again                 ? 2 * kHalf
+                                                  : rounding == Rounding::once ? 1
+                                                                               : 0));
     shifts.push_back(31 + right);
   }
   const auto each = [](const Ints& values) {
@@ -111,9 +113,9 @@ QuantizedRows quantize_rows(const Tensor& x, const Ints& axes, bool is_asymmetri
   const Tensor step = (cast(maximum(max(x, axes, keeping), 0), DType::float64) - low) / 255;
   const Tensor zero = round_away(cast(-128 - divide_no_nan(low, step), DType::float32));
   const Tensor scales = cast(step, DType::float32);
-  return {narrowed(clip(round_away(zero + x * divide_no_nan(1, scales)), -128, 127)) -
-              cast(zero, DType::int32),
-          scales};
+  return {
+      narrowed(clip(round_away(zero + x * divide_no_nan(1, scales)), -128, 127)) - narrowed(zero),
+      scales};
 }
 
 }  // namespace rillet::litert

@@ -36,7 +36,8 @@ enum class Rounding : uint8_t {
 };
 
 /// An integer tensor times a multiplier, or one for each place along its last axis, as int32.
-Tensor rescale(const Tensor& x, const std::vector<Multiplier>& multipliers, Rounding rounding = Rounding::twice);
+Tensor rescale(const Tensor& x, const std::vector<Multiplier>& multipliers,
+               Rounding rounding = Rounding::twice);
 
 /// Reals that a run quantises, each row by its own range.
 struct QuantizedRows {

@@ -34,9 +34,8 @@ const TensorRecord& Step::output(size_t index) const {
 Tensor Step::operator[](size_t index) const {
   const TensorRecord& record = input(index);
   const Tensor value = frame_.get(op_.inputs[index]);
-  return takes_reals_ && program().stays_quantized(record)
-             ? dequantize(value, record.quantization)
-             : value;
+  return takes_reals_ && program().stays_quantized(record) ? dequantize(value, record.quantization)
+                                                           : value;
 }
 
 Tensors Step::inputs() const {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "graph/rewrite.h"
+#include "runtime/call_sites.h"
 #include "runtime/gradient_walk.h"
 #include "runtime/replay.h"
 #include "runtime/trace.h"
@@ -79,6 +80,7 @@ OpDef expanded_op(OpDef def, Expansion expansion) {
   def.expand = [expansion = std::move(expansion)](const Node& node) {
     const Node detached{.name = node.name, .op = node.op, .attrs = node.attrs, .def = node.def};
     return std::make_shared<const FunctionDef>("expansion", [=, dtypes = dtypes_of(node.inputs)] {
+      const WithoutCallSites unattributed;
       Trace trace(Trace::Capture::symbolic);
       std::vector<Tensor> parameters;
       for (const DType dtype : dtypes)

@@ -108,7 +108,7 @@ void group_into_chains(const ir::Module& module, int64_t rows, std::vector<Fusio
   std::unordered_map<ir::ValueId, int> known;
   for (FusionNode& node : nodes) {
     node.width = module[node.member.id].type.shape.num_elements() / rows;
-    node.chain_dtype = chain_dtype(module, node.member.id);
+    node.chain_dtype = node.stage ? DType::float32 : chain_dtype(module, node.member.id);
     node.leaves_chain = node.member.is_stored;
     for (const compiler::View& view : node.member.operands) {
       const auto found = known.find(view.base);

@@ -18,9 +18,9 @@ std::optional<DType> chain_dtype(const ir::Module& module, ir::ValueId id);
 struct FusionNode {
   /// A sum with two operands adds up their products.
   compiler::Fusion::Member member;
-  /// `erf` or `erfc`, if it is the GELU of its one operand spelt with that, and no longer its
+  /// If it has code, the node is this stage on its one float32 operand, and no longer its
   /// instruction.
-  std::optional<ir::ScalarOp> gelu = {};
+  StageCode stage = {};
 
   /// The elements in one row.
   int64_t width = 0;

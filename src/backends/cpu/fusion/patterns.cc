@@ -30,7 +30,7 @@ class PatternFinder {
     for (auto node = nodes_.rbegin(); node != nodes_.rend(); ++node) {
       if (node->member.operands.empty()) continue;
       inside_.clear();
-      if (!absorb_product(*node) && !absorb_gelu(*node)) continue;
+      if (!absorb_product(*node) && !absorb_gelu(*node) && !absorb_rounding(*node)) continue;
       for (const int index : inside_) nodes_[index].member.operands.clear();
     }
     std::erase_if(nodes_, [](const FusionNode& node) { return node.member.operands.empty(); });
@@ -114,9 +114,24 @@ class PatternFinder {
     const auto [x, gate] =
         std::minmax(product.factors[0], product.factors[1],
                     [](const View& a, const View& b) { return a.base < b.base; });
-    node.gelu = twice_normal_distribution(gate, x);
-    if (node.gelu) node.member.operands = {x};
-    return node.gelu.has_value();
+    const std::optional<ScalarOp> spelling = twice_normal_distribution(gate, x);
+    if (!spelling) return false;
+    node.stage = find_gelu_stage(*spelling);
+    node.member.operands = {x};
+    return true;
+  }
+
+  // Arithmetic on half floats is that of float32, with a conversion there and back after each step.
+  bool absorb_rounding(FusionNode& node) {
+    const ir::Instruction& instruction = module_[node.member.id];
+    if (!instruction.is(ScalarOp::convert) || instruction.type.dtype != DType::float32)
+      return false;
+    const DType half = module_[instruction.operands[0]].type.dtype;
+    const auto* wide = is_half(half) ? open(node.member.operands[0], ScalarOp::convert) : nullptr;
+    if (wide == nullptr || module_[wide->front().base].type.dtype != DType::float32) return false;
+    node.stage = find_rounding_stage(half);
+    if (node.stage) node.member.operands = *wide;
+    return static_cast<bool>(node.stage);
   }
 
   bool absorb_product(FusionNode& node) {

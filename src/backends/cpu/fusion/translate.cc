@@ -156,10 +156,9 @@ class Translator {
 
   void add_gather(int node) {
     const std::vector<ir::ValueId>& x = source_of(node).operands;
-    program_.instructions.emplace_back(
-        fusion::Gather{Picker(module_[x[0]].type, module_[x[1]].type),
-                       add_input(operand_of(node, 0), 0), add_input(operand_of(node, 1), 0),
-                       add_result(node)});
+    program_.instructions.emplace_back(fusion::Gather{
+        Picker(module_[x[0]].type, module_[x[1]].type), add_input(operand_of(node, 0), 0),
+        add_input(operand_of(node, 1), 0), add_result(node)});
   }
 
   void add_reduction(int node) {
@@ -266,7 +265,7 @@ class Translator {
   bool is_side_product(int node, int k) const {
     const int source = link(node, k);
     return is_pending(source) && source_of(source).is(ir::ScalarOp::multiply) &&
-           !nodes_[source].gelu && !is_pending(link(source, 0)) && !is_pending(link(source, 1));
+           !nodes_[source].stage && !is_pending(link(source, 0)) && !is_pending(link(source, 1));
   }
 
   // Spares the spill of one operand, where both need computing or one is the block already.
@@ -295,9 +294,9 @@ class Translator {
   void evaluate(int node) {
     const ir::Instruction& source = source_of(node);
     const auto op = source.as<ir::ScalarOp>();
-    if (const std::optional<ir::ScalarOp> spelling = nodes_[node].gelu) {
+    if (const StageCode stage = nodes_[node].stage) {
       into_block(node, 0);
-      add_stage(find_gelu_stage(*spelling), {0}, Use::costly);
+      add_stage(stage, {0}, op == ir::ScalarOp::convert ? Use::none : Use::costly);
     } else if (op == ir::ScalarOp::select) {
       const Source if_true = in_memory(node, 1);
       const Source if_false = in_memory(node, 2);

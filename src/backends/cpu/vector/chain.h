@@ -73,5 +73,7 @@ const ChainFunctions& find_chain_functions(DType dtype);
 StageCode find_unary_stage(ir::ScalarOp op, DType dtype);
 /// x erfc(-x / sqrt(2)) / 2 or x (1 + erf(x / sqrt(2))) / 2, for float32.
 StageCode find_gelu_stage(ir::ScalarOp spelling);
+/// From float32 to float16 or bfloat16, and back. May give no code.
+StageCode find_rounding_stage(DType half);
 
 }  // namespace rillet::cpu

@@ -146,6 +146,33 @@ struct PlainGelu : Action {
   }
 };
 
+struct ThroughBFloat16 : Action {
+  template <class P>
+  static HWY_INLINE P apply(const P& x, Cursor /*at*/) {
+    return P::template map<rounded>(x);
+  }
+
+  static HWY_INLINE hn::Vec<Tag<float>> rounded(hn::Vec<Tag<float>> x) {
+    const Tag<uint32_t> words;
+    const auto bits = hn::BitCast(words, x);
+    const auto odd = hn::And(hn::ShiftRight<16>(bits), hn::Set(words, 1));
+    const auto nearest =
+        hn::And(hn::Add(hn::Add(bits, odd), hn::Set(words, 0x7fff)), hn::Set(words, 0xffff0000));
+    return hn::IfThenElse(hn::Eq(x, x), hn::BitCast(Tag<float>(), nearest), x);
+  }
+};
+
+struct ThroughFloat16 : Action {
+  template <class P>
+  static HWY_INLINE P apply(const P& x, Cursor /*at*/) {
+    return P::template map<rounded>(x);
+  }
+
+  static HWY_INLINE hn::Vec<Tag<float>> rounded(hn::Vec<Tag<float>> x) {
+    return hn::PromoteTo(Tag<float>(), hn::DemoteTo(hn::Rebind<hwy::float16_t, Tag<float>>(), x));
+  }
+};
+
 template <class T, ScalarOp... kOps>
 StageCode find_among(ScalarOp op) {
   StageCode code;
@@ -174,6 +201,13 @@ StageCode find_gelu(ScalarOp spelling) {
   return spelling == ScalarOp::erf ? code_of<float, GeluByErf>() : code_of<float, PlainGelu>();
 }
 
+StageCode find_rounding(DType half) {
+  if (half == DType::bfloat16) return code_of<float, ThroughBFloat16>();
+  // Highway's fallbacks cut the fraction off, and know no infinity.
+  if constexpr (HWY_TARGET == HWY_EMU128 || HWY_TARGET == HWY_SCALAR) return {};
+  return code_of<float, ThroughFloat16>();
+}
+
 }  // namespace rillet::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -185,6 +219,8 @@ StageCode find_unary_stage(ir::ScalarOp op, DType dtype) {
 }
 
 StageCode find_gelu_stage(ir::ScalarOp spelling) { return RILLET_DISPATCH(find_gelu)(spelling); }
+
+StageCode find_rounding_stage(DType half) { return RILLET_DISPATCH(find_rounding)(half); }
 
 }  // namespace rillet::cpu
 #endif

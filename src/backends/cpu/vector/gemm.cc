@@ -12,14 +12,13 @@
 #define HWY_TARGET_INCLUDE "backends/cpu/vector/gemm.cc"
 #include <hwy/foreach_target.h>
 
+#include "backends/cpu/vector/panel-inl.h"
 #include "backends/cpu/vector/transpose-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace rillet::cpu::HWY_NAMESPACE {
 namespace {
 
-// Six rows of sums, a row of B and an element of A take 15 of 16 registers, or 29 of 32.
-constexpr int kPanelVectors = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64 ? 4 : 2;
 // Two multiply-adds start in each cycle and take four, so a tile needs eight sums.
 constexpr int kFewestSums = 8;
 
@@ -211,7 +210,8 @@ class Gemm {
     for (int64_t first = 0; first < p.rows; first += kRows, whole.a.lines += kRows) {
       const int64_t rows = std::min(kRows, p.rows - first);
       for (Band band{Finisher<T>(Finish())}; band.row < rows; band.row += kTileRows)
-        find_tiles(std::min(kTileRows, rows - band.row), columns / kLanes<T> + 1)(whole, band, 0, 1);
+        find_tiles(std::min(kTileRows, rows - band.row), columns / kLanes<T> + 1)(whole, band, 0,
+                                                                                  1);
       for_each_vector<T>(0, columns, [&](auto d, int64_t i) HWY_ATTR {
         for (int64_t r = 0; r < rows; ++r) {
           const int64_t at = (first + r) * (p.c_row_stride / kSize) + column + i;

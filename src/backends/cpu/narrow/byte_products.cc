@@ -1,0 +1,500 @@
+#include "backends/cpu/narrow/byte_products.h"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "backends/cpu/matrices.h"
+#include "backends/cpu/routine.h"
+
+namespace rillet::cpu {
+namespace {
+
+using compiler::IndexMap;
+using ir::Value;
+
+/// Multiply-adds of bytes that take a few times as long as handing a task to another thread.
+constexpr int64_t kByteTaskWork = 400'000;
+/// Finishing a sum takes as long as this much depth.
+constexpr int64_t kFinishingDepth = 64;
+
+/// Whether any sum of this many products is exact in int32 and in `dtype`.
+bool fits(int64_t depth, DType dtype) {
+  return depth <= (dtype == DType::float32 ? 1 << 24 : INT32_MAX) / (255 * 255);
+}
+
+Ints all_offsets(const IndexMap& map) {
+  Ints offsets(map.size());
+  map.list_offsets(0, offsets);
+  return offsets;
+}
+
+std::string describe_matrices(const Matrices& x) {
+  return fmt::format("{} {}+{}{}{}", x.base.dtype(), x.offset, to_string(x.batch),
+                     to_string(x.lines), to_string(x.depth));
+}
+
+/// Lays a right operand out as the panels of `ByteBlock`. A uint8 becomes an int8 that is 128 less.
+class BytePack final : public RoutineOf<BytePack> {
+ public:
+  explicit BytePack(const Matrices& from)
+      : functions_(find_byte_functions()),
+        description_(describe_matrices(from)),
+        offset_(from.offset),
+        batch_(from.batch),
+        lines_(all_offsets(from.lines)),
+        depth_(all_offsets(from.depth)),
+        flip_(from.base.dtype() == DType::uint8 ? 0x80 : 0) {
+    IndexMap all = from.batch;
+    all.append(from.lines);
+    all.append(from.depth);
+    reads_all_ = all.size() == from.base.size() && all.is_permutation();
+  }
+
+  int64_t matrix_bytes() const {
+    return round_up(std::ssize(lines_), functions_.lanes) * column_bytes();
+  }
+  Type type() const { return {DType::int8, {batch_.size(), matrix_bytes()}}; }
+  bool only_rearranges() const override { return reads_all_; }
+
+  void compute(const KernelArguments& arguments, const Follower* /*follower*/) const override {
+    const int64_t grain = divide_up(kByteTaskWork / 64, functions_.panel_width * column_bytes());
+    arguments.pool.run_ranges(batch_.size() * panels(), grain,
+                              [&](int64_t begin, int64_t end, int /*thread*/) {
+                                for (int64_t index = begin; index < end; ++index)
+                                  pack(input(arguments, 0), output(arguments), panel_at(index));
+                              });
+  }
+
+  void undo(const Array& packed, Array& operand) const override {
+    for (int64_t index = 0; index < batch_.size() * panels(); ++index) {
+      const Panel panel = panel_at(index);
+      const auto* from = static_cast<const uint8_t*>(packed.raw()) + panel.place;
+      auto* to = static_cast<uint8_t*>(operand.mutable_raw()) + panel.matrix;
+      for (int64_t k = 0; k < std::ssize(depth_); ++k) {
+        for (int64_t i = 0; i < panel.columns.size(); ++i)
+          to[lines_[panel.columns.begin + i] + depth_[k]] =
+              from[row_of(panel, k) + i * functions_.group] ^ flip_;
+      }
+    }
+  }
+
+ private:
+  struct Panel {
+    int64_t matrix;
+    int64_t place;
+    Range columns;
+    int64_t width;
+  };
+
+  std::string name() const override {
+    return fmt::format("pack bytes {}x{}", depth_.size(), lines_.size());
+  }
+  std::string details() const override {
+    return fmt::format("{} {}", description_, functions_.name);
+  }
+
+  int64_t padded_depth() const { return round_up(std::ssize(depth_), functions_.group); }
+  int64_t column_bytes() const { return padded_depth() + int64_t{sizeof(int32_t)}; }
+  int64_t panels() const { return divide_up(std::ssize(lines_), functions_.panel_width); }
+  int64_t row_of(const Panel& panel, int64_t k) const {
+    return k / functions_.group * functions_.group * panel.width + k % functions_.group;
+  }
+
+  Panel panel_at(int64_t index) const {
+    const int64_t first = index % panels() * functions_.panel_width;
+    const Range columns = {first, std::min(first + functions_.panel_width, std::ssize(lines_))};
+    return {offset_ + batch_.offset_of(index / panels()),
+            index / panels() * matrix_bytes() + first * column_bytes(), columns,
+            round_up(columns.size(), functions_.lanes)};
+  }
+
+  void pack(const std::byte* operand, std::byte* packed, const Panel& panel) const {
+    const auto* from = reinterpret_cast<const uint8_t*>(operand) + panel.matrix;
+    auto* to = reinterpret_cast<int8_t*>(packed) + panel.place;
+    std::memset(to, 0, panel.width * column_bytes());
+    std::array<uint32_t, 4 * kMostByteLanes> sums{};
+    const int64_t* lines = &lines_[panel.columns.begin];
+    const int64_t group = functions_.group;
+    const uint8_t flip = flip_;
+    for (int64_t k = 0; k < std::ssize(depth_); ++k) {
+      int8_t* row = to + row_of(panel, k);
+      const uint8_t* given = from + depth_[k];
+      for (int64_t i = 0, count = panel.columns.size(); i < count; ++i) {
+        const auto weight = static_cast<int8_t>(given[lines[i]] ^ flip);
+        row[i * group] = weight;
+        sums[i] += weight;
+      }
+    }
+    std::memcpy(to + padded_depth() * panel.width, sums.data(), panel.width * sizeof(int32_t));
+  }
+
+  const ByteFunctions& functions_;
+  std::string description_;
+  int64_t offset_;
+  IndexMap batch_;
+  Ints lines_;
+  Ints depth_;
+  uint8_t flip_;
+  bool reads_all_ = false;
+};
+
+/// A routine whose int32 sums can get a bias, which is its last operand, and be rescaled to bytes.
+class ByteSums : public Routine {
+ public:
+  explicit ByteSums(int64_t columns) : columns_(columns) {}
+
+  int64_t columns() const { return columns_; }
+  virtual int64_t depth() const = 0;
+  bool is_rescaled() const { return rescaling_ != nullptr; }
+  /// Whether it has a bias already, which another must be added to.
+  bool has_bias() const { return has_bias_; }
+
+  std::shared_ptr<const Routine> rescaled(const Rescaling& rescaling, bool has_bias) const {
+    const auto copy = std::static_pointer_cast<ByteSums>(clone());
+    copy->rescaling_ = std::make_shared<Rescaling>(rescaling.for_channels(columns_));
+    copy->tables_ = copy->rescaling_->tables();
+    copy->has_bias_ = has_bias;
+    return copy;
+  }
+
+ protected:
+  void set_has_bias() { has_bias_ = true; }
+  std::string suffix() const { return is_rescaled() ? "+rescale" : ""; }
+  std::string describe_result() const {
+    return fmt::format("{} {}", has_bias_, is_rescaled() ? rescaling_->describe() : "");
+  }
+
+  ByteResult result_from(const KernelArguments& arguments, int64_t row) const {
+    return {has_bias_ ? static_cast<const int32_t*>(arguments.inputs.back()) : nullptr,
+            is_rescaled() ? &tables_ : nullptr,
+            output(arguments) + row * columns_ * (is_rescaled() ? 1 : 4), columns_};
+  }
+
+ private:
+  int64_t columns_;
+  bool has_bias_ = false;
+  std::shared_ptr<const Rescaling> rescaling_;
+  RescalingTables tables_{};
+};
+
+/// Its operands are the left bytes, the packed right ones, and any zero points that a run computes.
+class ByteContraction final : public ByteSums {
+ public:
+  ByteContraction(std::string_view name, const Matrices& left, const CentredBytes& centring,
+                  const Matrices& right, int32_t right_zero, int threads)
+      : ByteSums(right.lines.size()),
+        functions_(find_byte_functions()),
+        name_(name),
+        description_(describe_matrices(left)),
+        left_(left),
+        is_signed_(left.base.dtype() == DType::int8),
+        zero_(centring.zero),
+        right_zero_(right_zero - (right.base.dtype() == DType::uint8 ? 128 : 0)),
+        rows_per_zero_(centring.zeros.defined()
+                           ? left.batch.size() * left.lines.size() / centring.zeros.size()
+                           : 0),
+        matrix_bytes_(round_up(columns(), functions_.lanes) * (groups() * functions_.group + 4)),
+        threads_(threads) {
+    IndexMap runs;
+    const auto extents = left.depth.extents();
+    run_length_ = left.depth.innermost().stride == 1 ? left.depth.innermost().size : 1;
+    for (const compiler::Extent extent : extents.first(extents.size() - (run_length_ > 1 ? 1 : 0)))
+      runs.append(extent);
+    run_offsets_ = all_offsets(runs);
+    choose_tasks();
+  }
+
+  void compute(const KernelArguments& arguments, const Follower* /*follower*/) const override {
+    arguments.pool.run_ranges(tasks(), grain_, [&](int64_t begin, int64_t end, int thread) {
+      Staged staged{.data = arguments.scratch + thread * thread_bytes()};
+      for (int64_t index = begin; index < end; ++index) {
+        const int64_t batch = index / columns_.count / rows_.count;
+        const Range rows = rows_[index / columns_.count % rows_.count];
+        if (index == begin || index % columns_.count == 0) stage(arguments, batch, rows, staged);
+        const Range columns = columns_[index % columns_.count];
+        functions_.multiply({staged.data, stride(), rows.size(), groups(),
+                             input(arguments, 1) + batch * matrix_bytes_, columns.begin,
+                             columns.end, rows_per_zero_ > 0 ? 0 : staged.zeros[0],
+                             rows_per_zero_ > 0 ? staged.zeros.data() : nullptr,
+                             right_zero_ != 0 ? staged.terms.data() : nullptr,
+                             result_from(arguments, batch * rows_.size + rows.begin)});
+      }
+    });
+  }
+
+ private:
+  static constexpr int64_t kMostRows = 216;
+
+  struct Staged {
+    std::byte* data;
+    std::array<int32_t, kMostRows> zeros;
+    std::array<int32_t, kMostRows> terms;
+  };
+
+  std::string name() const override {
+    const std::string batch =
+        left_.batch.size() > 1 ? fmt::format("{} of ", left_.batch.size()) : "";
+    return fmt::format("byte {} {}{}x{}x{}{}", name_, batch, rows_.size, depth(), columns(),
+                       suffix());
+  }
+  std::string details() const override {
+    return fmt::format("{} {} {} {} {}", description_, zero_, right_zero_, rows_per_zero_,
+                       describe_result());
+  }
+  int64_t flops() const override {
+    return 2 * left_.batch.size() * rows_.size * depth() * columns();
+  }
+  int64_t scratch_bytes() const override { return threads_ * thread_bytes(); }
+  std::shared_ptr<Routine> clone() const override {
+    return std::make_shared<ByteContraction>(*this);
+  }
+
+  int64_t depth() const override { return left_.depth.size(); }
+  int64_t groups() const { return divide_up(depth(), functions_.group); }
+  /// An odd number of cache lines keeps long rows from evicting each other.
+  int64_t stride() const {
+    return groups() < 64 ? 4 * groups() : (divide_up(4 * groups(), 64) | 1) * 64;
+  }
+  int64_t thread_bytes() const {
+    return round_up(std::min(rows_.longest(), rows_.size) * stride(), 64);
+  }
+  int64_t tasks() const { return left_.batch.size() * rows_.count * columns_.count; }
+
+  /// Cutting the rows reads the weights again, and cutting the columns stages the rows again.
+  void choose_tasks() {
+    constexpr int64_t kMostStagedBytes = 384 << 10;
+    constexpr int64_t kRowUnit = 6;
+    const int64_t rows = left_.lines.size();
+    rows_ = Pieces::at_most(
+        std::clamp(kMostStagedBytes / stride() / kRowUnit * kRowUnit, kRowUnit, kMostRows), rows,
+        kRowUnit);
+    columns_ = {columns(), functions_.panel_width, 1};
+    const int64_t work =
+        left_.batch.size() * std::max<int64_t>(rows, 8) * (depth() + kFinishingDepth) * columns();
+    const int64_t wanted = std::min(threads_ == 1 ? 1 : 2 * threads_, work / kByteTaskWork);
+    while (tasks() < wanted || (wanted > 1 && tasks() < 8 * threads_ && tasks() % threads_ != 0)) {
+      const bool rows_divide = rows_.count < rows_.units();
+      const bool columns_divide = columns_.count < columns_.units();
+      if (!rows_divide && !columns_divide) break;
+      ++(rows_divide && (!columns_divide || 2 * rows_.longest() > columns_.longest()) ? rows_
+                                                                                      : columns_)
+            .count;
+    }
+    grain_ = wanted > 1 && tasks() < 8 * threads_
+                 ? 1
+                 : divide_up(tasks(), std::max<int64_t>(work / kByteTaskWork, 1));
+  }
+
+  void stage(const KernelArguments& arguments, int64_t batch, Range rows, Staged& staged) const {
+    std::array<int64_t, kMostRows> offsets;
+    left_.lines.list_offsets(rows.begin, std::span(offsets).first(rows.size()));
+    functions_.stage({input(arguments, 0) + left_.offset + left_.batch.offset_of(batch),
+                      offsets.data(), rows.size(), run_offsets_.data(), std::ssize(run_offsets_),
+                      run_length_, is_signed_, staged.data, stride(),
+                      right_zero_ != 0 ? staged.terms.data() : nullptr});
+    for (int64_t i = 0; i < (rows_per_zero_ > 0 || right_zero_ != 0 ? rows.size() : 1); ++i) {
+      const int64_t row = batch * rows_.size + rows.begin + i;
+      const int32_t zero =
+          rows_per_zero_ > 0
+              ? static_cast<const int32_t*>(arguments.inputs[2])[row / rows_per_zero_]
+              : zero_;
+      staged.zeros[i] = zero + (is_signed_ ? 128 : 0);
+      if (right_zero_ != 0)
+        staged.terms[i] =
+            static_cast<int32_t>(right_zero_ * (staged.zeros[i] * depth() - staged.terms[i]));
+    }
+  }
+
+  const ByteFunctions& functions_;
+  std::string name_;
+  std::string description_;
+  Matrices left_;  // Its `base` is of no use once the module is built.
+  bool is_signed_;
+  int32_t zero_;
+  int32_t right_zero_;
+  int64_t rows_per_zero_;
+  int64_t matrix_bytes_;
+  int64_t threads_;
+  int64_t run_length_ = 1;
+  Ints run_offsets_;
+  Pieces rows_;
+  Pieces columns_;
+  int64_t grain_ = 1;
+};
+
+/// Its operands are padded bytes, the weights of `ByteWindows`, and a bias.
+class ByteDepthwise final : public ByteSums {
+ public:
+  ByteDepthwise(const Type& x, const ir::Window& window, const Shape& shape)
+      : ByteSums(shape.dim(-1)),
+        functions_(find_byte_functions()),
+        is_signed_(x.dtype == DType::int8),
+        pixels_(shape.dim(-2)) {
+    set_has_bias();
+    const Ints strides = row_major_strides(x.shape);
+    IndexMap taps;
+    rows_.append({shape[0], strides[0]});
+    for (int axis = 1; axis <= std::ssize(window); ++axis) {
+      const ir::WindowDim& dim = window[axis - 1];
+      taps.append({dim.size, dim.size > 1 ? dim.dilation * strides[axis] : 0});
+      pixel_stride_ = shape[axis] > 1 ? dim.stride * strides[axis] : 0;
+      if (axis < std::ssize(window)) rows_.append({shape[axis], pixel_stride_});
+    }
+    tap_offsets_ = all_offsets(taps);
+  }
+
+  void compute(const KernelArguments& arguments, const Follower* /*follower*/) const override {
+    // An instruction takes a quarter as many of these products.
+    const int64_t row_work = pixels_ * columns() * (8 * std::ssize(tap_offsets_) + kFinishingDepth);
+    arguments.pool.run_ranges(
+        rows_.size(), divide_up(kByteTaskWork, row_work),
+        [&](int64_t begin, int64_t end, int /*thread*/) {
+          for (int64_t row = begin; row < end; ++row) {
+            functions_.convolve_depthwise({input(arguments, 0) + rows_.offset_of(row), is_signed_,
+                                           pixels_, pixel_stride_, tap_offsets_.data(),
+                                           std::ssize(tap_offsets_),
+                                           static_cast<const int32_t*>(arguments.inputs[1]),
+                                           result_from(arguments, row * pixels_)});
+          }
+        });
+  }
+
+ private:
+  std::string name() const override {
+    return fmt::format("byte depthwise {}x{}x{}{}", rows_.size() * pixels_, tap_offsets_.size(),
+                       columns(), suffix());
+  }
+  std::string details() const override {
+    return fmt::format("{} {} {} {} {}", is_signed_, to_string(rows_), pixel_stride_,
+                       rillet::to_string(tap_offsets_), describe_result());
+  }
+  int64_t flops() const override {
+    return 2 * rows_.size() * pixels_ * std::ssize(tap_offsets_) * columns();
+  }
+  std::shared_ptr<Routine> clone() const override { return std::make_shared<ByteDepthwise>(*this); }
+  int64_t depth() const override { return std::ssize(tap_offsets_); }
+
+  const ByteFunctions& functions_;
+  bool is_signed_;
+  int64_t pixels_;
+  int64_t pixel_stride_ = 0;
+  IndexMap rows_;
+  Ints tap_offsets_;
+};
+
+Value contract_bytes(std::string_view name, Matrices left, const CentredBytes& centring,
+                     Matrices right, int32_t right_zero, const Shape& shape, int threads) {
+  if (right.batch.is_linear() && right.batch.repeats()) {
+    left.batch.append(left.lines);  // One right operand for all makes one tall product.
+    left.lines = std::exchange(left.batch, {});
+    right.batch = {};
+  }
+  const auto pack = std::make_shared<const BytePack>(right);
+  std::vector<Value> operands = {left.base, Routine::add(pack, pack->type(), {right.base})};
+  if (centring.zeros.defined()) operands.push_back(centring.zeros);
+  return Routine::add(
+      std::make_shared<const ByteContraction>(name, left, centring, right, right_zero, threads),
+      {DType::int32, shape}, operands);
+}
+
+Value depthwise_bytes(Value x, int32_t zero, Value filter, const ir::Window& window,
+                      const Shape& shape) {
+  const int64_t channels = shape.dim(-1);
+  x = with_channels(x, channels);
+  const Value taps = reshape(convert(filter, DType::int32), {filter.size() / channels, channels});
+  const Value weights =
+      ir::pad(taps & 0xffff, 0.0, {{}, {0, round_up(channels, kMostByteLanes) - channels}});
+  return Routine::add(std::make_shared<const ByteDepthwise>(x.type(), window, shape),
+                      {DType::int32, shape},
+                      {x, weights, reduce(ir::ScalarOp::add, taps, {0}) * -zero});
+}
+
+Value convolve_bytes(const CentredBytes& x, const CentredBytes& filter, Value wide_filter,
+                     const ir::Convolution& geometry, const Shape& shape, int threads) {
+  const bool pads = std::ranges::any_of(geometry.window, [](const ir::WindowDim& dim) {
+    return dim.pad_low > 0 || dim.pad_high > 0;
+  });
+  if (x.zeros.defined()) {
+    const bool is_per_image = x.zeros.size() == 1 || (!pads && x.zeros.size() == x.bytes.dim(0));
+    if (!is_per_image || geometry.groups > 1) return {};
+  }
+  if (geometry.window.empty() || (geometry.groups > 1 && !is_depthwise(x.bytes, geometry)))
+    return {};
+  const ir::Term filler = x.zeros.defined() && pads
+                              ? ir::Term(convert(reshape(x.zeros, {}), x.bytes.dtype()))
+                              : ir::Term(x.zero);
+  const Value whole = padded(x.bytes, geometry.window, filler);
+  if (geometry.groups > 1)
+    return depthwise_bytes(whole, x.zero, wide_filter, geometry.window, shape);
+  return contract_bytes("convolution", windows_of(whole, geometry, shape), x,
+                        groups_of(filter.bytes, 1), filter.zero, shape, threads);
+}
+
+}  // namespace
+
+Value byte_product(ir::Builder& builder, const ir::Instruction& instruction, int threads) {
+  const bool is_dot = instruction.opcode == ir::Opcode::dot;
+  if (!is_dot && instruction.opcode != ir::Opcode::convolution) return {};
+  const Value wide_right(builder, instruction.operands[1]);
+  const std::optional<CentredBytes> left = as_centred_bytes({builder, instruction.operands[0]});
+  const std::optional<CentredBytes> right = left ? as_centred_bytes(wide_right) : std::nullopt;
+  if (!left || !right || right->zeros.defined()) return {};
+
+  const auto& [dtype, shape] = instruction.type;
+  const int64_t depth = is_dot ? wide_right.dim(instruction.as<ir::Dot>().transpose_b ? -1 : -2)
+                               : wide_right.size() / shape.dim(-1);
+  if (dtype != DType::int32 && !fits(depth, dtype)) return {};
+
+  Value sums;
+  if (!is_dot) {
+    sums = convolve_bytes(*left, *right, wide_right, instruction.as<ir::Convolution>(), shape,
+                          threads);
+  } else if (const auto layout = instruction.as<ir::Dot>();
+             !layout.transpose_a || !left->zeros.defined()) {
+    sums =
+        contract_bytes("dot", matrices_of(left->bytes, !layout.transpose_a), *left,
+                       matrices_of(right->bytes, layout.transpose_b), right->zero, shape, threads);
+  }
+  return sums.defined() ? convert(sums, dtype) : sums;
+}
+
+Value rescaled_byte_product(const Rescaling::Match& match, const Type& type) {
+  Value sums = match.source;
+  Value bias;
+  if (sums.instruction().is(ir::ScalarOp::add)) {
+    bias = operand_of(sums, 1);
+    sums = operand_of(sums, 0);
+  }
+  bool passes_float32 = false;
+  while (sums.instruction().opcode == ir::Opcode::reshape ||
+         (sums.instruction().is(ir::ScalarOp::convert) &&
+          (sums.dtype() == DType::int32 || sums.dtype() == DType::float32))) {
+    passes_float32 |= sums.dtype() == DType::float32;
+    sums = operand_of(sums, 0);
+  }
+  const auto routine = std::dynamic_pointer_cast<const ByteSums>(Routine::of(sums.instruction()));
+  if (routine == nullptr || routine->is_rescaled() ||
+      (passes_float32 && !fits(routine->depth(), DType::float32)))
+    return {};
+  const int64_t columns = routine->columns();
+  if (match.rescaling.channels() != 1 && match.rescaling.channels() != columns) return {};
+
+  std::vector<Value> operands;
+  for (size_t i = 0; i < sums.instruction().operands.size(); ++i)
+    operands.push_back(operand_of(sums, i));
+  if (bias.defined()) {
+    const compiler::View view = compiler::view_of(bias.builder().module(), bias.id());
+    bias = {bias.builder(), view.base};
+    if (bias.type().dtype != DType::int32 || bias.size() != columns ||
+        view.map != IndexMap{{sums.size() / columns, 0}, {columns, 1}})
+      return {};
+    bias = reshape(bias, {columns});
+    if (routine->has_bias()) operands.back() = operands.back() + bias;
+    if (!routine->has_bias()) operands.push_back(bias);
+  }
+  return Routine::add(routine->rescaled(match.rescaling, routine->has_bias() || bias.defined()),
+                      type, operands);
+}
+
+}  // namespace rillet::cpu

@@ -1,0 +1,287 @@
+#include "backends/cpu/narrow/narrow_weights.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "backends/cpu/contraction.h"
+#include "backends/cpu/narrow/patterns.h"
+#include "backends/cpu/vector/gemm.h"
+
+namespace rillet::cpu {
+namespace {
+
+using compiler::IndexMap;
+using ir::Opcode;
+using ir::ScalarOp;
+using ir::Value;
+
+/// Smaller weights stay in the cache even as float32, and are faster so.
+constexpr int64_t kFewestNarrowWeights = 1 << 16;
+constexpr int kDeepestSearch = 12;
+
+/// Each has the shape of the weights. The last two may be undefined.
+struct Dequantization {
+  Value codes;
+  Value scales = {};
+  Value zeros = {};
+  bool divides = false;
+};
+
+std::optional<Dequantization> dequantization_of(Value x, int depth) {
+  if (depth == 0) return std::nullopt;
+  const bool is_view =
+      x.instruction().opcode != Opcode::bitcast && compiler::is_view(x.instruction());
+  if (x.instruction().is(ScalarOp::convert)) {
+    const Value from = operand_of(x, 0);
+    if (from.dtype() == DType::int8 || is_half(from.dtype())) return Dequantization{from};
+    return from.dtype() == DType::int32 && from.instruction().is(ScalarOp::convert) &&
+                   operand_of(from, 0).dtype() == DType::int8
+               ? std::optional(Dequantization{operand_of(from, 0)})
+               : std::nullopt;
+  }
+  const bool scales =
+      x.instruction().is(ScalarOp::multiply) || x.instruction().is(ScalarOp::divide);
+  if (!is_view && !scales && !x.instruction().is(ScalarOp::subtract)) return std::nullopt;
+  std::optional<Dequantization> found = dequantization_of(operand_of(x, 0), depth - 1);
+  size_t other = 1;
+  // Keras writes the scales first, and those may be half floats that were widened.
+  if (x.instruction().is(ScalarOp::multiply) && (!found || is_half(found->codes.dtype()))) {
+    found = dequantization_of(operand_of(x, 1), depth - 1);
+    other = 0;
+  }
+  if (!found) return std::nullopt;
+  if (is_view) {
+    for (Value* part : {&found->codes, &found->scales, &found->zeros}) {
+      if (part->defined()) *part = viewed_like(x, *part);
+    }
+    return found;
+  }
+  if (found->scales.defined() || (!scales && found->zeros.defined())) return std::nullopt;
+  (scales ? found->scales : found->zeros) = operand_of(x, other);
+  found->divides = x.instruction().is(ScalarOp::divide);
+  return found;
+}
+
+using Bounds = std::pair<int64_t, int64_t>;
+
+/// Of an int8 value, as far as the ways of unpacking four bits show them.
+Bounds bounds_of(Value x, int depth) {
+  constexpr Bounds kAny = {-128, 127};
+  if (depth == 0 || x.dtype() != DType::int8 || x.instruction().operands.empty()) return kAny;
+  const Opcode opcode = x.instruction().opcode;
+  if (opcode == Opcode::concat && x.instruction().operands.size() == 2) {
+    const Bounds a = bounds_of(operand_of(x, 0), depth - 1);
+    const Bounds b = bounds_of(operand_of(x, 1), depth - 1);
+    return {std::min(a.first, b.first), std::max(a.second, b.second)};
+  }
+  if (opcode != Opcode::bitcast && compiler::is_view(x.instruction()))
+    return bounds_of(operand_of(x, 0), depth - 1);
+  if (opcode != Opcode::elementwise || x.instruction().operands.size() != 2) return kAny;
+  const std::optional<int32_t> number = constant_integer(operand_of(x, 1));
+  if (!number || *number < 0) return kAny;
+  if (x.instruction().is(ScalarOp::bit_and)) return {0, *number};
+  const auto [low, high] = bounds_of(operand_of(x, 0), depth - 1);
+  if (x.instruction().is(ScalarOp::shift_right) && *number < 8)
+    return {low >> *number, high >> *number};
+  if (x.instruction().is(ScalarOp::bit_xor) && low >= 0 && std::max<int64_t>(high, *number) < 16)
+    return {0, 15};
+  return x.instruction().is(ScalarOp::subtract) && low - *number >= kAny.first
+             ? Bounds{low - *number, high - *number}
+             : kAny;
+}
+
+/// Lays codes out as the panels of `NarrowPanel`.
+class NarrowPack final : public RoutineOf<NarrowPack> {
+ public:
+  NarrowPack(const Matrices& from, Codes codes)
+      : codes_(codes),
+        size_(element_bytes(from.base.dtype())),
+        width_(find_gemm_functions(DType::float32).panel_width),
+        offset_(from.offset),
+        lines_(from.lines),
+        depth_(from.depth) {
+    IndexMap all = lines_;
+    all.append(depth_);
+    reads_all_ = all.size() == from.base.size() && all.is_permutation();
+  }
+
+  int64_t panels() const { return divide_up(lines_.size(), width_); }
+  int64_t panel_bytes() const {
+    return divide_up(depth_.size(), 2) * width_ * (codes_ == Codes::int4 ? 1 : 2 * size_);
+  }
+  bool only_rearranges() const override { return reads_all_ && codes_ != Codes::int4; }
+
+  void compute(const KernelArguments& arguments, const Follower* /*follower*/) const override {
+    arguments.pool.run_ranges(panels(), 1, [&](int64_t begin, int64_t end, int /*thread*/) {
+      for (int64_t panel = begin; panel < end; ++panel) {
+        std::byte* to = output(arguments) + panel * panel_bytes();
+        std::memset(to, 0, panel_bytes());
+        const std::byte* from = input(arguments, 0);
+        const int64_t width = width_;
+        if (codes_ == Codes::int4) {
+          for_each_code(panel, [=](int64_t k, int64_t i, int64_t place) {
+            to[k / 2 * width + i] |= (from[place] & std::byte{15}) << (k % 2 * 4);
+          });
+        } else if (size_ == 1) {
+          for_each_code(
+              panel, [=](int64_t k, int64_t i, int64_t place) { to[k * width + i] = from[place]; });
+        } else {
+          for_each_code(panel, [=](int64_t k, int64_t i, int64_t place) {
+            std::memcpy(to + 2 * (k * width + i), from + 2 * place, 2);
+          });
+        }
+      }
+    });
+  }
+
+  void undo(const Array& packed, Array& operand) const override {
+    auto* to = static_cast<std::byte*>(operand.mutable_raw());
+    for (int64_t panel = 0; panel < panels(); ++panel) {
+      const std::byte* from = static_cast<const std::byte*>(packed.raw()) + panel * panel_bytes();
+      for_each_code(panel, [&](int64_t k, int64_t i, int64_t place) {
+        std::memcpy(to + size_ * place, from + size_ * (k * width_ + i), size_);
+      });
+    }
+  }
+
+ private:
+  std::string name() const override {
+    return fmt::format("pack narrow {}x{}", depth_.size(), lines_.size());
+  }
+  std::string details() const override {
+    return fmt::format("{} {} {}+{}{}", static_cast<int>(codes_), width_, offset_,
+                       to_string(lines_), to_string(depth_));
+  }
+
+  /// Calls `body(k, column in the panel, place in the operand)`.
+  template <class Body>
+  void for_each_code(int64_t panel, const Body& body) const {
+    std::array<int64_t, 64> lines;
+    const int64_t count = std::min(width_, lines_.size() - panel * width_);
+    lines_.list_offsets(panel * width_, std::span(lines).first(count));
+    for (int64_t k = 0, depth = depth_.size(); k < depth; ++k) {
+      const int64_t first = offset_ + depth_.offset_of(k);
+      for (int64_t i = 0; i < count; ++i) body(k, i, first + lines[i]);
+    }
+  }
+
+  Codes codes_;
+  int64_t size_;
+  int64_t width_;
+  int64_t offset_;
+  IndexMap lines_;
+  IndexMap depth_;
+  bool reads_all_ = false;
+};
+
+bool is_one_matrix(const Matrices& x) {
+  return x.batch.size() == 1 || (x.batch.is_linear() && x.batch.repeats());
+}
+
+/// Whether the matrix is whole rows of a table, picked by a `gather`.
+bool is_gathered(const Matrices& x, Value source) {
+  if (source.instruction().opcode != Opcode::gather) return false;
+  const int64_t columns = x.lines.size();
+  return x.offset == 0 && x.lines.is_dense() && x.depth == IndexMap{{x.depth.size(), columns}} &&
+         source.shape() == Shape{1, 1, x.depth.size(), columns};
+}
+
+/// Appends a packed table and its row for each k. Gives the rows of the table, or 0 if it would be
+/// no smaller than the codes.
+int64_t add_table(Value numbers, bool depth_is_last, bool inverts, std::vector<Value>& operands) {
+  const bool is_converted = numbers.instruction().is(ScalarOp::convert);
+  Matrices table = matrices_of(is_converted ? operand_of(numbers, 0) : numbers, depth_is_last);
+  if (!is_one_matrix(table)) return 0;
+  table.batch = {};
+  const int64_t depth = table.depth.size();
+  const int64_t columns = table.lines.size();
+  Value source = table.base;
+  if (source.instruction().is(ScalarOp::convert)) source = operand_of(source, 0);
+  while (source.instruction().opcode == Opcode::reshape) source = operand_of(source, 0);
+  Value rows;
+  if (is_gathered(table, source)) {
+    // An index out of range reads zeros, which a last row has.
+    const int64_t count = operand_of(source, 0).dim(2);
+    const Value indices = reshape(operand_of(source, 1), {depth});
+    const auto last = static_cast<double>(count);
+    rows = convert(select((indices >= 0) & (indices < last), indices, last), DType::int32);
+    table.base = ir::pad(convert(reshape(operand_of(source, 0), {count, columns}), DType::float32),
+                         0.0, {{0, 1}, {}});
+    table.depth = {{count + 1, columns}};
+  } else {
+    const int64_t group = table.depth.innermost().stride == 0 ? table.depth.innermost().size : 1;
+    IndexMap outer;
+    for (const compiler::Extent extent :
+         table.depth.extents().first(table.depth.extents().size() - (group > 1 ? 1 : 0)))
+      outer.append(extent);
+    table.depth = outer;
+    table.base = convert(table.base, DType::float32);
+    rows = numbers.builder().iota(DType::int32, {depth}) / static_cast<double>(group);
+  }
+  if (4 * table.depth.size() > depth) return 0;
+  if (inverts) table.base = 1.0 / table.base;
+  operands.insert(operands.end(), {pack(table), rows});
+  return table.depth.size();
+}
+
+}  // namespace
+
+NarrowPanel NarrowLayout::panel(const KernelArguments& arguments, int64_t index,
+                                Range depth) const {
+  const auto table = [&](size_t operand, int64_t size) -> PanelTable {
+    if (size == 0) return {};
+    return {static_cast<const float*>(arguments.inputs[operand]) + index * size,
+            static_cast<const int32_t*>(arguments.inputs[operand + 1])};
+  };
+  return {input(arguments, 1) + index * panel_bytes, table(2, scales_size), table(4, zeros_size),
+          depth.begin, depth.end};
+}
+
+const char* NarrowLayout::name() const {
+  constexpr std::array kNames = {"int4", "int8", "float16", "bfloat16"};
+  return kNames[static_cast<size_t>(codes)];
+}
+
+std::string NarrowLayout::describe() const {
+  return fmt::format("{} {} {}", name(), scales_size, zeros_size);
+}
+
+std::optional<NarrowWeights> as_narrow_weights(Value b, bool depth_is_last) {
+  const int64_t width = find_gemm_functions(DType::float32).panel_width;
+  const bool is_large =
+      b.dim(-1) * b.dim(-2) >= kFewestNarrowWeights && b.dim(depth_is_last ? -2 : -1) >= width;
+  if (b.dtype() != DType::float32 || !is_large ||
+      b.instruction().variability == ir::Variability::varying)
+    return std::nullopt;
+  std::optional<Dequantization> found = dequantization_of(b, kDeepestSearch);
+  if (!found) return std::nullopt;
+  if (found->zeros.defined() && !found->scales.defined())
+    found->scales = b.builder().fill(DType::float32, b.shape(), 1);
+
+  Codes codes = found->codes.dtype() == DType::int8      ? Codes::int8
+                : found->codes.dtype() == DType::float16 ? Codes::float16
+                                                         : Codes::bfloat16;
+  if (const auto [low, high] = bounds_of(found->codes, kDeepestSearch); low >= -8 && high < 8)
+    codes = Codes::int4;
+  const WideningFunctions functions =
+      find_widening_functions(codes, found->scales.defined(), found->zeros.defined());
+  const Matrices matrix = matrices_of(found->codes, depth_is_last);
+  if (functions.widen == nullptr || !is_one_matrix(matrix)) return std::nullopt;
+
+  const auto packing = std::make_shared<const NarrowPack>(matrix, codes);
+  NarrowWeights weights = {
+      {functions, codes, packing->panel_bytes(), 0, 0},
+      {Routine::add(packing, {DType::int8, {packing->panels(), packing->panel_bytes()}},
+                    {matrix.base})}};
+  NarrowLayout& layout = weights.layout;
+  if (found->scales.defined())
+    layout.scales_size =
+        width * add_table(found->scales, depth_is_last, found->divides, weights.operands);
+  if (found->zeros.defined())
+    layout.zeros_size = width * add_table(found->zeros, depth_is_last, false, weights.operands);
+  const bool has_tables = found->scales.defined() == (layout.scales_size > 0) &&
+                          found->zeros.defined() == (layout.zeros_size > 0);
+  return has_tables ? std::optional(std::move(weights)) : std::nullopt;
+}
+
+}  // namespace rillet::cpu

@@ -1,0 +1,96 @@
+// bytes.h with AVX-512 VNNI.
+#include <hwy/base.h>
+
+#include <algorithm>
+#include <cstring>
+#include <type_traits>
+
+#include "backends/cpu/vector/bytes.h"
+
+#if defined(__x86_64__)
+#include <immintrin.h>
+
+HWY_PUSH_ATTRIBUTES("avx2,bmi2,avx512f,avx512vl,avx512bw,avx512dq,avx512vnni")
+namespace rillet::cpu::avx512_vnni {
+namespace {
+
+constexpr int kLanes = 16;
+constexpr int kGroup = 4;
+constexpr int kRegisters = 32;
+using Staged = uint8_t;
+using Words = int32_t __attribute__((vector_size(64)));
+using Longs = int64_t __attribute__((vector_size(64)));
+
+constexpr __mmask16 kAllWords = 0xffff;
+HWY_INLINE __mmask16 first_lanes(int64_t count) {
+  return count >= kLanes ? kAllWords : (1U << count) - 1;
+}
+
+HWY_INLINE Words load_weights(const std::byte* from) { return Words(_mm512_loadu_si512(from)); }
+
+// With the intrinsics, g++ 12 copies each sum to another register and back.
+HWY_INLINE Words add_group_products(Words sums, Words left, Words weights) {
+  asm("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(left), "v"(weights));
+  return sums;
+}
+HWY_INLINE Words add_pair_products(Words sums, Words left, Words weights) {
+  asm("vpdpwssd %2, %1, %0" : "+v"(sums) : "v"(left), "v"(weights));
+  return sums;
+}
+
+template <bool kSigned>
+HWY_INLINE Words widen(const std::byte* from, int64_t count) {
+  const __m128i bytes = count >= kLanes ? _mm_loadu_si128(reinterpret_cast<const __m128i*>(from))
+                                        : _mm_maskz_loadu_epi8(first_lanes(count), from);
+  return Words(kSigned ? _mm512_maskz_cvtepi8_epi32(kAllWords, bytes)
+                       : _mm512_maskz_cvtepu8_epi32(kAllWords, bytes));
+}
+
+HWY_INLINE void store_narrowed(Words y, std::byte* to, int64_t count) {
+  const __m128i bytes = _mm512_maskz_cvtepi32_epi8(kAllWords, __m512i(y));
+  count >= kLanes ? _mm_storeu_si128(reinterpret_cast<__m128i*>(to), bytes)
+                  : _mm_mask_storeu_epi8(to, first_lanes(count), bytes);
+}
+
+HWY_INLINE Longs multiply_even(Words a, Words b) {
+  return Longs(_mm512_maskz_mul_epi32(0xff, __m512i(a), __m512i(b)));
+}
+
+HWY_INLINE Words join_low_halves(Words even, Words odd) {
+  return Words(_mm512_mask_shuffle_epi32(__m512i(even), 0xaaaa, __m512i(odd), _MM_PERM_CCAA));
+}
+
+/// As a table of 128 pairs, of which an instruction takes 64.
+void look_up(const uint8_t* table, const uint8_t* from, uint8_t* to, int64_t count) {
+  const __m512i first = _mm512_loadu_si512(table);
+  const __m512i second = _mm512_loadu_si512(table + 64);
+  const __m512i third = _mm512_loadu_si512(table + 128);
+  const __m512i fourth = _mm512_loadu_si512(table + 192);
+  for (int64_t i = 0; i < count; i += 32) {
+    const __mmask32 some = count - i >= 32 ? ~0U : (1U << (count - i)) - 1;
+    const __m256i bytes = _mm256_maskz_loadu_epi8(some, from + i);
+    const __m512i index = _mm512_cvtepu8_epi16(bytes);
+    const __m512i pair = _mm512_srli_epi16(index, 1);
+    const __m512i both = _mm512_mask_blend_epi16(_mm256_movepi8_mask(bytes),
+                                                 _mm512_permutex2var_epi16(first, pair, second),
+                                                 _mm512_permutex2var_epi16(third, pair, fourth));
+    const __m512i found =
+        _mm512_mask_srli_epi16(both, _mm512_test_epi16_mask(index, _mm512_set1_epi16(1)), both, 8);
+    _mm256_mask_storeu_epi8(to + i, some, _mm512_maskz_cvtepi16_epi8(~0U, found));
+  }
+}
+
+#include "backends/cpu/vector/bytes-inl.h"
+
+constexpr ByteFunctions kFunctions = functions_named("AVX-512 VNNI");
+
+}  // namespace
+}  // namespace rillet::cpu::avx512_vnni
+HWY_POP_ATTRIBUTES
+
+const rillet::cpu::ByteFunctions* rillet::cpu::avx512_vnni_byte_functions() {
+  return &avx512_vnni::kFunctions;
+}
+#else
+const rillet::cpu::ByteFunctions* rillet::cpu::avx512_vnni_byte_functions() { return nullptr; }
+#endif

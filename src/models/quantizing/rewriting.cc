@@ -1,0 +1,198 @@
+#include "models/quantizing/rewriting.h"
+
+#include <cmath>
+
+#include "graph/handles.h"
+#include "graph/rewrite.h"
+#include "rillet/rillet.h"
+
+namespace rillet::quantizing {
+namespace {
+
+bool is_plain_convolution(const Node& node) {
+  if (node.op != "Conv2D" || node.attr("data_format").as_string() != "NHWC") return false;
+  const Shape& x = node.inputs[0].info().type.shape;
+  const Shape& filter = node.inputs[1].info().type.shape;
+  return x.rank() == 4 && filter.rank() == 4 && x[3] == filter[2];
+}
+
+/// For a product whose result is its input's leading axes and then its weight's channels, how many
+/// last axes of the input it sums over. Otherwise 0.
+int summed_axes(const Node& node, const MatrixForm& form) {
+  if (node.op != "Einsum")
+    return node.op.starts_with("Conv") ||
+                   node.attr(node.op == "MatMul" ? "transpose_a" : "adj_x").as_bool()
+               ? 0
+               : 1;
+  const std::string& equation = node.attr("equation").as_string();
+  const size_t comma = equation.find(',');
+  const size_t arrow = equation.find("->");
+  const std::string x = equation.substr(0, comma);
+  const std::string first = equation.substr(comma + 1, form.leading_axes);
+  const std::string last =
+      equation.substr(comma + 1 + first.size(), arrow - comma - 1 - first.size());
+  const std::string& summed = form.sums_rows ? first : last;
+  const bool is_plain = x.ends_with(summed) &&
+                        equation.substr(arrow + 2) ==
+                            x.substr(0, x.size() - summed.size()) + (form.sums_rows ? last : first);
+  return is_plain ? static_cast<int>(summed.size()) : 0;
+}
+
+/// The node's op on int32, as float32. Those that follow from the dtypes are left out of its
+/// attributes.
+Tensor integer_sums(const Node& node, const Tensor& x, const Tensor& codes) {
+  Attrs attrs;
+  for (const auto& [name, value] : node.attrs) {
+    if (value.kind() != Attr::Kind::dtype && !name.starts_with('_')) attrs.set(name, value);
+  }
+  return cast(call(node.op == "BatchMatMulV3" ? "BatchMatMulV2" : node.op,
+                   {x, cast(codes, DType::int32)}, attrs),
+              DType::float32);
+}
+
+Tensor through_int8(const Tensor& whole) {
+  return cast(cast(clip(whole, -128, 127), DType::int8), DType::int32);
+}
+
+/// The input has the range that calibration found.
+Tensor convolve_integers(const Node& node, const Tensor& x, const Tensor& codes,
+                         const Tensor& scales, std::pair<float, float> range) {
+  const float low = std::min(range.first, 0.0F);
+  const float step = std::max((std::max(range.second, 0.0F) - low) / 255, 1e-30F);
+  const auto zero = static_cast<int32_t>(std::lround(-128 - low / step));
+  return integer_sums(node, through_int8(round(x * (1 / step)) + zero) - zero, codes) *
+         (scales * step);
+}
+
+/// Each row has a range of its own, which is found as the model runs. The outliers of a
+/// transformer's few rows would take all the steps of a common one.
+Tensor multiply_integers(const Node& node, const Tensor& x, const Tensor& codes,
+                         const Tensor& scales, int summed) {
+  Ints axes;
+  for (int axis = -summed; axis < 0; ++axis) axes.push_back(axis);
+  const Tensor largest = max(abs(x), axes, {.keep_dims = true});
+  Tensor steps = largest / 127;
+  for (int axis = summed; axis > scales.rank(); --axis) steps = squeeze(steps, {-1});
+  for (int axis = summed; axis < scales.rank(); ++axis) steps = expand_dims(steps, -1);
+  return integer_sums(node, through_int8(round(x * divide_no_nan(127, largest))), codes) * scales *
+         steps;
+}
+
+class Rewriter {
+ public:
+  Rewriter(const Choices& choices, const InputRanges& ranges)
+      : choices_(choices), ranges_(ranges) {}
+
+  int64_t integer_products() const { return integer_products_; }
+
+  Subgraph rewrite(const Subgraph& flat, const std::vector<Output>& inputs,
+                   const std::vector<VariableRef>& arguments) {
+    const Provenance provenance(flat, arguments);
+    return rewritten(flat, inputs, [&](Node& copy, const Node& original, Graph::Impl& graph) {
+      if (copy.is(OpKind::loop))
+        return rewrite_loop(copy, original, provenance.handles(original.inputs));
+      if (copy.is(OpKind::constant)) {
+        if (const NarrowWeight* weight =
+                narrow(variable_in(to_array(copy.attr("value").as_tensor()))))
+          copy.attrs.set("value", to_tensor(Array::holding(DType::resource, weight->variable())));
+      }
+      if (copy.inputs.empty()) return;
+      const GraphScope scope{Graph(graph.shared_from_this())};
+      const NameScope named_after(copy.name);
+      if (const Tensor y = replacement(copy, original, provenance, graph); y.defined())
+        become(copy, "Identity", {y.impl().output}, {});
+    });
+  }
+
+ private:
+  const NarrowWeight* narrow(const VariableRef& variable) const {
+    const auto found = choices_.find(variable);
+    return found != choices_.end() && found->second.weight->variable() != nullptr
+               ? found->second.weight
+               : nullptr;
+  }
+
+  void rewrite_loop(Node& loop, const Node& original, const std::vector<VariableRef>& arguments) {
+    if (std::ranges::none_of(
+            arguments, [&](const VariableRef& variable) { return narrow(variable) != nullptr; }))
+      return;
+    for (const char* attr : {"cond", "body"}) {
+      const Subgraph body = loop_function(original, attr);
+      std::vector<Output> inputs = body.inputs;
+      for (size_t i = 0; i < arguments.size(); ++i) {
+        if (narrow(arguments[i]) != nullptr) inputs[i] = loop.inputs[i];
+      }
+      loop.attrs.set(attr,
+                     std::make_shared<const FunctionDef>(loop.attr(attr).as_function()->name(),
+                                                         rewrite(body, inputs, arguments)));
+    }
+  }
+
+  /// Undefined if the node stays.
+  Tensor replacement(const Node& copy, const Node& original, const Provenance& provenance,
+                     Graph::Impl& graph) {
+    const auto input = [&](size_t index) { return to_tensor(graph, copy.inputs[index]); };
+    const auto handle = [&](size_t index) {
+      return to_tensor(graph, handle_behind(copy.inputs[index]));
+    };
+    const NarrowWeight* held = narrow(provenance.handle(original.inputs[0]));
+    if (held != nullptr && copy.is(OpKind::variable_read)) return held->read(input(0));
+    const NarrowWeight* table =
+        held != nullptr ? held : narrow(provenance.value(original.inputs[0]));
+    if (table != nullptr && is_gather_of_rows(original))
+      return table->gather_rows(handle(0), input(1));
+
+    const std::optional<WeightUse> use = provenance.weight_of(original);
+    const NarrowWeight* weight = use ? narrow(use->variable) : nullptr;
+    if (!use || weight == nullptr || weight->type() != WeightType::int8 ||
+        !choices_.at(use->variable).multiplies_integers || use->form != weight->form())
+      return {};
+    const Shape& shape = original.inputs[1].info().type.shape;
+    const MatrixForm form = form_in_product(original, shape.rank()).value_or(use->form);
+    const bool convolves = is_plain_convolution(original) && ranges_.contains(use->variable);
+    const int summed = summed_axes(original, form);
+    if (!convolves && summed == 0) return {};
+    ++integer_products_;
+    const Tensor stored = weight->read_codes(handle(1));
+    const Tensor codes = use->is_transposed ? transpose(stored) : reshape(stored, shape);
+    const Tensor scales =
+        weight->scales(form.sums_rows ? shape.slice(form.leading_axes, shape.rank())
+                                      : shape.slice(0, form.leading_axes));
+    return convolves ? convolve_integers(copy, input(0), codes, scales, ranges_.at(use->variable))
+                     : multiply_integers(copy, input(0), codes, scales, summed);
+  }
+
+  /// The handle that a variable's value was read from. Each op on the way has it in its first
+  /// input.
+  static Output handle_behind(Output value) {
+    while (value.info().type.dtype != DType::resource) value = value.node->inputs.at(0);
+    return value;
+  }
+
+  const Choices& choices_;
+  const InputRanges& ranges_;
+  int64_t integer_products_ = 0;
+};
+
+}  // namespace
+
+Rewritten with_narrow_weights(const Subgraph& flat, const Choices& choices,
+                              const InputRanges& ranges) {
+  Rewriter rewriter(choices, ranges);
+  Subgraph body = rewriter.rewrite(flat, flat.inputs, {});
+  return {std::move(body), rewriter.integer_products()};
+}
+
+std::vector<std::pair<Output, VariableRef>> convolution_inputs(const Subgraph& flat) {
+  const Provenance provenance(flat, {});
+  const std::vector<int> depths = branch_depths(*flat.graph);
+  std::vector<std::pair<Output, VariableRef>> inputs;
+  for (const Node& node : flat.graph->nodes) {
+    const std::optional<WeightUse> use = provenance.weight_of(node);
+    if (use && is_plain_convolution(node) && depths[node.id] == 0)
+      inputs.emplace_back(node.inputs[0], use->variable);
+  }
+  return inputs;
+}
+
+}  // namespace rillet::quantizing

@@ -1,0 +1,177 @@
+#include "models/quantizing/weight_uses.h"
+
+#include <algorithm>
+
+#include "graph/handles.h"
+#include "graph/rewrite.h"
+
+namespace rillet::quantizing {
+namespace {
+
+/// Smaller weights would save little, and are often the most sensitive.
+constexpr int64_t kFewestWeights = 1024;
+
+bool passes_handle_on(const Node& node) {
+  return node.is(OpKind::identity) || node.op == "Switch" || node.op == "_SwitchN" ||
+         node.op == "Snapshot";
+}
+
+/// As `tf.tensordot` does around a matrix that needs neither.
+bool changes_nothing(const Node& node) {
+  if (node.inputs.size() != 2 || node.outputs.size() != 1) return false;
+  const Shape& shape = node.inputs[0].info().type.shape;
+  if (node.op == "Reshape") return shape.is_fully_known() && node.outputs[0].type.shape == shape;
+  const Array& order = node.inputs[1].info().constant;
+  return node.op == "Transpose" && order.defined() && std::ranges::is_sorted(order.to_ints());
+}
+
+std::optional<MatrixForm> form_in_einsum(const std::string& equation, int rank) {
+  const size_t comma = equation.find(',');
+  const size_t arrow = equation.find("->");
+  if (comma > arrow || arrow == std::string::npos) return std::nullopt;
+  const std::string labels = equation.substr(comma + 1, arrow - comma - 1);
+  const auto is_summed = [&](char label) {
+    return equation.find(label, arrow) == std::string::npos;
+  };
+  if (std::ssize(labels) != rank) return std::nullopt;
+  const bool sums_first = is_summed(labels[0]);
+  const auto change =
+      std::ranges::find_if(labels, [&](char label) { return is_summed(label) != sums_first; });
+  if (change == labels.end() ||
+      std::any_of(change, labels.end(), [&](char label) { return is_summed(label) == sums_first; }))
+    return std::nullopt;
+  return MatrixForm{static_cast<int>(change - labels.begin()), sums_first};
+}
+
+}  // namespace
+
+Provenance::Provenance(const Subgraph& flat, const std::vector<VariableRef>& arguments) {
+  for (size_t i = 0; i < arguments.size(); ++i)
+    handles_[{flat.inputs.at(i).node->id, 0}] = arguments[i];
+  for (const Node& node : flat.graph->nodes) {
+    if (node.is(OpKind::constant))
+      handles_[{node.id, 0}] = variable_in(to_array(node.attr("value").as_tensor()));
+    if (node.inputs.empty()) continue;
+    if (node.is(OpKind::variable_read)) values_[{node.id, 0}] = handle(node.inputs[0]);
+    for (int i = 0; i < std::ssize(node.outputs); ++i) {
+      if (node.is(OpKind::loop) && i < std::ssize(node.inputs))
+        handles_[{node.id, i}] = handle(node.inputs[i]);
+      if (passes_handle_on(node)) handles_[{node.id, i}] = handle(node.inputs[0]);
+      if (passes_handle_on(node) || changes_nothing(node))
+        values_[{node.id, i}] = value(node.inputs[0]);
+    }
+  }
+}
+
+VariableRef Provenance::find(const Map& map, Output output) {
+  const auto found = map.find({output.node->id, output.index});
+  return found == map.end() ? nullptr : found->second;
+}
+
+std::vector<VariableRef> Provenance::handles(const std::vector<Output>& outputs) const {
+  std::vector<VariableRef> all;
+  for (const Output& output : outputs) all.push_back(handle(output));
+  return all;
+}
+
+Subgraph inferred_anew(const Subgraph& flat, const std::vector<Output>& inputs) {
+  return rewritten(flat, inputs,
+                   [](Node& /*copy*/, const Node& /*original*/, Graph::Impl& /*graph*/) {});
+}
+
+Subgraph loop_function(const Node& loop, const char* attr) {
+  ResourceStore none;
+  const Subgraph flat = flatten(loop.attr(attr).as_function()->body(), none);
+  std::vector<Output> inputs = flat.inputs;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (inputs[i].info().type.dtype == DType::resource) inputs[i] = loop.inputs.at(i);
+  }
+  return inferred_anew(flat, inputs);
+}
+
+bool is_gather_of_rows(const Node& node) {
+  if (node.op == "ResourceGather") return node.attr("batch_dims").as_int() == 0;
+  if (node.op != "GatherV2") return node.op == "Gather";
+  const Array& axis = node.inputs[2].info().constant;
+  return axis.defined() && axis.to_int() == 0 && node.attr("batch_dims").as_int() == 0;
+}
+
+std::optional<MatrixForm> form_in_product(const Node& node, int rank) {
+  if (node.inputs.size() != 2 || rank < 2) return std::nullopt;
+  if (node.op == "Einsum") return form_in_einsum(node.attr("equation").as_string(), rank);
+  if (node.op == "Conv2D" || node.op == "Conv3D") return MatrixForm{rank - 1, true};
+  if (rank != 2 || (node.op != "MatMul" && !node.op.starts_with("BatchMatMul")))
+    return std::nullopt;
+  return MatrixForm{1, !node.attr(node.op == "MatMul" ? "transpose_b" : "adj_y").as_bool()};
+}
+
+std::optional<WeightUse> Provenance::weight_of(const Node& product) const {
+  if (product.inputs.size() != 2) return std::nullopt;
+  const Output operand = product.inputs[1];
+  const Shape& shape = operand.info().type.shape;
+  std::optional<MatrixForm> form = form_in_product(product, shape.rank());
+  if (!form) return std::nullopt;
+  if (const VariableRef variable = value(operand)) return WeightUse{variable, *form};
+
+  const Node& view = *operand.node;
+  const VariableRef variable = view.inputs.empty() ? nullptr : value(view.inputs[0]);
+  if (variable == nullptr || !shape.is_fully_known()) return std::nullopt;
+  // As an output layer reads the table that it is tied to.
+  if (view.op == "Transpose" && shape.rank() == 2)
+    return WeightUse{variable, {1, !form->sums_rows}, true};
+  // As a convolution of one axis does, or Keras in the place of an einsum.
+  if (view.op != "ExpandDims" && view.op != "Reshape") return std::nullopt;
+  const Shape stored = variable->type().shape;
+  for (int axes = 1; axes < stored.rank(); ++axes) {
+    if (stored.slice(0, axes).num_elements() == shape.slice(0, form->leading_axes).num_elements())
+      return WeightUse{variable, {axes, form->sums_rows}};
+  }
+  return std::nullopt;
+}
+
+void WeightUses::note(const VariableRef& variable, MatrixForm form) {
+  if (variable != nullptr &&
+      std::ranges::count(weights_, variable, [](const auto& entry) { return entry.first; }) == 0)
+    weights_.emplace_back(variable, form);
+}
+
+void WeightUses::add_loop(const Node& loop, const Provenance& outer) {
+  const std::vector<VariableRef> given = outer.handles(loop.inputs);
+  add(loop_function(loop, "cond"), given);
+  const Subgraph body = loop_function(loop, "body");
+  add(body, given);
+  const std::vector<VariableRef> kept = Provenance(body, given).handles(body.outputs);
+  for (size_t i = 0; i < given.size(); ++i) {
+    if (kept.at(i) != given[i]) ruled_out_.insert({kept[i], given[i]});
+  }
+}
+
+void WeightUses::add(const Subgraph& flat, const std::vector<VariableRef>& arguments) {
+  const Provenance provenance(flat, arguments);
+  for (const Node& node : flat.graph->nodes) {
+    if (node.is(OpKind::loop)) {
+      add_loop(node, provenance);
+    } else if (!node.is(OpKind::variable_read) && !passes_handle_on(node) &&
+               !is_gather_of_rows(node)) {
+      for (const Output& input : node.inputs) ruled_out_.insert(provenance.handle(input));
+    }
+    if (is_gather_of_rows(node))
+      note(node.op == "ResourceGather" ? provenance.handle(node.inputs[0])
+                                       : provenance.value(node.inputs[0]),
+           {1, false});
+    if (const auto use = provenance.weight_of(node)) note(use->variable, use->form);
+  }
+}
+
+std::vector<std::pair<VariableRef, MatrixForm>> WeightUses::weights() const {
+  auto eligible = weights_;
+  std::erase_if(eligible, [&](const auto& entry) {
+    const Type type = entry.first->type();
+    return ruled_out_.contains(entry.first) || type.dtype != DType::float32 ||
+           type.shape.rank() <= entry.second.leading_axes ||
+           type.shape.num_elements() < kFewestWeights;
+  });
+  return eligible;
+}
+
+}  // namespace rillet::quantizing

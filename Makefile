@@ -1,6 +1,6 @@
 # Shortcuts for CMake's presets. Each installs the Debian packages that it lacks.
 .PHONY: all test test-models test-install test-sanitize test-threads test-aarch64 bench demo docs
-.PHONY: bench-files test-exports test-layers test-applications product install deb dependencies clean
+.PHONY: bench-files bench-quantized test-exports test-layers test-applications product install deb dependencies clean
 .NOTPARALLEL:
 
 # The compiler cache then serves every checkout, wherever it is.
@@ -40,6 +40,10 @@ bench: build/build.ninja
 	$(BENCH)/bin/pip install --quiet -r bench/requirements/driver.txt
 	$(BUILD) --target bench_worker
 	$(BENCH)/bin/python bench/benchmark.py $(OPTIONS)
+
+bench-quantized: python
+	$(TEST_TOOLS)/bin/pip install --quiet -r bench/requirements/pretrained.txt
+	$(WITH_PACKAGE) bench/quantized.py $(OPTIONS)
 
 bench-files: python
 	$(WITH_PACKAGE) bench/files.py $(OPTIONS)

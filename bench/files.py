@@ -1,4 +1,4 @@
-"""Times one network in each kind of file, against its SavedModel and against LiteRT with XNNPACK."""
+"""Times one network in each kind of file, against its SavedModel and LiteRT with XNNPACK."""
 
 import argparse
 import statistics

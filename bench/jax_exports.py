@@ -6,7 +6,9 @@ python bench/jax_exports.py FOLDER NAME ...
 import json
 import os
 import sys
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 os.environ["KERAS_BACKEND"] = "jax"
 
@@ -16,7 +18,7 @@ import tensorflow as tf
 from networks import encoder, lstm
 from workloads import Array, image_net, integers, normal
 
-WORKLOADS = {
+WORKLOADS: dict[str, Callable[[], tuple[Any, ...]]] = {
     "jax_lstm": lambda: (lstm(), normal(1, 100, 64)),
     "jax_resnet50": lambda: image_net(keras.applications.ResNet50),
     "jax_bert_base": lambda: (encoder(12, 768, 12, 128, 30522), integers(30522, 1, 128)),

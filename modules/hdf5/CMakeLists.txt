@@ -1,5 +1,5 @@
 # The program that librillet starts, from its own folder, to read or write an HDF5 file.
-add_executable(rillet_hdf5 main.cc reading.cc writing.cc)
+add_executable(rillet_hdf5 main.cc reading.cc system.cc writing.cc)
 target_include_directories(rillet_hdf5 PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
 target_include_directories(rillet_hdf5 SYSTEM PRIVATE ${RILLET_HDF5_INCLUDE_DIR})
 find_library(RILLET_z_LIBRARY z REQUIRED)

@@ -22,6 +22,9 @@ struct Message {
 Message receive();
 void send(Record record, std::string_view name = {}, std::string_view data = {});
 
+/// Ends the process if a damaged file sends the library astray.
+void limit_effort(uint64_t file_bytes);
+
 /// Throws the library's own account of why its last call failed.
 [[noreturn]] void fail_in_library();
 

@@ -1,5 +1,3 @@
-#include <sys/resource.h>
-
 #include <algorithm>
 #include <cstring>
 #include <vector>
@@ -11,17 +9,6 @@ namespace {
 
 /// Deflate gives no more.
 constexpr uint64_t kGreatestCompression = 1032;
-
-/// Ends the process if a damaged file sends the library astray.
-void limit_effort(uint64_t file_bytes) {
-  const auto limit = [](auto resource, rlim_t most) {
-    const rlimit both = {most, most};
-    setrlimit(resource, &both);
-  };
-  limit(RLIMIT_CORE, 0);
-  limit(RLIMIT_CPU, 2 + file_bytes / (uint64_t{4} << 20U));
-  limit(RLIMIT_DATA, (uint64_t{1} << 30U) + 16 * file_bytes);
-}
 
 /// The library reads the caller's bytes, instead of making two copies of them.
 hid_t open_image(std::string& image) {

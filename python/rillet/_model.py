@@ -267,8 +267,8 @@ def load(
     variables, and the files and folders in `readable`.
 
     `custom_layers` implement a Keras file's Lambda layers, custom layers and custom activations, by
-    the name of the layer, its class or the function. `dequantize` makes a quantised LiteRT model one
-    of float32, which can be differentiated and tuned.
+    the name of the layer, its class or the function. `dequantize` makes a quantised LiteRT model
+    one of float32, which can be differentiated and tuned.
     """
     tags = [tags] if isinstance(tags, str) else tags
     readable = [readable] if isinstance(readable, str | os.PathLike) else readable

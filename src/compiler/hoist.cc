@@ -33,6 +33,24 @@ void become_parameter(Instruction& instruction, int index) {
   instruction.variability = ir::Variability::stable;
 }
 
+// A loop often packs a weight that is also packed ahead of it. A weight with one reader can be
+// evicted.
+void merge_equal_packings(ir::Module& module) {
+  std::map<std::pair<ValueId, std::string>, ValueId> known;
+  for (ValueId id = 0; id < module.size(); ++id) {
+    Instruction& packing = module.instructions[id];
+    if (packing.opcode != Opcode::custom || packing.variability == ir::Variability::varying ||
+        !packing.custom().only_rearranges())
+      continue;
+    const auto [first, is_new] = known.try_emplace(
+        {module.storage_of(packing.operands[0]), packing.custom().describe()}, id);
+    if (is_new || module[first->second].type != packing.type) continue;
+    packing.opcode = Opcode::reshape;
+    packing.operands = {first->second};
+    packing.details = {};
+  }
+}
+
 class Hoister {
  public:
   explicit Hoister(ir::Module module)
@@ -178,6 +196,7 @@ class Hoister {
 }  // namespace
 
 Hoisted hoist_stable_work(ir::Module module, int parameter_count) {
+  merge_equal_packings(module);
   return Hoister(std::move(module)).run(parameter_count);
 }
 

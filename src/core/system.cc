@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <sched.h>
 #include <spawn.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -74,6 +75,14 @@ void* allocate_huge_pages(size_t bytes) {
 }
 
 void free_pages(void* data, size_t bytes) { munmap(data, bytes); }
+
+bool has_arm_dot_product() {
+#if defined(__aarch64__)
+  return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
+#else
+  return false;
+#endif
+}
 
 int usable_cores() {
   cpu_set_t allowed;

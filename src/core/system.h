@@ -17,6 +17,8 @@ void free_pages(void* data, size_t bytes);
 
 /// The cores that this process may use, given its affinity and its container's quota.
 int usable_cores();
+/// False on any other architecture.
+bool has_arm_dot_product();
 
 struct ForkHandlers {
   void (*before)() = nullptr;

@@ -106,19 +106,21 @@ class TarReader {
   }
 
  private:
+  static std::string until_null(const std::string& text) { return text.substr(0, text.find('\0')); }
+
   void read_entry() {
     const std::string header = take(kTarBlock);
     check(is_tar_header(header));
     const auto field = [&](size_t start, size_t size) {
-      return std::string(header.substr(start, size).c_str());
+      return until_null(header.substr(start, size));
     };
     const uint64_t size = number_in(field(124, 12), 8);
     std::string contents = take(size);
     take(-size % kTarBlock);
 
     const char kind = header[156];
-    if (kind == 'L') extended_["path"] = contents.c_str();
-    if (kind == 'K') extended_["linkpath"] = contents.c_str();
+    if (kind == 'L') extended_["path"] = until_null(contents);
+    if (kind == 'K') extended_["linkpath"] = until_null(contents);
     if (kind == 'x') read_extensions(contents);
     if (kind == 'L' || kind == 'K' || kind == 'x') return;
 

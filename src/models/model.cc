@@ -209,7 +209,7 @@ void Model::check_savable(const std::string& folder) const {
   const formats::LoadedModel& loaded = impl_->loaded();
   if (loaded.keras && loaded.keras->saves_as(folder)) {
     require(!formats::FileSystem().is_folder(folder), "{} is a folder", folder);
-    return formats::check_writable(formats::parent_path(folder));
+    return formats::check_writable(formats::parent_path(formats::join_paths(".", folder)));
   }
   formats::check_saved_model_folder(folder);
   if (loaded.source != nullptr) loaded.source->check_tunable();

@@ -67,6 +67,11 @@ SupportedRun::SupportedRun(Session session, const std::vector<std::string>& targ
 
 void SupportedRun::add(Node& node) {
   obstacles_.push_back(obstacle_of(node));
+  if (node.op == "MakeIterator" && obstacles_.back().needs_feed) {
+    obstacles_.back().op = node.op;
+    is_whole_ = false;
+    return;
+  }
   const std::string lacked = obstacles_.back().op;
   is_whole_ = is_whole_ && lacked.empty();
   if (lacked.empty()) {
@@ -90,7 +95,10 @@ void SupportedRun::add(Node& node) {
 
 SupportedRun::Obstacle SupportedRun::obstacle_of(const Node& node) const {
   Obstacle result{missing_op_of(node)};
+  result.needs_feed =
+      node.is(OpKind::placeholder) && std::ranges::count(flat_.inputs, &node, &Output::node) == 0;
   const auto inherit = [&](const Obstacle& other) {
+    result.needs_feed = result.needs_feed || other.needs_feed;
     if (result.op.empty()) result.op = other.op;
     result.decides_branch = result.decides_branch || other.decides_branch;
   };

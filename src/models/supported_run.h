@@ -10,8 +10,8 @@
 
 namespace rillet::formats {
 
-/// A run without the steps that depend on an op that Rillet lacks. Such a step often starts an
-/// iterator or a summary writer, which no signature needs.
+/// A run without the steps that depend on an op that Rillet lacks, or that start an iterator over
+/// inputs which only a user can feed. Often no signature needs them.
 class SupportedRun {
  public:
   SupportedRun(Session session, const std::vector<std::string>& targets,
@@ -38,6 +38,7 @@ class SupportedRun {
     std::string op = {};
     /// Whether that op decides if the node's branch is taken.
     bool decides_branch = false;
+    bool needs_feed = false;
   };
 
   void add(Node& node);

@@ -119,7 +119,8 @@ struct Bidiagonal {
 
 void diagonalize(Eigen::VectorXd& diagonal, Eigen::VectorXd above, Matrix<double>& u,
                  Matrix<double>& v) {
-  const double scale = std::max(diagonal.lpNorm<Eigen::Infinity>(), above.lpNorm<Eigen::Infinity>());
+  const double scale =
+      std::max(diagonal.lpNorm<Eigen::Infinity>(), above.lpNorm<Eigen::Infinity>());
   if (scale == 0) return;
   diagonal /= scale;
   above /= scale;

@@ -20,7 +20,8 @@ void copy_transposed(const From& from, To&& to) {
   for (Eigen::Index first = 0; first < from.cols(); first += kBlock) {
     const Eigen::Index last = std::min(first + kBlock, from.cols());
     for (Eigen::Index row = 0; row < from.rows(); ++row) {
-      for (Eigen::Index column = first; column < last; ++column) to(column, row) = from(row, column);
+      for (Eigen::Index column = first; column < last; ++column)
+        to(column, row) = from(row, column);
     }
   }
 }
@@ -29,14 +30,16 @@ template <class T>
 Matrix<T> read_matrix(const Array& x) {
   Matrix<T> matrix(x.shape()[0], x.shape()[1]);
   // Eigen is column-major, so it sees the transpose.
-  copy_transposed(Eigen::Map<const Matrix<T>>(x.data<T>().data(), matrix.cols(), matrix.rows()), matrix);
+  copy_transposed(Eigen::Map<const Matrix<T>>(x.data<T>().data(), matrix.cols(), matrix.rows()),
+                  matrix);
   return matrix;
 }
 
 /// Also for a column, if `result` is a vector.
 template <class T>
 void write_matrix(const Matrix<T>& matrix, Array& result) {
-  copy_transposed(matrix, Eigen::Map<Matrix<T>>(result.mutable_data<T>().data(), matrix.cols(), matrix.rows()));
+  copy_transposed(
+      matrix, Eigen::Map<Matrix<T>>(result.mutable_data<T>().data(), matrix.cols(), matrix.rows()));
 }
 
 }  // namespace rillet::numerics

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstring>
 
 #include "core/memory.h"
 #include "core/memory_budget.h"
@@ -26,11 +27,10 @@ struct RowGroup {
     for (int64_t lane = 0; lane < kLanes; ++lane)
       rows[lane] = first + std::min(lane, count - 1) * width;
     for (int64_t i = from; i < to; ++i, ++values) {
-      if constexpr (kLanes == 1) {
-        *values = rows[0][i];
-      } else {
-        *values = V([&](auto lane) { return rows[lane][i]; });
-      }
+      std::array<T, kLanes> lanes;
+#pragma GCC unroll 16
+      for (int64_t lane = 0; lane < kLanes; ++lane) lanes[lane] = rows[lane][i];
+      std::memcpy(static_cast<void*>(values), lanes.data(), sizeof(V));
     }
   }
 

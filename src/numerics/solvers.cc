@@ -16,7 +16,8 @@ struct Factors {
   }
 
   void require_invertible() const {
-    for (const T pivot : lu.diagonal()) require(std::abs(pivot) > 0, "the matrix is not invertible");
+    for (const T pivot : lu.diagonal())
+      require(std::abs(pivot) > 0, "the matrix is not invertible");
   }
 
   Matrix<T> lu;

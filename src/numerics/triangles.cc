@@ -17,10 +17,12 @@ constexpr Index kSmallestHalved = 12;
 Index first_half(Index size) { return cpu::round_up(size / 2, 4); }
 
 /// c -= a b.
-void subtract_product(Block<Complex> c, Block<Complex> a, Block<Complex> b) { c.noalias() -= a * b; }
+void subtract_product(Block<Complex> c, Block<Complex> a, Block<Complex> b) {
+  c.noalias() -= a * b;
+}
 
-/// The same with the back end's kernel, since Eigen's is built for the oldest processors. The kernel
-/// is row-major, so it computes the transpose.
+/// The same with the back end's kernel, since Eigen's is built for the oldest processors. The
+/// kernel is row-major, so it computes the transpose.
 void subtract_product(Block<double> c, Block<double> a, Block<double> b) {
   constexpr int64_t kSize = sizeof(double);
   constexpr Index kBlock = 128;
@@ -41,7 +43,11 @@ void subtract_product(Block<double> c, Block<double> a, Block<double> b) {
     for (Index row = 0; row < a.rows(); row += kBlock) {
       const int64_t rows = std::min(kBlock, a.rows() - row);
       gemm.pack({{bytes(a(row, k)), dense.data(), a_columns.data()},
-                 rows, depth, gemm.panel_width, bytes(panels[0]), panel_bytes});
+                 rows,
+                 depth,
+                 gemm.panel_width,
+                 bytes(panels[0]),
+                 panel_bytes});
       panels.head(depth * cpu::round_up(rows, gemm.panel_width)) *= -1;
       gemm.multiply({.rows = b.cols(),
                      .columns = rows,

@@ -10,7 +10,8 @@ namespace rillet::numerics {
 template <class T>
 using Block = Eigen::Ref<Matrix<T>>;
 
-/// Replaces x by the solution of `triangle` y = x. `kMode` is `Eigen::Lower`, `UnitLower` or `Upper`.
+/// Replaces x by the solution of `triangle` y = x. `kMode` is `Eigen::Lower`, `UnitLower` or
+/// `Upper`.
 template <class T, unsigned kMode>
 void solve_in_place(Block<T> triangle, Block<T> x);
 
@@ -22,7 +23,8 @@ void factorize_in_place(Block<T> a, std::span<Eigen::Index> swaps);
 template <class T>
 void swap_rows(Block<T> a, std::span<const Eigen::Index> swaps) {
   for (Eigen::Index column = 0; column < a.cols(); ++column) {
-    for (Eigen::Index i = 0; i < std::ssize(swaps); ++i) std::swap(a(i, column), a(swaps[i], column));
+    for (Eigen::Index i = 0; i < std::ssize(swaps); ++i)
+      std::swap(a(i, column), a(swaps[i], column));
   }
 }
 

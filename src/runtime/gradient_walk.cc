@@ -9,7 +9,6 @@
 #include "graph/handles.h"
 #include "graph/op_def.h"
 #include "graph/subgraph.h"
-#include "rillet/math.h"
 #include "runtime/backprop.h"
 
 namespace rillet {
@@ -23,8 +22,9 @@ void keep_zeros(Backprop& op) {
         op.input(i).shape() != op.output().shape())
       continue;
     const Tensor dense = result.dense();
-    const Tensor is_lost = logical_and(is_nan(dense), equal(op.upstream(), 0));
-    result = where(is_lost, 0, dense);
+    const Tensor is_lost =
+        call("LogicalAnd", {call("IsNan", {dense}), call("Equal", {op.upstream(), 0})});
+    result = call("SelectV2", {is_lost, 0, dense});
   }
 }
 

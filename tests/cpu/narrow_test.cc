@@ -260,7 +260,8 @@ TEST(CpuHalfFloats, ChainsRoundAfterEachStep) {
     Array x(DType::float32, {3 << 20});
     for (uint32_t i = 0; i < x.size(); ++i) {
       const auto number = std::bit_cast<float>((i / 3 << 12U) + i % 3 - 1);
-      x.mutable_data<float>()[i] = std::fpclassify(number) == FP_SUBNORMAL ? 0 : number;  // A run flushes these.
+      x.mutable_data<float>()[i] =
+          std::fpclassify(number) == FP_SUBNORMAL ? 0 : number;  // A run flushes these.
     }
     NarrowCase c(0);
     const Value given = c.parameter(DType::float32, x.shape(), 0, 0);

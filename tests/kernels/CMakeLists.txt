@@ -18,7 +18,9 @@ function(glob_layers result folder)
   set(${result} ${files} PARENT_SCOPE)
 endfunction()
 glob_layers(sources src core ir evaluator compiler backends)
+list(FILTER sources EXCLUDE REGEX "fingerprints")  # Only ops use them, and they need FarmHash.
 glob_layers(tests tests core evaluator compiler backends cpu)
+list(FILTER tests EXCLUDE REGEX "cgroup_test")  # It writes files as the tests of formats do.
 
 add_library(layers OBJECT ${sources} ${root}src/runtime/devices.cc)
 target_include_directories(layers PUBLIC ${root}include ${root}src)

@@ -32,7 +32,10 @@ NEWER_ATTRS = {"use_shardy_partitioner"}
 OPTIONAL = {
     **dict.fromkeys(["If", "StatelessIf", "Case", "StatelessCase"], {"output_shapes"}),
     **dict.fromkeys(["MaxPool", "MaxPoolGrad"], {"explicit_paddings"}),
-    **dict.fromkeys(["IteratorFromStringHandle", "IteratorFromStringHandleV2"], {"output_shapes", "output_types"}),
+    **dict.fromkeys(
+        ["IteratorFromStringHandle", "IteratorFromStringHandleV2"],
+        {"output_shapes", "output_types"},
+    ),
     "ComputeAccidentalHits": {"seed", "seed2"},
     "CropAndResizeGradBoxes": {"method"},
     "FixedUnigramCandidateSampler": {"shard"},
@@ -44,6 +47,8 @@ def plain(value: Any) -> Any:
     kind = value.WhichOneof("value")
     if kind == "list":
         return [*value.list.i, *value.list.f, *value.list.s, *value.list.type, *value.list.shape]
+    if kind == "type" and tf.as_dtype(value.type).is_quantized:  # It is the integer that stores it.
+        return tf.as_dtype(tf.as_dtype(value.type).name.removeprefix("q")).as_datatype_enum
     if kind == "shape":
         shape = tf.TensorShape(value.shape)
         return None if shape.rank is None else tuple(shape.as_list())

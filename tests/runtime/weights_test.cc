@@ -74,6 +74,20 @@ TEST_F(Weights, AreUpdatedInPlaceOrBesideASnapshot) {
   EXPECT_TRUE(same_bits(again(x), expected * 2));
 }
 
+TEST_F(Weights, AreEvictedIfALoopReadsThemToo) {
+  const Variable shared(whole_numbers({kSide, kSide}));
+  const auto repeated = [&](const Tensor& weight, const Tensor& input) {
+    const auto step = [&](const Tensor& y) { return sign(matmul(y, weight)); };
+    return while_loop(
+        [](const std::vector<Tensor>& state) { return state[0] < 9; },
+        [&](const std::vector<Tensor>& state) { return std::vector{state[0] + 1, step(state[1])}; },
+        std::vector{Tensor::scalar(0), step(input)})[1];
+  };
+  const auto traced = function([&](const Tensor& input) { return repeated(shared, input); });
+  EXPECT_TRUE(same_bits(traced(x), repeated(original, x)));
+  EXPECT_TRUE(is_evicted(shared));
+}
+
 TEST_F(Weights, StayEvictedThroughASave) {
   const Model model = saved();
   EXPECT_TRUE(is_evicted(w));

@@ -67,8 +67,8 @@ class KerasFiles(Judged):
                 tuned = self.folder / (library.__name__ + ending)
                 flags = ["--data", self.folder / "data.npz", "--loss", "mean_squared_error"]
                 path = self.saved(original, "model" + ending)
-                command = [RILLET, "train", path, *flags, "--epochs", "3", "--output", tuned]
-                subprocess.run(command, check=True, capture_output=True)
+                command = [RILLET, "train", path, *flags, "--epochs", "3", "--output", tuned.name]
+                subprocess.run(command, check=True, capture_output=True, cwd=self.folder)
                 again = library.models.load_model(
                     tuned, compile=(library, ending) != (keras, ".h5")
                 )

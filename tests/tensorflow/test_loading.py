@@ -296,13 +296,14 @@ class Loading(InTemporaryFolder):
     def test_a_table_that_a_missing_op_fills_harms_only_its_users(self) -> None:
         with version1() as session:
             pairs = tf.data.Dataset.from_tensor_slices((["a"], tf.constant([1], tf.int64)))
+            pairs = pairs.snapshot("snapshot")
             table = tf.data.experimental.table_from_dataset(pairs, default_value=-1)
             x = v1.placeholder(tf.float32, [None, 2])
             found = table[tf.constant("a")]
             export_version1(session, {"x": x}, {"y": x + 1}, v1.tables_initializer())
         model = rl.load("model")
         assert_array_equal(model(X)["y"], X + 1)
-        self.assertRaisesRegex(rl.Error, "lacks.*FromDataset", model.run, found.name)
+        self.assertRaisesRegex(rl.Error, "lacks.*SnapshotDataset", model.run, found.name)
 
     def test_tables_and_local_variables_need_no_init_op(self) -> None:
         with version1() as session:

@@ -16,7 +16,9 @@ def flattened(dataset):
 
     def append(state, element):
         parts = tf.nest.flatten(element, expand_composites=True)
-        return tf.concat([state, *(tf.cast(tf.reshape(x, [-1]), tf.float32) for x in parts), [-7]], 0)
+        return tf.concat(
+            [state, *(tf.cast(tf.reshape(x, [-1]), tf.float32) for x in parts), [-7]], 0
+        )
 
     return dataset.reduce(tf.zeros(0), append), dataset.cardinality()
 
@@ -55,12 +57,16 @@ class Pipelines(Judged):
         numbers = np.array([3, 0, 4, 1, 5, 8, 2, 6, 9, 7, 10])
         for name, build in PIPELINES.items():
             with self.subTest(name):
-                self.assert_agrees(lambda x, b=build: flattened(b(Dataset.from_tensor_slices(x))), numbers)
+                self.assert_agrees(
+                    lambda x, b=build: flattened(b(Dataset.from_tensor_slices(x))), numbers
+                )
 
     def test_iterators_end_with_an_empty_optional_or_an_error(self):
         def draw(count, times=3):
             iterator = iter(Dataset.range(count))
-            return [next(iterator) for _ in range(times)], iterator.get_next_as_optional().has_value()
+            return [
+                next(iterator) for _ in range(times)
+            ], iterator.get_next_as_optional().has_value()
 
         model = self.assert_agrees(draw, np.int64(3))
         with self.assertRaisesRegex(rl.errors.OutOfRangeError, "no more elements"):
@@ -69,7 +75,9 @@ class Pipelines(Judged):
     def test_a_model_reads_only_the_files_that_it_may(self):
         lines = self.folder / "lines.gz"
         lines.write_bytes(gzip.compress(b"1\r\n22\n333"))
-        path = self.export(lambda x: flattened(tf.data.TextLineDataset(x, "GZIP").map(tf.strings.to_number)), [""])
+        path = self.export(
+            lambda x: flattened(tf.data.TextLineDataset(x, "GZIP").map(tf.strings.to_number)), [""]
+        )
         with self.assertRaises(rl.errors.PermissionDeniedError):
             rl.load(path)({"x0": str(lines)})
         found = rl.load(path, readable=[self.folder])({"x0": str(lines)})
@@ -79,7 +87,10 @@ class Pipelines(Judged):
 class Remaining(Judged):
     def test_three_diagonals(self):
         def both(diagonals, x):
-            results = [tf.linalg.tridiagonal_solve(diagonals, x), tf.linalg.tridiagonal_matmul(diagonals, x)]
+            results = [
+                tf.linalg.tridiagonal_solve(diagonals, x),
+                tf.linalg.tridiagonal_matmul(diagonals, x),
+            ]
             return results, tf.gradients(results, [diagonals, x])
 
         rng = np.random.default_rng(0)
@@ -88,7 +99,9 @@ class Remaining(Judged):
     def test_boxes(self):
         boxes = np.random.default_rng(0).uniform(-0.4, 1.4, (2, 30, 4)).astype(np.float32)
         draw = tf.raw_ops.DrawBoundingBoxes
-        self.assert_agrees(lambda x, y: draw(images=x, boxes=y), np.zeros((2, 19, 23, 3), "f"), boxes)
+        self.assert_agrees(
+            lambda x, y: draw(images=x, boxes=y), np.zeros((2, 19, 23, 3), "f"), boxes
+        )
 
     def test_a_table_from_a_compressed_dataset(self):
         def look_up(packed):
@@ -96,7 +109,9 @@ class Remaining(Judged):
             entries = tf.data.experimental.to_variant(Dataset.zip((keys, Dataset.range(2))))
             table = tf.raw_ops.AnonymousHashTable(key_dtype=tf.string, value_dtype=tf.int64)
             tf.raw_ops.InitializeTableFromDataset(table_handle=table, dataset=entries)
-            return tf.raw_ops.LookupTableFindV2(table_handle=table, keys=["bc", "b"], default_value=np.int64(-1))
+            return tf.raw_ops.LookupTableFindV2(
+                table_handle=table, keys=["bc", "b"], default_value=np.int64(-1)
+            )
 
         self.assert_agrees(look_up, [gzip.compress(word) for word in (b"a", b"bc")])
 
@@ -105,7 +120,11 @@ class Variants(Judged):
     def test_gradients_pass_through_the_rows_of_a_ragged_tensor(self):
         def rows(x):
             nested = tf.RaggedTensor.from_nested_row_lengths(x, [[2, 0, 1], [1, 3, 2]])
-            return tf.map_fn(lambda row: tf.reduce_sum(tf.sin(row.flat_values)), nested, fn_output_signature=tf.float32)
+            return tf.map_fn(
+                lambda row: tf.reduce_sum(tf.sin(row.flat_values)),
+                nested,
+                fn_output_signature=tf.float32,
+            )
 
         x = np.arange(6, dtype=np.float32)
         model = self.assert_agrees(rows, x)
@@ -120,18 +139,31 @@ class Variants(Judged):
             packed = tf.io.serialize_many_sparse(tf.sparse.from_dense(x))
             return tf.io.deserialize_many_sparse(packed[::-1], x.dtype)
 
-        self.assert_agrees(both_ways, np.int32([[[0, 1], [2, 0]], [[0, 0], [0, 0]], [[3, 4], [0, 5]]]))
+        self.assert_agrees(
+            both_ways, np.int32([[[0, 1], [2, 0]], [[0, 0], [0, 0]], [[3, 4], [0, 5]]])
+        )
 
     def test_a_constant_list(self):
-        items = tf.raw_ops.TensorListReserve(element_shape=[2], num_elements=3, element_dtype=tf.float32)
+        items = tf.raw_ops.TensorListReserve(
+            element_shape=[2], num_elements=3, element_dtype=tf.float32
+        )
         items = tf.raw_ops.TensorListSetItem(input_handle=items, index=1, item=[1.0, 2.0])
         stored = tf.compat.v1.make_tensor_proto(0).FromString(tf.io.serialize_tensor(items).numpy())
 
         def stacked(x):
-            attrs = {"dtype": tf.compat.v1.AttrValue(type=stored.dtype), "value": tf.compat.v1.AttrValue(tensor=stored)}
-            held = tf.compat.v1.get_default_graph().create_op("Const", [], [tf.variant], attrs=attrs).outputs[0]
+            attrs = {
+                "dtype": tf.compat.v1.AttrValue(type=stored.dtype),
+                "value": tf.compat.v1.AttrValue(tensor=stored),
+            }
+            held = (
+                tf.compat.v1.get_default_graph()
+                .create_op("Const", [], [tf.variant], attrs=attrs)
+                .outputs[0]
+            )
             held = tf.raw_ops.TensorListSetItem(input_handle=held, index=2, item=x)
-            return tf.raw_ops.TensorListStack(input_handle=held, element_shape=[2], element_dtype=tf.float32)
+            return tf.raw_ops.TensorListStack(
+                input_handle=held, element_shape=[2], element_dtype=tf.float32
+            )
 
         self.assert_agrees(stacked, np.float32([5, 6]))
 
@@ -148,7 +180,9 @@ class Summaries(Judged):
                     ops.ScalarSummary(tags=["a", "b"], values=x[0, 1, :2, 0]),
                     ops.HistogramSummary(tag="h", values=x),
                     ops.ImageSummary(tag="i", tensor=x),
-                    ops.AudioSummaryV2(tag="s", tensor=x[..., 0] / 4, sample_rate=8000.0, max_outputs=1),
+                    ops.AudioSummaryV2(
+                        tag="s", tensor=x[..., 0] / 4, sample_rate=8000.0, max_outputs=1
+                    ),
                 ]
             )
 
@@ -156,20 +190,28 @@ class Summaries(Judged):
             summary = Summary.FromString(serialized)
             for value in summary.value:
                 if value.HasField("image"):
-                    value.image.encoded_image_string = tf.io.decode_png(value.image.encoded_image_string).numpy().tobytes()
+                    value.image.encoded_image_string = (
+                        tf.io.decode_png(value.image.encoded_image_string).numpy().tobytes()
+                    )
             return summary
 
         found = rl.load(self.export(summarize, [x]))({"x0": x})["y0"].numpy()
-        self.assertEqual(read(np.asarray(found).item()), read(tf.function(summarize, autograph=False)(x).numpy()))
+        self.assertEqual(
+            read(np.asarray(found).item()), read(tf.function(summarize, autograph=False)(x).numpy())
+        )
 
     def test_a_loaded_model_runs_its_writer_but_leaves_no_file(self):
         logs = self.folder / "logs"
 
         def logging(x):
             writer = tf.raw_ops.SummaryWriter(shared_name="log")
-            tf.raw_ops.CreateSummaryFileWriter(writer=writer, logdir=str(logs), max_queue=1, flush_millis=1, filename_suffix="")
+            tf.raw_ops.CreateSummaryFileWriter(
+                writer=writer, logdir=str(logs), max_queue=1, flush_millis=1, filename_suffix=""
+            )
             tf.raw_ops.WriteScalarSummary(writer=writer, step=1, tag="x", value=x)
             return x + 1
 
-        assert_same(rl.load(self.export(logging, [1.0]))({"x0": np.float32(1)})["y0"], np.float32(2))
+        assert_same(
+            rl.load(self.export(logging, [1.0]))({"x0": np.float32(1)})["y0"], np.float32(2)
+        )
         self.assertFalse(logs.exists())

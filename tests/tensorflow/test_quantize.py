@@ -81,6 +81,29 @@ class Quantize(Judged):
         frozen = rl.quantize(model.variables_to_constants(), "int4")
         self.assertEqual(list(frozen.weights.values()), ["int4"] * 2)
 
+    def test_a_tied_table_keeps_the_columns_that_hardly_vary(self):
+        rows, x = reals(500, 64), reals(8, 64)
+        rows[:, 7] = 3 + rows[:, 7] / 300
+        x[:, 7] = 300
+        table = tf.Variable(rows)
+
+        def scores(x, words):
+            logits = tf.matmul(x + tf.gather(table, words), [table], transpose_b=True)[0]
+            return logits - tf.reduce_mean(logits, 1, keepdims=True)
+
+        inputs = {"x0": x, "x1": np.arange(8)}
+        model = rl.load(self.export(scores, list(inputs.values()), [table]))
+        for weights, activations, error in (
+            ("int4", False, 0.15),
+            ("int8", False, 0.01),
+            ("int8", True, 0.02),
+        ):
+            result = rl.quantize(model, weights, activations=activations, examples=[inputs])
+            self.assertLess(result.change, error)
+            self.assertEqual(result.integer_products, activations)
+            result.model.save(self.folder / "small")
+            self.assert_tensorflow_agrees(self.folder / "small", inputs, 5e-3)
+
     def test_weights_stay_narrow_inside_a_loop(self):
         weight = tf.Variable(reals(256, 256) / 16)
 
@@ -97,7 +120,7 @@ class Quantize(Judged):
             profile = subprocess.check_output(
                 [RILLET, "bench", self.folder / "small", *flags], text=True
             )
-            self.assertRegex(profile, rf"dot by {weights} .*\(in while\)")
+            self.assertRegex(profile, rf"dot by {weights} .*\(in while")
 
     def test_a_weight_that_changes_stays_as_it_is(self):
         weight = tf.Variable(reals(64, 64))

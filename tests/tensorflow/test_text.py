@@ -8,11 +8,14 @@ import tensorflow_text as text
 from judging import Judged
 
 PARTS = [
-    *"the un believ able ing s cafe The CAFÉ naïve Straße İ ǅ ﬁ Ｗ ½ ™ 42 3.5 東京 すし 한국 мир Ελλάς שלום ไทย 😀".split(),
+    *"the un believ able ing s cafe The CAFÉ naïve Straße İ ǅ ﬁ Ｗ ½ ™ 42 3.5".split(),
+    *"東京 すし 한국 мир Ελλάς שלום ไทย 😀".split(),
     *" \t\n\u00a0\u3000\u200b\u00ad\u0301\ufeff\x01\x7f\ufffd.,!$'-#…",
     *[" "] * 12,
 ]
-VOCABULARY = "[UNK] the un ##believ ##able ##ing ##s cafe ##e c ##a ##f 東 京 . , ! $ 42 ##42 # ## s".split()
+VOCABULARY = (
+    "[UNK] the un ##believ ##able ##ing ##s cafe ##e c ##a ##f 東 京 . , ! $ 42 ##42 # ## s".split()
+)
 
 
 def sentences(count=150):
@@ -35,9 +38,14 @@ class Text(Judged):
         def with_offsets(x, form):
             normal, offsets = text.normalize_utf8_with_offsets_map(x, form)
             ends = tf.cast(tf.strings.length(normal), tf.int64)
-            return normal, text.find_source_offsets(offsets, tf.stack([ends * 0, ends // 2, ends], 1))
+            return normal, text.find_source_offsets(
+                offsets, tf.stack([ends * 0, ends // 2, ends], 1)
+            )
 
-        functions = {form: lambda x, f=form: text.normalize_utf8(x, f) for form in ("NFC", "NFD", "NFKC", "NFKD")}
+        functions = {
+            form: lambda x, f=form: text.normalize_utf8(x, f)
+            for form in ("NFC", "NFD", "NFKC", "NFKD")
+        }
         self.assert_all_agree(
             functions
             | {
@@ -55,23 +63,33 @@ class Text(Judged):
                 "script": text.UnicodeScriptTokenizer().tokenize_with_offsets,
                 "script and spaces": text.UnicodeScriptTokenizer(True).tokenize_with_offsets,
                 "regex": lambda x: text.regex_split_with_offsets(x, r"\s|\p{P}", r"\p{P}"),
-                "ngrams": lambda x: text.ngrams(tf.strings.split(x), 2, reduction_type=text.Reduction.STRING_JOIN),
+                "ngrams": lambda x: text.ngrams(
+                    tf.strings.split(x), 2, reduction_type=text.Reduction.STRING_JOIN
+                ),
             }
         )
 
     def test_wordpiece(self):
         vocabulary = table()
         bert = text.BertTokenizer(vocabulary, lower_case=True)
-        fast = text.FastBertTokenizer(VOCABULARY, lower_case_nfd_strip_accents=True, support_detokenization=True)
-        words = text.FastWordpieceTokenizer(VOCABULARY, no_pretokenization=True, token_out_type=tf.string)
+        fast = text.FastBertTokenizer(
+            VOCABULARY, lower_case_nfd_strip_accents=True, support_detokenization=True
+        )
+        words = text.FastWordpieceTokenizer(
+            VOCABULARY, no_pretokenization=True, token_out_type=tf.string
+        )
         self.assert_all_agree(
             {
                 "bert": bert.tokenize_with_offsets,
                 "fast": fast.tokenize_with_offsets,
                 "back": lambda x: fast.detokenize(fast.tokenize(x)),
                 "words": words.tokenize_with_offsets,
-                "trimmed": lambda x: text.RoundRobinTrimmer(5).trim([fast.tokenize(x), fast.tokenize(x[::-1])]),
-                "waterfall": lambda x: text.WaterfallTrimmer(5).trim([fast.tokenize(x), fast.tokenize(x[::-1])]),
+                "trimmed": lambda x: text.RoundRobinTrimmer(5).trim(
+                    [fast.tokenize(x), fast.tokenize(x[::-1])]
+                ),
+                "waterfall": lambda x: text.WaterfallTrimmer(5).trim(
+                    [fast.tokenize(x), fast.tokenize(x[::-1])]
+                ),
             },
             [vocabulary],
         )

@@ -162,7 +162,7 @@ class Jax:
     def __init__(self) -> None:
         import jax
 
-        jax.config.update("jax_default_matmul_precision", "highest")
+        jax.config.update("jax_default_matmul_precision", "highest")  # type: ignore[no-untyped-call]
         self.jax, self.relu, self.attend = jax, jax.nn.relu, jax.nn.dot_product_attention
 
     def gelu(self, x: Array) -> Array:

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "core/check.h"
+#include "core/system.h"
 
 namespace rillet::cpu {
 namespace {
@@ -40,7 +41,8 @@ InstructionSet& instruction_set() {
   return chosen;
 }
 
-bool has_extension([[maybe_unused]] IsaExtension extension) {
+bool has_extension(IsaExtension extension) {
+  if (extension == IsaExtension::arm_dot_product) return system::has_arm_dot_product();
 #if defined(__x86_64__)
   if (extension == IsaExtension::avx512_vnni)
     return instruction_set() >= InstructionSet::avx512 && __builtin_cpu_supports("avx512vnni");

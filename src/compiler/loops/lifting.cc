@@ -24,14 +24,14 @@ bool always_runs(const OpenLoop& loop) {
   return starts != nullptr && starts->to_int() != 0;
 }
 
-// Enough to convert and pack the largest weight that the region reads.
+// Enough to convert and pack the largest weight that the region reads, even from four bits.
 size_t most_speculative_bytes(const ir::Module& region) {
   size_t largest = size_t{128} << 10U;
   for (const Instruction& instruction : region.instructions) {
     if (instruction.opcode == Opcode::parameter || instruction.opcode == Opcode::constant)
       largest = std::max(largest, instruction.type.bytes());
   }
-  return 8 * largest;
+  return 10 * largest;
 }
 
 // Its time may grow faster than its operands. A back end's packing has only one.

@@ -137,7 +137,8 @@ LayerTable merging_layers() {
           {"Minimum", elementwise_merge<minimum>},
           {"Concatenate", concatenate},
           {"Dot", dot_layer},
-          {"CustomScaleLayer", scaled_sum}};
+          {"CustomScaleLayer", scaled_sum},
+          {"Custom>CustomScaleLayer", scaled_sum}};
 }
 
 }  // namespace rillet::keras

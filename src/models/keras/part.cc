@@ -67,7 +67,7 @@ Part::Part(Import& import, const Config& entry, const Part* parent, std::string 
 
 void Part::rethrow() const {
   const Error error = current_error();
-  if (parent_ == nullptr) throw error;
+  if (parent_ == nullptr) throw Error(error);
   throw Error(error.code(),
               fmt::format("{} '{}': {}", printable(kind_), printable(name_), error.what()));
 }

@@ -44,20 +44,33 @@ NarrowWeight::NarrowWeight(const VariableState& original, MatrixForm form, Weigh
   if (type == WeightType::float32) return;
   const EagerScope eager;
   const Tensor whole = to_tensor(original.read().borrow());
-  const Tensor matrix = reshape(whole, {shape_.slice(0, form.leading_axes).num_elements(), -1});
+  Tensor matrix = reshape(whole, {shape_.slice(0, form.leading_axes).num_elements(), -1});
   const bool has_groups =
       matrix.shape()[form.sums_rows ? 0 : 1] % group_size == 0 && matrix.shape()[1] % 2 == 0;
   if (type_ == WeightType::int4 && !has_groups) type_ = WeightType::int8;
-  if (!all(abs(whole) <= (type_ == WeightType::int8 ? 1e38 : kLargestFloat16)).item<bool>()) {
+  if (!all(abs(whole) <= (type_ == WeightType::int8 ? 1e30 : kLargestFloat16)).item<bool>()) {
     type_ = WeightType::float32;
     return;
   }
+  if (type_ != WeightType::float16 && shape_.rank() == 2 && !form.sums_rows)
+    matrix = standardize(matrix);
   const Tensor codes = type_ == WeightType::float16 ? cast(whole, DType::float16)
                        : type_ == WeightType::int8  ? encode_int8(matrix)
                                                     : encode_int4(matrix);
   variable_ = std::make_shared<VariableState>(original.name(), Type{codes.dtype(), codes.shape()});
   variable_->assign(to_array(codes));
   variable_->trainable = type_ == WeightType::float16 && original.trainable;
+}
+
+Tensor NarrowWeight::standardize(const Tensor& table) {
+  means_ = mean(table, 0);
+  const Tensor centred = table - means_;
+  spreads_ = mean(abs(centred), 0);
+  return divide_no_nan(centred, spreads_);
+}
+
+Tensor NarrowWeight::restored(const Tensor& rows) const {
+  return means_.defined() ? rows * spreads_ + means_ : rows;
 }
 
 Tensor NarrowWeight::encode_int8(const Tensor& matrix) {
@@ -83,7 +96,7 @@ Tensor NarrowWeight::encode_int4(const Tensor& matrix) {
 int64_t NarrowWeight::bytes() const {
   if (variable_ == nullptr) return shape_.num_elements() * static_cast<int64_t>(sizeof(float));
   size_t total = variable_->type().bytes();
-  for (const Tensor& numbers : {scales_, zeros_})
+  for (const Tensor& numbers : {scales_, zeros_, means_, spreads_})
     total += numbers.defined() ? to_array(numbers).bytes() : 0;
   return static_cast<int64_t>(total);
 }
@@ -101,6 +114,10 @@ Tensor NarrowWeight::decode(const Tensor& codes, const Tensor& scales, const Ten
 }
 
 Tensor NarrowWeight::read(const Tensor& handle) const {
+  return restored(read_standardized(handle));
+}
+
+Tensor NarrowWeight::read_standardized(const Tensor& handle) const {
   return reshape(decode(call("ReadVariableOp", {handle}, {{"dtype", variable_->type().dtype}}),
                         scales_, zeros_),
                  shape_);
@@ -115,8 +132,8 @@ Tensor NarrowWeight::gather_rows(const Tensor& handle, const Tensor& indices) co
   };
   const Tensor codes = call("ResourceGather", {handle, flat}, {{"dtype", variable_->type().dtype}});
   const Shape row = shape_.slice(1, shape_.rank());
-  const Tensor rows = reshape(decode(codes, rows_of(scales_), rows_of(zeros_)),
-                              concat({shape_of(indices), Operand(row).tensor()}, 0));
+  const Tensor rows = restored(reshape(decode(codes, rows_of(scales_), rows_of(zeros_)),
+                                       concat({shape_of(indices), Operand(row).tensor()}, 0)));
   return indices.shape().has_rank() ? ensure_shape(rows, indices.shape().concat(row)) : rows;
 }
 

@@ -38,16 +38,24 @@ int summed_axes(const Node& node, const MatrixForm& form) {
   return is_plain ? static_cast<int>(summed.size()) : 0;
 }
 
-/// The node's op on int32, as float32. Those that follow from the dtypes are left out of its
-/// attributes.
-Tensor integer_sums(const Node& node, const Tensor& x, const Tensor& codes) {
+/// The axes of a product's weight that its result has.
+Shape channels_of(const Node& node, const MatrixForm& form) {
+  const Shape& shape = node.inputs[1].info().type.shape;
+  if (form.sums_rows) return shape.slice(form.leading_axes, shape.rank());
+  return shape.slice(node.op == "Einsum" ? 0 : form.leading_axes - 1, form.leading_axes);
+}
+
+/// The node's op on other operands. The attributes that follow from the dtypes are left out.
+Tensor product_like(const Node& node, const Tensor& x, const Tensor& weight) {
   Attrs attrs;
   for (const auto& [name, value] : node.attrs) {
     if (value.kind() != Attr::Kind::dtype && !name.starts_with('_')) attrs.set(name, value);
   }
-  return cast(call(node.op == "BatchMatMulV3" ? "BatchMatMulV2" : node.op,
-                   {x, cast(codes, DType::int32)}, attrs),
-              DType::float32);
+  return call(node.op == "BatchMatMulV3" ? "BatchMatMulV2" : node.op, {x, weight}, attrs);
+}
+
+Tensor integer_sums(const Node& node, const Tensor& x, const Tensor& codes) {
+  return cast(product_like(node, x, cast(codes, DType::int32)), DType::float32);
 }
 
 Tensor through_int8(const Tensor& whole) {
@@ -143,23 +151,41 @@ class Rewriter {
       return table->gather_rows(handle(0), input(1));
 
     const std::optional<WeightUse> use = provenance.weight_of(original);
-    const NarrowWeight* weight = use ? narrow(use->variable) : nullptr;
-    if (!use || weight == nullptr || weight->type() != WeightType::int8 ||
-        !choices_.at(use->variable).multiplies_integers || use->form != weight->form())
+    if (!use || narrow(use->variable) == nullptr) return {};
+    return narrow_product(original, *use, input(0), handle(1));
+  }
+
+  /// Undefined if the product can just as well take the widened weight.
+  Tensor narrow_product(const Node& node, const WeightUse& use, const Tensor& given,
+                        const Tensor& handle) {
+    const NarrowWeight& weight = *narrow(use.variable);
+    const Shape& shape = node.inputs[1].info().type.shape;
+    const MatrixForm form = form_in_product(node).value_or(use.form);
+    const Shape channels = channels_of(node, form);
+    const bool is_standardized = weight.means().defined();
+    const bool convolves = is_plain_convolution(node) && ranges_.contains(use.variable);
+    const int summed = summed_axes(node, form);
+    const bool in_integers =
+        weight.type() == WeightType::int8 && choices_.at(use.variable).multiplies_integers;
+    if (use.form != weight.form() ||
+        (is_standardized ? channels.rank() != 1 || summed != 1
+                         : !in_integers || (!convolves && summed == 0)))
       return {};
-    const Shape& shape = original.inputs[1].info().type.shape;
-    const MatrixForm form = form_in_product(original, shape.rank()).value_or(use->form);
-    const bool convolves = is_plain_convolution(original) && ranges_.contains(use->variable);
-    const int summed = summed_axes(original, form);
-    if (!convolves && summed == 0) return {};
-    ++integer_products_;
-    const Tensor stored = weight->read_codes(handle(1));
-    const Tensor codes = use->is_transposed ? transpose(stored) : reshape(stored, shape);
-    const Tensor scales =
-        weight->scales(form.sums_rows ? shape.slice(form.leading_axes, shape.rank())
-                                      : shape.slice(0, form.leading_axes));
-    return convolves ? convolve_integers(copy, input(0), codes, scales, ranges_.at(use->variable))
-                     : multiply_integers(copy, input(0), codes, scales, summed);
+
+    const Tensor x = is_standardized ? given * weight.spreads() : given;
+    const Tensor stored =
+        in_integers ? weight.read_codes(handle) : weight.read_standardized(handle);
+    const Tensor operand = use.is_transposed ? transpose(stored) : reshape(stored, shape);
+    Tensor y;
+    if (in_integers) {
+      ++integer_products_;
+      const Tensor scales = weight.scales(channels);
+      y = convolves ? convolve_integers(node, x, operand, scales, ranges_.at(use.variable))
+                    : multiply_integers(node, x, operand, scales, summed);
+    } else {
+      y = product_like(node, x, operand);
+    }
+    return is_standardized ? y + sum(given * weight.means(), -1, {.keep_dims = true}) : y;
   }
 
   /// The handle that a variable's value was read from. Each op on the way has it in its first

@@ -96,21 +96,23 @@ bool is_gather_of_rows(const Node& node) {
   return axis.defined() && axis.to_int() == 0 && node.attr("batch_dims").as_int() == 0;
 }
 
-std::optional<MatrixForm> form_in_product(const Node& node, int rank) {
-  if (node.inputs.size() != 2 || rank < 2) return std::nullopt;
+std::optional<MatrixForm> form_in_product(const Node& node) {
+  if (node.inputs.size() != 2) return std::nullopt;
+  const Shape& shape = node.inputs[1].info().type.shape;
+  const int rank = shape.rank();
+  if (rank < 2) return std::nullopt;
   if (node.op == "Einsum") return form_in_einsum(node.attr("equation").as_string(), rank);
   if (node.op == "Conv2D" || node.op == "Conv3D") return MatrixForm{rank - 1, true};
-  if (rank != 2 || (node.op != "MatMul" && !node.op.starts_with("BatchMatMul")))
-    return std::nullopt;
-  return MatrixForm{1, !node.attr(node.op == "MatMul" ? "transpose_b" : "adj_y").as_bool()};
+  if (node.op != "MatMul" && !node.op.starts_with("BatchMatMul")) return std::nullopt;
+  if (shape.slice(0, rank - 2).num_elements() != 1) return std::nullopt;
+  return MatrixForm{rank - 1, !node.attr(node.op == "MatMul" ? "transpose_b" : "adj_y").as_bool()};
 }
 
 std::optional<WeightUse> Provenance::weight_of(const Node& product) const {
-  if (product.inputs.size() != 2) return std::nullopt;
+  const std::optional<MatrixForm> form = form_in_product(product);
+  if (!form) return std::nullopt;
   const Output operand = product.inputs[1];
   const Shape& shape = operand.info().type.shape;
-  std::optional<MatrixForm> form = form_in_product(product, shape.rank());
-  if (!form) return std::nullopt;
   if (const VariableRef variable = value(operand)) return WeightUse{variable, *form};
 
   const Node& view = *operand.node;
@@ -120,7 +122,8 @@ std::optional<WeightUse> Provenance::weight_of(const Node& product) const {
   if (view.op == "Transpose" && shape.rank() == 2)
     return WeightUse{variable, {1, !form->sums_rows}, true};
   // As a convolution of one axis does, or Keras in the place of an einsum.
-  if (view.op != "ExpandDims" && view.op != "Reshape") return std::nullopt;
+  const bool is_list_of_one = view.op == "Pack" && view.inputs.size() == 1;
+  if (view.op != "ExpandDims" && view.op != "Reshape" && !is_list_of_one) return std::nullopt;
   const Shape stored = variable->type().shape;
   for (int axes = 1; axes < stored.rank(); ++axes) {
     if (stored.slice(0, axes).num_elements() == shape.slice(0, form->leading_axes).num_elements())

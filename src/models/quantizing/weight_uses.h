@@ -55,8 +55,8 @@ Subgraph inferred_anew(const Subgraph& flat, const std::vector<Output>& inputs);
 /// A loop's "cond" or "body", flattened.
 Subgraph loop_function(const Node& loop, const char* attr);
 bool is_gather_of_rows(const Node& node);
-/// How a product whose input 1 has this rank reads that. Null for any other node.
-std::optional<MatrixForm> form_in_product(const Node& node, int rank);
+/// How a product reads its input 1. Null for any other node.
+std::optional<MatrixForm> form_in_product(const Node& node);
 
 class WeightUses {
  public:

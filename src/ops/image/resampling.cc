@@ -135,7 +135,9 @@ class Neighbours {
   ir::Value below() const { return below_; }
   ir::Value above() const { return above_; }
   ir::Value between(ir::Value a, ir::Value b) const { return a + (b - a) * fractions_; }
-  ir::Value interpolate(ir::Value x) const { return between(gather(x, below_, axis_), gather(x, above_, axis_)); }
+  ir::Value interpolate(ir::Value x) const {
+    return between(gather(x, below_, axis_), gather(x, above_, axis_));
+  }
 
  private:
   int axis_;

@@ -57,7 +57,8 @@ void reduce(SegmentReduction reduction, const T* data, int64_t width, const Ints
     std::copy_n(data + rows[first] * width, width, totals.begin());
     for (last = first + 1; last < ids.size() && ids[last] == ids[first]; ++last) {
       // Picked rows may lie anywhere.
-      if (last + kRowsAhead < rows.size()) __builtin_prefetch(data + rows[last + kRowsAhead] * width);
+      if (last + kRowsAhead < rows.size())
+        __builtin_prefetch(data + rows[last + kRowsAhead] * width);
       combine(reduction, data + rows[last] * width, totals);
     }
     double divisor = 1;

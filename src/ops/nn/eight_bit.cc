@@ -79,7 +79,9 @@ Tensors integer_sum(const Tensors& inputs, double headroom, bool by_steps) {
   const Span total(-limit, limit, DType::int32);
   const auto term = [&](const Span& span, const Tensor& x) {
     const auto level = [&](const Tensor& given) { return total.level_of(span.dequantize(given)); };
-    if (!by_steps) return level(x);
+    // TensorFlow finds the level of zero in float32, and so misses it by up to 256.
+    const Tensor start = total.low * cast(divide_no_nan(1, total.step()), DType::float32);
+    if (!by_steps) return level(x) - (precise(start) - lowest_level(total.dtype));
     const Tensor first = level(Tensor::scalar(0));
     return first + precise(x) * (level(Tensor::scalar(1)) - first);
   };

@@ -48,7 +48,8 @@ void lower_lrn_grad(Lowering& op) {
   const double beta = op.attr("beta").as_float();
   const Value nearby = sum_nearby_channels(op, gradient * widen(op.input(2)) / base);
   set_rounded_output(
-      op, 0, gradient * lrn_factor(op, base) - x * nearby * (2 * beta * op.attr("alpha").as_float()));
+      op, 0,
+      gradient * lrn_factor(op, base) - x * nearby * (2 * beta * op.attr("alpha").as_float()));
 }
 
 void lrn_grad_gradient(Backprop& op) {

@@ -28,7 +28,8 @@ int64_t count_edits(const Sequence& a, const Sequence& b) {
 }
 
 /// The sequences that are not empty, by their offset in an array of `shape`.
-std::map<int64_t, Sequence> sequences_of(const SparseTensor& tensor, const Ints& shape, KeyIndex& index) {
+std::map<int64_t, Sequence> sequences_of(const SparseTensor& tensor, const Ints& shape,
+                                         KeyIndex& index) {
   Ints axes(shape.size());
   std::iota(axes.begin(), axes.end(), 0);
   const Ints offsets = tensor.positions.columns(axes).offsets(shape);

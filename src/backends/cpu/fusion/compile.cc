@@ -234,8 +234,9 @@ std::string name_of(const ir::Module& module, const Fusion& fusion) {
     const ir::Instruction& instruction = module[member.id];
     if (!name.empty()) name += "+";
     if (name.size() > kLongestName) return name + "...";
-    name += instruction.opcode == ir::Opcode::elementwise ? to_string(instruction.as<ir::ScalarOp>())
-                                                          : to_string(instruction.opcode);
+    name += instruction.opcode == ir::Opcode::elementwise
+                ? to_string(instruction.as<ir::ScalarOp>())
+                : to_string(instruction.opcode);
   }
   return name;
 }

@@ -299,7 +299,7 @@ class ByteContraction final : public ByteSums {
           rows_per_zero_ > 0
               ? static_cast<const int32_t*>(arguments.inputs[2])[row / rows_per_zero_]
               : zero_;
-      staged.zeros[i] = zero + (is_signed_ ? 128 : 0);
+      staged.zeros[i] = zero + (is_signed_ ? 128 : 0) - (functions_.stages_signed ? 128 : 0);
       if (right_zero_ != 0)
         staged.terms[i] =
             static_cast<int32_t>(right_zero_ * (staged.zeros[i] * depth() - staged.terms[i]));

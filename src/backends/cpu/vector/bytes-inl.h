@@ -112,7 +112,7 @@ void finish_column(const Chunk& sums, int vector, int64_t rows, const Words& add
   }
 }
 
-// Staging. An int8 becomes a uint8 by flipping its first bit.
+// Staging. Flipping the first bit turns an int8 into a uint8, and back.
 
 template <int kCount>
 HWY_INLINE void stage_piece(const std::byte* from, uint8_t flip, std::byte* to) {
@@ -127,7 +127,7 @@ HWY_INLINE void stage_piece(const std::byte* from, uint8_t flip, std::byte* to) 
 template <int kCount>
 HWY_INLINE void stage_rows(const ByteStaging& given) {
   const ByteStaging staging = given;
-  const uint8_t flip = staging.is_signed ? 0x80 : 0;
+  const uint8_t flip = staging.is_signed != std::is_signed_v<Staged> ? 0x80 : 0;
   const int64_t last = staging.run_length - kCount;
   for (int64_t row = 0; row < staging.rows; ++row) {
     std::byte* to = staging.to + row * staging.stride;
@@ -342,5 +342,6 @@ void combine(const BytePairs& pairs) {
 }
 
 constexpr ByteFunctions functions_named(const char* name) {
-  return {name, kLanes, kPanelWidth, kGroup, stage, multiply, convolve_depthwise, combine, look_up};
+  return {name,  kLanes,   kPanelWidth,        kGroup,  std::is_signed_v<Staged>,
+          stage, multiply, convolve_depthwise, combine, look_up};
 }

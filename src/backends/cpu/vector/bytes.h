@@ -39,7 +39,7 @@ struct ByteResult {
 };
 
 /// Copies rows of a left operand, which are runs of bytes, into the form that `multiply` reads. An
-/// int8 becomes 128 more.
+/// int8 becomes 128 more, or a uint8 128 less, if that form has the other sign.
 struct ByteStaging {
   const std::byte* from;
   const int64_t* row_offsets;
@@ -109,6 +109,7 @@ struct ByteFunctions {
   int64_t panel_width;
   /// How many elements along the depth one instruction takes. Staged, they fill 4 bytes.
   int64_t group;
+  bool stages_signed;
 
   void (*stage)(const ByteStaging& staging);
   void (*multiply)(const ByteBlock& block);
@@ -125,5 +126,6 @@ const ByteFunctions* portable_byte_functions();
 const ByteFunctions* avx2_byte_functions();
 const ByteFunctions* avx_vnni_byte_functions();
 const ByteFunctions* avx512_vnni_byte_functions();
+const ByteFunctions* arm_dot_product_byte_functions();
 
 }  // namespace rillet::cpu

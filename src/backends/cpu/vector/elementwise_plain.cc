@@ -239,8 +239,8 @@ TileFunction find_for_complex(ScalarOp op) {
     default: break;
       // clang-format on
   }
-  return find_analytic<Z, sign, sqrt, rsqrt, exp, expm1, log, log1p, sin, cos, tan, asin, acos, atan,
-                       sinh, cosh, tanh, asinh, acosh, atanh, logistic>(op);
+  return find_analytic<Z, sign, sqrt, rsqrt, exp, expm1, log, log1p, sin, cos, tan, asin, acos,
+                       atan, sinh, cosh, tanh, asinh, acosh, atanh, logistic>(op);
 }
 
 TileFunction find_for_flags(ScalarOp op) {

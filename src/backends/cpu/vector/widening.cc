@@ -39,13 +39,25 @@ class Widening {
   /// Far enough for main memory to answer meanwhile.
   static constexpr int64_t kAhead = 4096;
 
+  /// A low half of a byte stays in the first bits of its word, which saves a shift.
+  static constexpr float unit_of(int odd) {
+    return kCodes == Codes::int4 && odd == 0 ? 0x1p-28F : 1;
+  }
+
+  /// Asks for one line of a later row, since the processor does not foresee such bursts.
+  static HWY_INLINE void fetch_table(const PanelTable& numbers, int64_t k) {
+    constexpr int64_t kRowBytes = kWidth * sizeof(float);
+    prefetch(reinterpret_cast<const std::byte*>(numbers.table + numbers.rows[k] * kWidth),
+             4 * kRowBytes + (k * (kCacheLine / 2) & (kRowBytes - 1)));
+  }
+
+  /// In units of `unit_of(odd)`.
   static HWY_INLINE V code(const std::byte* pair, int odd, int64_t column) {
     const hn::RebindToSigned<D> words;
     if constexpr (kCodes == Codes::int4) {
       const auto both =
           hn::PromoteTo(words, hn::LoadU(hn::Rebind<int8_t, D>(), as<int8_t>(pair) + column));
-      return hn::ConvertTo(
-          D(), odd != 0 ? hn::ShiftRight<4>(both) : hn::ShiftRight<28>(hn::ShiftLeft<28>(both)));
+      return hn::ConvertTo(D(), odd != 0 ? hn::ShiftRight<4>(both) : hn::ShiftLeft<28>(both));
     } else if constexpr (kCodes == Codes::int8) {
       return hn::ConvertTo(
           D(), hn::PromoteTo(words, hn::LoadU(hn::Rebind<int8_t, D>(),
@@ -69,9 +81,14 @@ class Widening {
       for (int v = 0; v < kPanelVectors; ++v) {
         const int64_t column = v * kLanes<float>;
         V weights = code(pair, odd, column);
-        if constexpr (kCentred)
-          weights = hn::Sub(
-              weights, hn::LoadU(D(), panel.zeros.table + panel.zeros.rows[k] * kWidth + column));
+        const V unit = hn::Set(D(), unit_of(odd));
+        if constexpr (kCentred) {
+          weights =
+              hn::MulSub(weights, unit,
+                         hn::LoadU(D(), panel.zeros.table + panel.zeros.rows[k] * kWidth + column));
+        } else if (unit_of(odd) != 1) {
+          weights = hn::Mul(weights, unit);
+        }
         if constexpr (kScaled)
           weights = hn::Mul(
               weights, hn::LoadU(D(), panel.scales.table + panel.scales.rows[k] * kWidth + column));
@@ -82,6 +99,10 @@ class Widening {
     int64_t k = panel.first_k;
     for (; k + 2 <= panel.end_k; k += 2, pair += kPairBytes) {
       for (int64_t line = 0; line < kPairBytes; line += kCacheLine) prefetch(pair, kAhead + line);
+      if constexpr (kCentred) {
+        fetch_table(panel.zeros, k);
+        fetch_table(panel.scales, k);
+      }
       row(pair, k, 0);
       row(pair, k + 1, 1);
     }

@@ -170,7 +170,7 @@ void register_eight_bit_products(OpRegistry& ops) {
                 [](const Node& node, const Tensors& inputs) {
                   return integer_product("Conv2D", inputs, sliding_attrs(node));
                 },
-                {{"out_type", DType::int32}});
+                {{"out_type", DType::int32}, {"dilations", Ints{1, 1, 1, 1}}});
   add_eight_bit(ops, "QuantizedMatMul", "A product of matrices in integers.",
                 signature("a", "b", "out", "T1", "T2", "Toutput"),
                 [](const Node& node, const Tensors& inputs) {
@@ -178,7 +178,10 @@ void register_eight_bit_products(OpRegistry& ops) {
                                          {{"transpose_a", node.attr("transpose_a")},
                                           {"transpose_b", node.attr("transpose_b")}});
                 },
-                {{"Toutput", DType::int32}, {"transpose_a", false}, {"transpose_b", false}});
+                {{"Toutput", DType::int32},
+                 {"Tactivation", DType::uint8},
+                 {"transpose_a", false},
+                 {"transpose_b", false}});
   add_eight_bit(
       ops, "QuantizedMul", "x * y in integers.", signature("x", "y", "z", "T1", "T2", "Toutput"),
       [](const Node& /*node*/, const Tensors& inputs) { return integer_product("Mul", inputs); },

@@ -5,6 +5,8 @@
 #include <latch>
 #include <thread>
 
+#include "rillet/limits.h"
+
 namespace rillet::testing {
 namespace {
 

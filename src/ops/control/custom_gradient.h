@@ -1,6 +1,6 @@
 #pragma once
 
-#include "graph/op_context.h"
+#include "runtime/backprop.h"
 
 namespace rillet::ops {
 

@@ -4,6 +4,7 @@
 
 #include "ops/control/calls.h"
 #include "rillet/array.h"
+#include "rillet/fills.h"
 #include "rillet/math.h"
 #include "rillet/reductions.h"
 

@@ -5,6 +5,7 @@
 
 #include "core/limits.h"
 #include "core/memory_budget.h"
+#include "core/shapes.h"
 #include "rillet/array.h"
 #include "rillet/graph.h"
 #include "runtime/backprop.h"

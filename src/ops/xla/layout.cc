@@ -6,6 +6,7 @@
 #include "ops/xla/elementwise.h"
 #include "rillet/array.h"
 #include "rillet/math.h"
+#include "runtime/gradient_sources.h"
 
 namespace rillet::xla {
 namespace {

@@ -127,6 +127,11 @@ class TrieWordpiece {
   void add_text(std::string_view text, Tokens& tokens) const {
     int64_t start = 0;
     for (std::string_view rest = text; splits_words_ && !rest.empty();) {
+      // Most characters are such letters, which need neither decoding nor Unicode's tables.
+      if (rest.front() >= 'a' && rest.front() <= 'z') {
+        rest.remove_prefix(1);
+        continue;
+      }
       const auto [character, code] = take_character(rest);
       const bool is_space = formats::is_white_space(code);
       if (!is_space && !is_word_alone(code)) continue;

@@ -69,7 +69,10 @@ std::vector<Variable> freeze_matching(const Model& model,
 std::string run_folder(const Options& options) {
   const std::filesystem::path ending = std::filesystem::path(options.output).extension();
   const bool is_file = ending == ".keras" || ending == ".h5" || ending == ".hdf5";
-  return options.output + (is_file ? ".training" : "/training");
+  // A SavedModel's folder may have such a name too, with a run in it that must not be overlooked.
+  const std::string inside = options.output + "/training";
+  return is_file && !Checkpoint::exists(inside + "/checkpoint") ? options.output + ".training"
+                                                                : inside;
 }
 
 std::string checkpoint_prefix(const Options& options) {

@@ -7,19 +7,26 @@
 
 namespace {
 
-constexpr const char* kLeftOut = R"(
+constexpr const char* kLeftOut =
+    R"(
 These of TensorFlow 2.22's CPU ops are left out.
 
 | Family | Why |
 |---|---|
 | `PyFunc`, `GeneratorDataset` | They call Python code, which no file holds |
-| Collectives, `Send`, `Recv`, remote calls, TPU, DTensor, the tf.data service, staging areas, barriers, accumulators | They join processes or devices. Rillet has [data parallelism](distributed.md) of its own |
+| Collectives, `Send`, `Recv`, remote calls, TPU, DTensor, the tf.data service, staging )"
+    R"(areas, barriers, accumulators | They join processes or devices. Rillet has [data )"
+    R"(parallelism](distributed.md) of its own |
 | Savers of datasets and iterators, snapshots, `MatchingFiles`, SQL, LMDB, debugger dumps | A model [writes and lists no files](safety.md) |
 | `Xla*` other than those below | They run only under XLA, and today's exports use `XlaCallModule` |
 | `Quantized*`, `Uniform*` | Their integer kernels are not written yet |
 | Boosted trees, SDCA, k-means, word2vec | They belong to estimators and tutorials that TensorFlow has dropped |
-| `TensorArray` before V3, `Stack`, `Batch*` decompositions, `Experimental*` datasets, `StatefulUniform` and its kin | Later ops have replaced them |
-| CSR matrices, `TensorMap*`, `*CountSparseOutput`, protocol buffers, glimpses, matrix roots and logarithms, binomial, Sobol and parameterised truncated draws, `UnicodeScript`, mutexes, CSV and sampling datasets | Models seldom hold them, and they are not written yet |
+| `TensorArray` before V3, `Stack`, `Batch*` decompositions, `Experimental*` datasets, )"
+    R"(`StatefulUniform` and its kin | Later ops have replaced them |
+| CSR matrices, `TensorMap*`, `*CountSparseOutput`, protocol buffers, glimpses, matrix roots )"
+    R"(and logarithms, binomial, Sobol and parameterised truncated draws, `UnicodeScript`, )"
+    R"(mutexes, CSV and sampling datasets | Models seldom hold them, and they are not written )"
+    R"(yet |
 )";
 
 using rillet::OpDef;

@@ -138,6 +138,14 @@ TEST_F(Train, KilledAndResumedEndsWithTheSameBits) {
   expect_resuming_gives_the_same_bits("--batch 2");
 }
 
+TEST_F(Train, FindsTheRunInAFolderThatIsNamedLikeAKerasFile) {
+  ASSERT_EQ(run(train("--output tuned")).first, 0);
+  std::filesystem::rename(folder.path("tuned"), folder.path("tuned.h5"));
+  EXPECT_THAT(run(train("--output tuned.h5")), Pair(1, HasSubstr("--resume")));
+  ASSERT_EQ(run(train("--output tuned.h5 --epochs 2 --resume")).first, 0);
+  EXPECT_TENSOR(Checkpoint(checkpoint("tuned.h5")).read("data/position"), "int64[2] [2 0]");
+}
+
 TEST_F(Train, CtrlCSavesACheckpoint) {
   const auto [status, printed] = stop_with(SIGINT, "--batch 2");
   const auto step = Checkpoint(checkpoint("stopped")).read("optimizer/step").item<int64_t>();

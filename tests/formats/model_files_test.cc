@@ -55,7 +55,8 @@ TEST(ModelFiles, KeepTheLimits) {
       R"({"class_name": "Identity", "name": "inner", "config": {"trainable": true})";
   for (int depth = 0; depth < 25; ++depth) {
     model = fmt::format(
-        R"({{"class_name": "Functional", "name": "inner", "config": {{"input_layers": ["x", 0, 0], "output_layers": ["inner", 1, 0], "layers": [
+        R"({{"class_name": "Functional", "name": "inner", "config": {{"input_layers": ["x", )"
+        R"(0, 0], "output_layers": ["inner", 1, 0], "layers": [
         {{"class_name": "InputLayer", "name": "x", "config": {{}}}}, {}, "inbound_nodes": [[["x", 0, 0]], [["inner", 0, 0]]]}}]}})",
         model);
   }

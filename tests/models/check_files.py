@@ -79,7 +79,7 @@ def check_keras(model, case: Case, library, path: Path, round_trip=True):
         return
     try:
         expected = results_of(library.models.load_model(path), case.inputs)
-    except ValueError:
+    except (TypeError, ValueError):
         return  # Keras 3 cannot read some of its own .h5 files.
     loaded.save(path.with_stem("again"))
     again = library.models.load_model(path.with_stem("again"))

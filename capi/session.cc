@@ -109,6 +109,14 @@ bool is_switched_on(const char* variable) {
   return text != nullptr && std::string_view(text) == "1";
 }
 
+Precision wanted_precision() {
+  const char* text = std::getenv("RILLET_PRECISION");
+  const std::string_view name = text == nullptr || *text == '\0' ? "float32" : text;
+  require(name == "float32" || name == "bfloat16",
+          "RILLET_PRECISION must be float32 or bfloat16, got '{}'", name);
+  return name == "bfloat16" ? Precision::bfloat16 : Precision::float32;
+}
+
 }  // namespace
 
 RuntimeOptions runtime_options(const TF_SessionOptions* options) {
@@ -122,7 +130,8 @@ RuntimeOptions runtime_options(const TF_SessionOptions* options) {
   }
   RuntimeOptions result{.threads = std::max(threads, 0),
                         .winograd = is_switched_on("RILLET_WINOGRAD"),
-                        .log_placement = options != nullptr && options->logs_placement};
+                        .log_placement = options != nullptr && options->logs_placement,
+                        .precision = wanted_precision()};
   if (wants_cuda() && (options == nullptr || options->allows_gpu)) {
     result.backend = Backend::cuda;
     if (options != nullptr) result.gpu = options->gpu;

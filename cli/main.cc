@@ -71,6 +71,13 @@ void add_runtime_flags(CLI::App& command, Options& options) {
   command.add_flag("--tf32", runtime.tf32, "Lets a GPU multiply faster, with 10 bits of precision");
   command.add_flag("--winograd", runtime.winograd,
                    "Faster 3x3 convolutions, whose rounding errors reach nearby outputs");
+  const auto set_precision = [&](const std::string& name) {
+    runtime.precision = name == "bfloat16" ? Precision::bfloat16 : Precision::float32;
+  };
+  command
+      .add_option_function<std::string>("--precision", set_precision,
+                                        "Of float32 products, where that is faster [float32]")
+      ->check(CLI::IsMember({"float32", "bfloat16"}));
   command.add_flag("--log-placement", runtime.log_placement, "Prints where each step runs");
 }
 
@@ -158,8 +165,9 @@ void add_graph_flags(CLI::App& command, Options& options) {
                                     "Runs the model, on zeros by default, and draws its steps")
                           ->excludes(all);
   add_call_flags(command, options);
-  for (const char* flag : {"--inputs", "--input", "--before", "--wrt", "--pixel-range", "--backend",
-                           "--threads", "--gpu", "--tf32", "--winograd", "--log-placement"})
+  for (const char* flag :
+       {"--inputs", "--input", "--before", "--wrt", "--pixel-range", "--backend", "--threads",
+        "--gpu", "--tf32", "--winograd", "--precision", "--log-placement"})
     command.get_option(flag)->needs(plan);
 }
 

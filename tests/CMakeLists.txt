@@ -29,6 +29,7 @@ target_link_libraries(rillet_tests PRIVATE rillet_objects test_samples backend_t
   GTest::gtest_main rapidcheck nlohmann_json::nlohmann_json)
 # Tests spend their time inside the library, and compile three times faster unoptimised.
 target_compile_options(rillet_tests PRIVATE -O0)
+set_source_files_properties(cpu/modelled_units.cc PROPERTIES COMPILE_OPTIONS -O2)
 compile_in_batches(rillet_tests)
 
 add_dependencies(rillet_tests rillet_program cube_plugin)

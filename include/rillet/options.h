@@ -12,6 +12,12 @@ enum class Backend {
   cuda,       ///< An NVIDIA GPU. Experimental: it has run only on an emulator.
 };
 
+/// What the operands of float32 products and convolutions may be rounded to.
+enum class Precision {
+  float32,
+  bfloat16,  ///< 8 bits, where the processor multiplies those faster. Sums stay float32.
+};
+
 /// How graphs are compiled and run.
 struct RuntimeOptions {
   Backend backend = Backend::cpu;
@@ -28,6 +34,7 @@ struct RuntimeOptions {
   bool tf32 = false;
   /// Prints to standard error where each step runs, when it is compiled.
   bool log_placement = false;
+  Precision precision = Precision::float32;
 
   bool operator==(const RuntimeOptions&) const = default;
 };

@@ -38,16 +38,20 @@ void bind_options(nb::module_& module) {
       .value("cpu", Backend::cpu)
       .value("reference", Backend::reference)
       .value("cuda", Backend::cuda);
+  nb::enum_<Precision>(module, "Precision")
+      .value("float32", Precision::float32)
+      .value("bfloat16", Precision::bfloat16);
   nb::class_<RuntimeOptions>(module, "RuntimeOptions")
-      .def(nb::init<Backend, int, bool, std::optional<int>, bool, bool>(), nb::arg("backend"),
-           nb::arg("threads"), nb::arg("winograd"), nb::arg("gpu").none(), nb::arg("tf32"),
-           nb::arg("log_placement"))
+      .def(nb::init<Backend, int, bool, std::optional<int>, bool, bool, Precision>(),
+           nb::arg("backend"), nb::arg("threads"), nb::arg("winograd"), nb::arg("gpu").none(),
+           nb::arg("tf32"), nb::arg("log_placement"), nb::arg("precision"))
       .def_ro("backend", &RuntimeOptions::backend)
       .def_ro("threads", &RuntimeOptions::threads)
       .def_ro("winograd", &RuntimeOptions::winograd)
       .def_ro("gpu", &RuntimeOptions::gpu)
       .def_ro("tf32", &RuntimeOptions::tf32)
-      .def_ro("log_placement", &RuntimeOptions::log_placement);
+      .def_ro("log_placement", &RuntimeOptions::log_placement)
+      .def_ro("precision", &RuntimeOptions::precision);
   nb::class_<DeviceInfo>(module, "DeviceInfo")
       .def_ro("name", &DeviceInfo::name)
       .def_ro("description", &DeviceInfo::description)

@@ -25,6 +25,8 @@ class RuntimeOptions:
     """Lets a GPU round the float32 operands of products to 10 bits, which is faster."""
     log_placement: bool = False
     """Prints to standard error where each step runs, when it is compiled."""
+    precision: Literal["float32", "bfloat16"] = "float32"
+    """What the operands of float32 products may be rounded to, where that is faster."""
 
 
 @dataclass(frozen=True)
@@ -48,8 +50,16 @@ def to_native(options: RuntimeOptions | None) -> _core.RuntimeOptions:
     if options is None:
         return _core.default_options()
     backend = _core.Backend(choice("backend", options.backend, list(_core.Backend.__members__)))
+    precisions = list(_core.Precision.__members__)
+    precision = _core.Precision(choice("precision", options.precision, precisions))
     return _core.RuntimeOptions(
-        backend, options.threads, options.winograd, options.gpu, options.tf32, options.log_placement
+        backend,
+        options.threads,
+        options.winograd,
+        options.gpu,
+        options.tf32,
+        options.log_placement,
+        precision,
     )
 
 
@@ -63,6 +73,7 @@ def default_options() -> RuntimeOptions:
         gpu=native.gpu,
         tf32=native.tf32,
         log_placement=native.log_placement,
+        precision=native.precision.name,  # type: ignore[arg-type]
     )
 
 

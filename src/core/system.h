@@ -17,8 +17,12 @@ void free_pages(void* data, size_t bytes);
 
 /// The cores that this process may use, given its affinity and its container's quota.
 int usable_cores();
-/// False on any other architecture.
+// These are false on any other architecture.
 bool has_arm_dot_product();
+bool has_arm_matrix_products();
+/// Asks the kernel to keep AMX's registers for this process, which makes signal frames 8 KiB
+/// larger. It refuses if a thread's signal stack is too small for that.
+bool may_use_amx();
 
 struct ForkHandlers {
   void (*before)() = nullptr;

@@ -19,14 +19,14 @@ void for_each_vector_target(const std::function<void()>& body) {
 }
 
 std::vector<Array> run_on_cpu(const ir::Module& module, const std::vector<Array>& parameters,
-                              int threads, bool winograd) {
-  const auto target = make_target({.winograd = winograd}, threads);
+                              int threads, const RuntimeOptions& options) {
+  const auto target = make_target(options, threads);
   return compiler::Plan(target->prepare(module), *target)
       .run(parameters, ThreadPool::shared(threads));
 }
 
-std::vector<std::string> step_names(const ir::Module& module, bool winograd) {
-  const auto target = make_target({.winograd = winograd}, 1);
+std::vector<std::string> step_names(const ir::Module& module, const RuntimeOptions& options) {
+  const auto target = make_target(options, 1);
   std::vector<std::string> names;
   for (const compiler::Step& step : target->schedule(target->prepare(module))) {
     names.push_back(step.name);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "backends/harness.h"
+#include "rillet/options.h"
 
 namespace rillet::cpu::testing {
 
@@ -16,8 +17,8 @@ void for_each_vector_target(const std::function<void()>& body);
 
 /// Prepares, plans and runs a module.
 std::vector<Array> run_on_cpu(const ir::Module& module, const std::vector<Array>& parameters,
-                              int threads, bool winograd = false);
+                              int threads, const RuntimeOptions& options = {});
 /// The names of the steps that the module becomes.
-std::vector<std::string> step_names(const ir::Module& module, bool winograd = false);
+std::vector<std::string> step_names(const ir::Module& module, const RuntimeOptions& options = {});
 
 }  // namespace rillet::cpu::testing

@@ -9,6 +9,7 @@
 #include "compiler/plan.h"
 #include "compiler/rearrangement.h"
 #include "cpu/harness.h"
+#include "cpu/modelled_units.h"
 #include "evaluator/evaluate.h"
 
 namespace rillet::cpu::testing {
@@ -99,6 +100,10 @@ class NarrowCase {
       for (const int threads : {1, 3})
         expect_close(run_on_cpu(module, arguments, threads)[0], expected, 0);
     });
+    if (step == "byte dot" || step == "byte convolution") {
+      const WithMatrixUnit amx(UnitOperands::bytes, modelled_units(UnitOperands::bytes)[0]);
+      expect_close(run_on_cpu(module, arguments, 3)[0], expected, 0);
+    }
     if (::testing::Test::HasFailure()) FAIL() << to_string(module);
   }
 
@@ -205,7 +210,7 @@ TEST(CpuBytes, MaximaOfWindowsAreExact) {
   });
 }
 
-/// Scales are powers of 2, so that sums are exact in any order.
+/// Scales are whole numbers, so that sums are exact in any order.
 Value narrow_weights(NarrowCase& c, const std::string& kind, int64_t k, int64_t n) {
   const auto stable = [&](DType dtype, const Shape& shape, int64_t low, int64_t high) {
     return c.parameter(dtype, shape, low, high, ir::Variability::stable);
@@ -214,9 +219,11 @@ Value narrow_weights(NarrowCase& c, const std::string& kind, int64_t k, int64_t 
     return convert(stable(dtype_from_name(kind), {k, n}, -256, 256), DType::float32);
   Value codes = stable(DType::int8, {k, kind == "int4" ? n / 2 : n}, -128, 127);
   if (kind == "int4") {
-    const Value pairs = reshape(codes, {k, n / 2, 1});
-    codes = reshape(
-        ir::concat({((pairs & 15) ^ 8) - 8, binary(ScalarOp::shift_right, pairs, 4)}, 2), {k, n});
+    const Value pairs =
+        c.random.chance(2) ? reshape(codes, {k, n / 2, 1}) : reshape(codes, {k, 1, n / 2});
+    codes = reshape(ir::concat({((pairs & 15) ^ 8) - 8, binary(ScalarOp::shift_right, pairs, 4)},
+                               pairs.dim(1) == 1 ? 1 : 2),
+                    {k, n});
   }
   Value weights = convert(codes, DType::float32);
   const int64_t groups = k % 7 == 0 ? c.random.size({1, 7}) : 1;
@@ -228,6 +235,12 @@ Value narrow_weights(NarrowCase& c, const std::string& kind, int64_t k, int64_t 
                : reshape(broadcast_to(reshape(table, {groups, 1, n}), {groups, k / groups, n}),
                          {k, n});
   };
+  if (!is_gathered && c.random.chance(3)) {
+    const auto halves = [&](int64_t low, int64_t high) {
+      return spread(convert(stable(DType::float16, {groups, n}, low, high), DType::float32));
+    };
+    return (weights - halves(-8, 7)) * halves(0, 5);
+  }
   if (c.random.chance(2))
     weights = weights - convert(spread(stable(DType::int8, {groups, n}, -8, 7)), DType::float32);
   if (c.random.chance(4)) return weights;
@@ -239,7 +252,7 @@ Value narrow_weights(NarrowCase& c, const std::string& kind, int64_t k, int64_t 
 }
 
 TEST(CpuNarrowWeights, GiveWhatWideOnesDo) {
-  for_each_narrow_case(32, [](NarrowCase& c) {
+  for_each_narrow_case(40, [](NarrowCase& c) {
     const auto kind =
         c.random.pick<std::string>({"int4", "int4", "int8", "int8", "float16", "bfloat16"});
     const int64_t k = c.random.size({259, 602});
@@ -271,23 +284,32 @@ TEST(CpuHalfFloats, ChainsRoundAfterEachStep) {
   }
 }
 
+/// Expects that the first argument is only kept packed, and can be recovered.
+void expect_held_once(NarrowCase& c, Value result) {
+  const auto target = make_target({}, 1);
+  const compiler::Hoisted hoisted = compiler::hoist_stable_work(
+      target->prepare(c.builder.finish({result})), static_cast<int>(c.arguments.size()));
+  ASSERT_EQ(hoisted.parts.size(), 1);
+  const ir::Module& packing = hoisted.parts[0].module;
+  ASSERT_TRUE(compiler::only_rearranges(packing));
+  const std::vector<Array> packed =
+      compiler::Plan(packing, *target).run(std::vector{c.arguments[0]}, ThreadPool::shared(1));
+  EXPECT_TRUE(identical(compiler::recover_argument(packing, 0, packed), c.arguments[0]));
+}
+
 TEST(CpuNarrowWeights, TheirPackedFormIsTheOnlyCopy) {
-  for (const DType wide : {DType::int32, DType::float32}) {
+  const WithMatrixUnit amx(UnitOperands::bfloat16, modelled_units(UnitOperands::bfloat16)[0]);
+  for (const std::string kind : {"bytes", "bfloat16", "int8", "int4"}) {
+    SCOPED_TRACE(kind);
+    if (kind.starts_with("int") && instruction_set() == InstructionSet::portable) continue;
     NarrowCase c(1);
-    const Value weights =
-        convert(c.parameter(DType::int8, {333, 201}, -128, 127, ir::Variability::stable), wide);
-    const Value x = c.parameter(wide == DType::int32 ? DType::uint8 : wide, {2, 201}, 0, 9);
-    const auto target = make_target({}, 1);
-    const compiler::Hoisted hoisted = compiler::hoist_stable_work(
-        target->prepare(c.builder.finish({dot(convert(x, wide), weights, {.transpose_b = true})})),
-        2);
-    if (wide == DType::float32 && instruction_set() == InstructionSet::portable) continue;
-    ASSERT_EQ(hoisted.parts.size(), 1);
-    const ir::Module& packing = hoisted.parts[0].module;
-    ASSERT_TRUE(compiler::only_rearranges(packing));
-    const std::vector<Array> packed =
-        compiler::Plan(packing, *target).run(std::vector{c.arguments[0]}, ThreadPool::shared(1));
-    EXPECT_TRUE(identical(compiler::recover_argument(packing, 0, packed), c.arguments[0]));
+    const DType wide = kind == "bytes" ? DType::int32 : DType::float32;
+    const DType narrow = kind == "bfloat16" ? DType::bfloat16 : DType::int8;
+    Value codes = c.parameter(narrow, {333, 201}, -128, 127, ir::Variability::stable);
+    if (kind == "int4")
+      codes = ir::concat({((codes & 15) ^ 8) - 8, binary(ScalarOp::shift_right, codes, 4)}, 0);
+    const Value x = c.parameter(kind.starts_with("int") ? wide : narrow, {2, 201}, 0, 9);
+    expect_held_once(c, dot(convert(x, wide), convert(codes, wide), {.transpose_b = true}));
   }
 }
 

@@ -42,7 +42,7 @@ class CpuWinograd : public ::testing::TestWithParam<Pass> {
                                : convolution_input_gradient(x, w, x.shape(), kSamePadding)});
   }
   Array actual(bool winograd = false) const {
-    return run_on_cpu(module(), {image, filter}, 2, winograd)[0];
+    return run_on_cpu(module(), {image, filter}, 2, {.winograd = winograd})[0];
   }
   Array expected() const { return reference::evaluate(module(), std::vector{image, filter})[0]; }
 
@@ -87,7 +87,7 @@ TEST_P(CpuWinograd, HasLargeTilesOnlyOnRequest) {
   const ir::Module stable = module(ir::Variability::stable);
   EXPECT_THAT(step_names(module()), Contains(HasSubstr("winograd 2x2")));
   EXPECT_THAT(step_names(stable), Not(Contains(HasSubstr("winograd 4x4"))));
-  EXPECT_THAT(step_names(stable, true), Contains(HasSubstr("winograd 4x4")));
+  EXPECT_THAT(step_names(stable, {.winograd = true}), Contains(HasSubstr("winograd 4x4")));
 }
 
 TEST_P(CpuWinograd, AnOutputDependsOnItsOwnWindowAlone) {
@@ -207,12 +207,13 @@ TEST(CpuWinogradFilterGradient, IsDirectUnlessLargeTilesAreAskedFor) {
   const ir::Module module =
       builder.finish({convolution_filter_gradient(x, builder.parameter(x.type()), kSamePadding)});
   EXPECT_THAT(step_names(module), Not(Contains(HasSubstr("winograd"))));
-  EXPECT_THAT(step_names(module, true), Contains(HasSubstr("winograd filter gradient")));
+  EXPECT_THAT(step_names(module, {.winograd = true}),
+              Contains(HasSubstr("winograd filter gradient")));
   const Array plain = reference::evaluate(module, operands)[0];
   for_each_vector_target([&] {
-    const Array alone = run_on_cpu(module, operands, 1, true)[0];
+    const Array alone = run_on_cpu(module, operands, 1, {.winograd = true})[0];
     expect_close(alone, plain, 1e-3);
-    EXPECT_TRUE(identical(alone, run_on_cpu(module, operands, 3, true)[0]));
+    EXPECT_TRUE(identical(alone, run_on_cpu(module, operands, 3, {.winograd = true})[0]));
   });
 }
 

@@ -31,6 +31,7 @@ add_executable(kernel_tests ${tests})
 target_include_directories(kernel_tests PRIVATE ${root}tests)
 target_link_libraries(kernel_tests PRIVATE layers GTest::gmock GTest::gtest_main)
 target_compile_options(kernel_tests PRIVATE -O0)
+set_source_files_properties(${root}tests/cpu/modelled_units.cc PROPERTIES COMPILE_OPTIONS -O2)
 compile_in_batches(kernel_tests)
 
 enable_testing()

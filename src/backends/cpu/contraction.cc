@@ -4,10 +4,11 @@
 #include <array>
 #include <bit>
 #include <cstdlib>
-#include <cstring>
 #include <numeric>
 #include <utility>
 
+#include "backends/cpu/narrow/rounding.h"
+#include "backends/cpu/packing.h"
 #include "backends/cpu/routine.h"
 #include "backends/cpu/sizes.h"
 #include "backends/cpu/vector/gemm.h"
@@ -26,21 +27,10 @@ constexpr int64_t kTaskRows = 32 * kTileRows;
 constexpr int64_t kMostTaskBytes = int64_t{512} << 10U;
 // Packed rows are half as long, and more of them share the packing of B.
 constexpr int64_t kPackedTaskRows = 44 * kTileRows;
-// The length of the tables of offsets, which are on the stack.
-constexpr int64_t kLongestTable = 512;
-// Multiply-adds that take a few times as long as handing a task to another thread.
-constexpr int64_t kTaskWork = 100'000;
 // So many that the threads share them well without having a say in them.
 constexpr int64_t kPlentyOfTasks = 64;
 // Two tiles, whose packed rows are a whole number of 16-byte vectors.
 constexpr int64_t kLeftPanelWidth = 2 * kTileRows;
-
-using Table = std::array<int64_t, kLongestTable>;
-
-const int64_t* list(const IndexMap& map, Range range, Table& table) {
-  map.list_offsets(range.begin, std::span(table).first(range.size()));
-  return table.data();
-}
 
 // Lists the offsets of ranges of a map. A small product would spend much of its time on that, so
 // the first ones are kept, and they serve for any range of a linear map.
@@ -57,10 +47,10 @@ class Offsets {
     first_ = std::move(first);
   }
 
-  Listed of(Range range, Table& room) const {
+  Listed of(Range range, OffsetTable& room) const {
     if (map_.is_linear()) return {range.begin * map_.innermost().stride, first_->data()};
     const bool is_kept = range.end <= std::ssize(*first_);
-    return {0, is_kept ? first_->data() + range.begin : list(map_, range, room)};
+    return {0, is_kept ? first_->data() + range.begin : list_offsets(map_, range, room)};
   }
 
  private:
@@ -68,110 +58,14 @@ class Offsets {
   std::shared_ptr<const Ints> first_;
 };
 
-// `Matrices` in bytes.
-struct Addressing {
-  explicit Addressing(const Matrices& matrices)
-      : size(element_bytes(matrices.base.dtype())),
-        offset(matrices.offset * size),
-        batch(matrices.batch.scaled(size)),
-        lines(matrices.lines.scaled(size)),
-        depth(matrices.depth.scaled(size)) {}
-
-  const std::byte* matrix(const std::byte* base, int64_t index) const {
-    return base + offset + batch.offset_of(index);
-  }
-  std::string describe() const {
-    return fmt::format("{}+{}{}{}", offset, to_string(batch), to_string(lines), to_string(depth));
-  }
-
-  int64_t size;
-  int64_t offset;
-  IndexMap batch;
-  IndexMap lines;
-  IndexMap depth;
-};
-
-// Packs a block of one matrix into panels that are `panel_stride` bytes apart.
-void pack_block(const GemmFunctions& functions, const Addressing& from, const std::byte* matrix,
-                Range lines, Range depth, int64_t width, std::byte* to, int64_t panel_stride) {
-  Table line_offsets;
-  Table depth_offsets;
-  functions.pack({.from = {matrix, list(from.lines, lines, line_offsets),
-                           list(from.depth, depth, depth_offsets)},
-                  .lines = lines.size(),
-                  .depth = depth.size(),
-                  .width = width,
-                  .to = to,
-                  .panel_stride = panel_stride});
-}
-
-class Pack final : public RoutineOf<Pack> {
- public:
-  explicit Pack(const Matrices& matrices)
-      : functions_(find_gemm_functions(matrices.base.dtype())),
-        from_(matrices),
-        width_(panel_width(matrices.base.dtype(), matrices.lines.size())),
-        lines_(Pieces::at_most(4 * width_, matrices.lines.size(), width_)),
-        depth_(Pieces::at_most(kLongestTable, matrices.depth.size(), 16)) {
-    IndexMap all = matrices.batch;
-    all.append(matrices.lines);
-    all.append(matrices.depth);
-    reads_all_ = all.size() == matrices.base.size() && all.is_permutation();
-  }
-
-  bool only_rearranges() const override { return reads_all_; }
-
-  void undo(const Array& panels, Array& operand) const override {
-    Ints depth(depth_.size);
-    from_.depth.list_offsets(0, depth);
-    auto* const base = static_cast<std::byte*>(operand.mutable_raw()) + from_.offset;
-    const auto* from = static_cast<const std::byte*>(panels.raw());
-    for (int64_t panel = 0; panel < from_.batch.size() * lines_.units(); ++panel) {
-      const int64_t first = panel % lines_.units() * width_;
-      Ints lines(std::min(width_, lines_.size - first));
-      from_.lines.list_offsets(first, lines);
-      std::byte* const matrix = base + from_.batch.offset_of(panel / lines_.units());
-      for (const int64_t k : depth) {
-        for (size_t i = 0; i < lines.size(); ++i)
-          std::memcpy(matrix + lines[i] + k, from + i * from_.size, from_.size);
-        from += width_ * from_.size;
-      }
-    }
-  }
-
-  Shape shape() const { return {from_.batch.size(), lines_.units(), depth_.size, width_}; }
-
-  void compute(const KernelArguments& arguments, const Follower* /*follower*/) const override {
-    const int64_t panel_bytes = depth_.size * width_ * from_.size;
-    const int64_t blocks = lines_.count * depth_.count;
-    const int64_t grain = divide_up(kTaskWork / 8, lines_.longest() * depth_.longest());
-    arguments.pool.run_ranges(from_.batch.size() * blocks, grain, [&](auto begin, auto end, int) {
-      for (int64_t task = begin; task < end; ++task) {
-        const int64_t batch = task / blocks;
-        const Range lines = lines_[task % blocks / depth_.count];
-        const Range depth = depth_[task % depth_.count];
-        const int64_t panel = batch * lines_.units() + lines.begin / width_;
-        std::byte* to = output(arguments) + panel * panel_bytes + depth.begin * width_ * from_.size;
-        pack_block(functions_, from_, from_.matrix(input(arguments, 0), batch), lines, depth,
-                   width_, to, panel_bytes);
-      }
-    });
-  }
-
- private:
-  std::string name() const override { return fmt::format("pack {}x{}", depth_.size, lines_.size); }
-  std::string details() const override { return fmt::format("{} {}", from_.describe(), width_); }
-
-  GemmFunctions functions_;
-  Addressing from_;
-  int64_t width_;
-  Pieces lines_;
-  Pieces depth_;
-  bool reads_all_ = false;
-};
-
 // Where the kernel finds the right operand.
-enum class RightSource : uint8_t { packed_before, packed_by_task, in_place, widened_by_task };
+enum class RightSource : uint8_t {
+  packed_before,
+  packed_by_task,
+  in_place,
+  widened_by_task,
+  rounded_before
+};
 
 struct Problem {
   int64_t batch;
@@ -211,7 +105,7 @@ class Contraction final : public RoutineOf<Contraction> {
  public:
   Contraction(std::string_view name, const Matrices& left, const Matrices& right,
               const Problem& problem, RightSource source, BatchOrder order, int threads,
-              const NarrowLayout& narrow = {})
+              const NarrowLayout& narrow, const MatrixUnit* unit)
       : name_(name),
         functions_(find_gemm_functions(left.base.dtype())),
         left_(left),
@@ -221,13 +115,16 @@ class Contraction final : public RoutineOf<Contraction> {
         problem_(problem),
         source_(source),
         narrow_(narrow),
+        unit_(unit),
         side_by_side_(order == BatchOrder::side_by_side && problem.batch > 1),
         threads_(threads),
-        width_(panel_width(left.base.dtype(), problem.columns)),
-        splits_{problem.depth, 1, problem.splits} {
+        width_(unit != nullptr ? kUnitColumns : panel_width(left.base.dtype(), problem.columns)),
+        splits_{problem.depth, unit != nullptr ? kStepDepth : 1, problem.splits} {
     choose_blocks();
     choose_tasks();
     if (packs_left_) packed_left_ = scratch_.reserve(kPackedTaskRows * depth_bytes());
+    if (unit_ != nullptr)
+      packed_left_ = scratch_.reserve(round_up(kPackedTaskRows, kUnitRows) * depth_bytes() / 2);
     if (is_made_by_task()) {
       packed_right_ = scratch_.reserve(block_columns_ * depth_bytes());
     }
@@ -300,7 +197,7 @@ class Contraction final : public RoutineOf<Contraction> {
   std::string details() const override {
     if (source_ == RightSource::widened_by_task)
       return fmt::format("{} {}", left_.describe(), narrow_.describe());
-    const bool is_packed = source_ == RightSource::packed_before;
+    const bool is_packed = source_ == RightSource::packed_before || unit_ != nullptr;
     return fmt::format("{} {} {}", left_.describe(), is_packed ? "packed" : right_.describe(),
                        side_by_side_);
   }
@@ -308,9 +205,7 @@ class Contraction final : public RoutineOf<Contraction> {
     return 2 * problem_.batch * problem_.rows * problem_.depth * problem_.columns;
   }
   int64_t scratch_bytes() const override { return threads_ * scratch_.bytes(); }
-  bool stores_partial_sums() const override {
-    return block_depth_ < problem_.depth || widens_in_registers();
-  }
+  bool stores_partial_sums() const override { return block_depth_ < problem_.depth; }
 
   bool is_made_by_task() const {
     return source_ == RightSource::packed_by_task || source_ == RightSource::widened_by_task;
@@ -325,6 +220,10 @@ class Contraction final : public RoutineOf<Contraction> {
   int64_t tasks() const { return splits_.count * problem_.batch * rows_.count * columns_.count; }
 
   void choose_blocks() {
+    if (unit_ != nullptr) {
+      block_depth_ = Pieces::at_most(kLongestTable, splits_.longest(), kStepDepth).longest();
+      return;
+    }
     // A left operand that is dense along its rows takes a cache line for each k, and those lines
     // evict each other if they are far apart.
     const int64_t depth_stride = std::abs(left_.depth.innermost().stride);
@@ -351,19 +250,19 @@ class Contraction final : public RoutineOf<Contraction> {
     const bool has_long_rows = problem_.depth * left_.size * kTaskRows > kMostTaskBytes;
     const int64_t most_rows =
         packs_left_ ? kPackedTaskRows : kTaskRows / (has_long_rows && problem_.batch > 1 ? 2 : 1);
-    rows_ = Pieces::at_most(most_rows, problem_.rows, kTileRows);
+    rows_ = Pieces::at_most(most_rows, problem_.rows, unit_ != nullptr ? kUnitRows : kTileRows);
     columns_ = {problem_.columns, width_, 1};
     // With few rows, reading B takes as long as this many would.
     const int64_t work = problem_.batch * std::max<int64_t>(problem_.rows, 4) * problem_.depth *
                          round_up(problem_.columns, functions_.lanes);
-    const int64_t per_thread = is_made_by_task() ? 2 : 4;
+    const int64_t per_thread = is_made_by_task() || unit_ != nullptr ? 2 : 4;
     const int64_t wanted = std::min(threads_ == 1 ? 1 : per_thread * threads_, work / kTaskWork);
     keeps_rows_whole_ = work < 2 * kTaskWork || columns_.units() == 1 ||
                         problem_.batch * problem_.rows >= std::max(kTaskRows, 2 * problem_.columns);
     has_fixed_tasks_ = keeps_rows_whole_ && tasks() >= kPlentyOfTasks;
     if (has_fixed_tasks_ && tasks() < 4 * kPlentyOfTasks) even_out_fixed_tasks();
     const int64_t right_cost = is_made_by_task() ? 8 : 4;
-    const int64_t left_cost = packs_left_ ? 8 : 2;
+    const int64_t left_cost = packs_left_ || unit_ != nullptr ? 8 : 2;
     const auto is_uneven = [&] {
       return tasks() > threads_ && tasks() < 12 * threads_ && tasks() % threads_ != 0;
     };
@@ -382,7 +281,8 @@ class Contraction final : public RoutineOf<Contraction> {
   // evenly.
   void even_out_fixed_tasks() {
     const int64_t unit = kPlentyOfTasks / std::gcd(kPlentyOfTasks, tasks() / rows_.count);
-    const int64_t shortfall = packs_left_ ? 0 : unit / 2;  // Packed rows cannot be more.
+    // Packed rows cannot be more.
+    const int64_t shortfall = packs_left_ || unit_ != nullptr ? 0 : unit / 2;
     const int64_t count = round_up(rows_.count - shortfall, unit);
     if (count > 0 && count <= rows_.units()) rows_.count = count;
   }
@@ -405,9 +305,10 @@ class Contraction final : public RoutineOf<Contraction> {
   void multiply(const KernelArguments& arguments, const Task& task, const Finish& finish,
                 std::byte* scratch) const {
     if (widens_in_registers()) return multiply_few_rows(arguments, task, finish);
+    if (unit_ != nullptr) return multiply_rounded(arguments, task, finish, scratch + packed_left_);
     const int64_t size = left_.size;
-    Table row_offsets;
-    Table depth_offsets;
+    OffsetTable row_offsets;
+    OffsetTable depth_offsets;
     for (int64_t k = task.depth.begin; k < task.depth.end; k += block_depth_) {
       const Range depth{k, std::min(task.depth.end, k + block_depth_)};
       const IndexedMatrix a =
@@ -431,8 +332,9 @@ class Contraction final : public RoutineOf<Contraction> {
     }
   }
 
-  IndexedMatrix left_block(const std::byte* base, const Task& task, Range depth, Table& row_offsets,
-                           Table& depth_offsets, std::byte* scratch) const {
+  IndexedMatrix left_block(const std::byte* base, const Task& task, Range depth,
+                           OffsetTable& row_offsets, OffsetTable& depth_offsets,
+                           std::byte* scratch) const {
     const std::byte* matrix = left_.matrix(base, task.batch);
     if (!packs_left_) {
       const Offsets::Listed rows = row_offsets_.of(task.rows, row_offsets);
@@ -456,29 +358,51 @@ class Contraction final : public RoutineOf<Contraction> {
     for (int64_t i = 0; i < task.rows.size(); ++i)
       rows[i] = reinterpret_cast<const float*>(left_.matrix(input(arguments, 0), 0) +
                                                left_.lines.offset_of(task.rows.begin + i));
-    auto* const corner = static_cast<float*>(arguments.outputs[0]) + task.corner;
     std::array<float, kFewRows * 64> sums;
     for (int64_t n = task.columns.begin; n < task.columns.end; n += width_) {
       narrow_.functions.multiply(narrow_.panel(arguments, n / width_, task.depth), rows.data(),
                                  task.rows.size(), sums.data());
-      for (int64_t i = 0; i < task.rows.size(); ++i)
-        std::copy_n(&sums[i * width_], std::min(width_, task.columns.end - n),
-                    corner + i * row_length() + n);
+      store_panel(arguments, task, task.rows, n, task.depth, sums.data(), finish);
     }
-    // A product of no depth only finishes the sums that are there.
-    const std::array<int64_t, kFewRows> no_offsets{};
-    const int64_t first = (task.corner + task.columns.begin) * left_.size;
-    functions_.multiply({.rows = task.rows.size(),
-                         .columns = task.columns.size(),
-                         .depth = 0,
-                         .a = {input(arguments, 0), no_offsets.data(), no_offsets.data()},
-                         .b = input(arguments, 1),
-                         .b_row_stride = 1,
-                         .b_panel_stride = 0,
-                         .c = output(arguments) + first,
-                         .c_row_stride = row_length() * left_.size,
-                         .accumulates = true,
-                         .finish = finish.at(task.columns.begin * left_.size, first)});
+  }
+
+  void multiply_rounded(const KernelArguments& arguments, const Task& task, const Finish& finish,
+                        std::byte* rounded_rows) const {
+    const RoundedLayout right = {problem_.columns, problem_.depth};
+    OffsetTable row_offsets;
+    OffsetTable depth_offsets;
+    alignas(kTileRowBytes) std::array<float, kUnitRows * kUnitColumns> sums;
+    unit_->begin();
+    for (int64_t k = task.depth.begin; k < task.depth.end; k += block_depth_) {
+      const Range depth{k, std::min(task.depth.end, k + block_depth_)};
+      round_rows(functions_,
+                 left_block(input(arguments, 0), task, depth, row_offsets, depth_offsets, nullptr),
+                 task.rows.size(), depth.size(), rounded_rows);
+      for (int64_t n = task.columns.begin; n < task.columns.end; n += width_) {
+        for (int64_t row = task.rows.begin; row < task.rows.end; row += kUnitRows) {
+          const Range rows = {row, std::min(task.rows.end, row + kUnitRows)};
+          unit_->multiply(right.product(rounded_rows, row - task.rows.begin, rows.size(),
+                                        input(arguments, 1) + task.batch * right.matrix_bytes(), n,
+                                        depth, sums.data()));
+          store_panel(arguments, task, rows, n, depth, sums.data(), finish);
+        }
+      }
+    }
+    unit_->end();
+  }
+
+  /// `sums` are those of one panel, over a stretch of the depth.
+  void store_panel(const KernelArguments& arguments, const Task& task, Range rows, int64_t column,
+                   Range depth, const float* sums, const Finish& finish) const {
+    const int64_t size = left_.size;
+    const int64_t corner =
+        (task.corner + (rows.begin - task.rows.begin) * row_length() + column) * size;
+    functions_.store({reinterpret_cast<const std::byte*>(sums), width_ * size, rows.size(),
+                      std::min(width_, task.columns.end - column), output(arguments) + corner,
+                      row_length() * size, depth.begin != task.depth.begin,
+                      depth.end == task.depth.end
+                          ? finish.at((task.channel + column) * size, corner)
+                          : Finish()});
   }
 
   void find_right_block(const KernelArguments& arguments, int64_t batch, Range columns, Range depth,
@@ -529,6 +453,7 @@ class Contraction final : public RoutineOf<Contraction> {
   Problem problem_;
   RightSource source_;
   NarrowLayout narrow_;
+  const MatrixUnit* unit_;
   bool side_by_side_;
   int64_t threads_;
   int64_t width_;
@@ -548,16 +473,6 @@ class Contraction final : public RoutineOf<Contraction> {
 
 }  // namespace
 
-int64_t panel_width(DType dtype, int64_t columns) {
-  const GemmFunctions functions = find_gemm_functions(dtype);
-  return std::min(functions.panel_width, round_up(columns, functions.lanes));
-}
-
-ir::Value pack(const Matrices& right) {
-  const auto routine = std::make_shared<const Pack>(right);
-  return Routine::add(routine, {right.base.dtype(), routine->shape()}, {right.base});
-}
-
 ir::Value contract(Matrices left, const NarrowWeights& right, int64_t columns, int threads) {
   left.batch.append(left.lines);
   left.lines = std::exchange(left.batch, {});
@@ -567,27 +482,32 @@ ir::Value contract(Matrices left, const NarrowWeights& right, int64_t columns, i
   const std::string name = fmt::format("dot by {}", right.layout.name());
   return Routine::add(std::make_shared<const Contraction>(
                           name, left, Matrices{left.base}, problem, RightSource::widened_by_task,
-                          BatchOrder::stacked, threads, right.layout),
+                          BatchOrder::stacked, threads, right.layout, nullptr),
                       {DType::float32, {problem.rows * columns}}, operands);
 }
 
 ir::Value contract(std::string_view name, Matrices left, Matrices right, BatchOrder order,
-                   int threads) {
+                   int threads, const MatrixUnit* unit) {
   if (order == BatchOrder::stacked && right.batch.is_linear() && right.batch.repeats()) {
     left.batch.append(left.lines);  // One right operand for all makes one tall product.
     left.lines = std::exchange(left.batch, {});
     right.batch = {};
   }
   Problem problem{left.batch.size(), left.lines.size(), right.lines.size(), left.depth.size()};
-  const RightSource source = choose_source(right, problem);
+  const RightSource source =
+      unit != nullptr ? RightSource::rounded_before : choose_source(right, problem);
   // Wide weights that are packed already divide well by columns, which keeps the epilogue.
-  if (source != RightSource::packed_before || problem.columns < 256)
-    problem.splits = depth_splits(problem);
+  const bool is_packed = source == RightSource::packed_before || unit != nullptr;
+  if (!is_packed || problem.columns < 256) problem.splits = depth_splits(problem);
   const int64_t size = problem.batch * problem.rows * problem.columns;
-  const ir::Value parts = Routine::add(
-      std::make_shared<const Contraction>(name, left, right, problem, source, order, threads),
-      {left.base.dtype(), {problem.splits, size}},
-      {left.base, source == RightSource::packed_before ? pack(right) : right.base});
+  const ir::Value parts =
+      Routine::add(std::make_shared<const Contraction>(
+                       unit != nullptr ? fmt::format("bfloat16 {}", name) : name, left, right,
+                       problem, source, order, threads, NarrowLayout{}, unit),
+                   {left.base.dtype(), {problem.splits, size}},
+                   {left.base, unit != nullptr ? pack_rounded(right)
+                               : is_packed     ? pack(right)
+                                               : right.base});
   return problem.splits == 1 ? reshape(parts, {size}) : reduce(ir::ScalarOp::add, parts, {0});
 }
 

@@ -6,6 +6,7 @@
 
 #include "backends/cpu/matrices.h"
 #include "backends/cpu/narrow/narrow_weights.h"
+#include "backends/cpu/vector/matrix_units.h"
 
 namespace rillet::cpu {
 
@@ -15,15 +16,11 @@ enum class BatchOrder : uint8_t {
   side_by_side,  ///< [rows, batch, columns], as the groups of a convolution are.
 };
 
-/// Multiplies matrices of float32, float64, int32 or int64. The result is flat.
+/// Multiplies matrices of float32, float64, int32 or int64. The result is flat. With a `unit`, the
+/// operands are rounded to bfloat16 for it.
 ir::Value contract(std::string_view name, Matrices left, Matrices right, BatchOrder order,
-                   int threads);
+                   int threads, const MatrixUnit* unit = nullptr);
 /// The same for one matrix on the right, of this many columns, whose weights are narrow.
 ir::Value contract(Matrices left, const NarrowWeights& right, int64_t columns, int threads);
-
-/// A right operand as [batch, panel, depth, `panel_width`]: the order in which the kernel reads it.
-ir::Value pack(const Matrices& right);
-/// The width of the panels for this many columns.
-int64_t panel_width(DType dtype, int64_t columns);
 
 }  // namespace rillet::cpu

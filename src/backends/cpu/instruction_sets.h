@@ -18,7 +18,14 @@ InstructionSet parse_instruction_set(std::string_view name);
 InstructionSet& instruction_set();
 
 /// Instructions that only some processors of a set have.
-enum class IsaExtension : uint8_t { avx_vnni, avx512_vnni, arm_dot_product };
+enum class IsaExtension : uint8_t {
+  avx_vnni,
+  avx512_vnni,
+  avx512_bfloat16,
+  amx,
+  arm_dot_product,
+  arm_matrix
+};
 /// Whether the processor has it, and `instruction_set()` includes the set that it extends.
 bool has_extension(IsaExtension extension);
 

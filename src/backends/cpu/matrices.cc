@@ -16,6 +16,13 @@ ShapedView shaped_view(Value x) { return compiler::shaped_view_of(x.builder().mo
 
 }  // namespace
 
+bool Matrices::cover_base() const {
+  IndexMap all = batch;
+  all.append(lines);
+  all.append(depth);
+  return all.size() == base.size() && all.is_permutation();
+}
+
 Matrices matrices_of(Value x, bool depth_is_last) {
   const ShapedView view = shaped_view(x);
   const int last = x.rank() - 1;

@@ -14,6 +14,9 @@ struct Matrices {
   compiler::IndexMap batch;
   compiler::IndexMap lines;
   compiler::IndexMap depth;
+
+  /// Whether they hold each element of `base` once.
+  bool cover_base() const;
 };
 
 /// The last two axes of x, of which the depth is the last or the one before.

@@ -103,11 +103,11 @@ std::optional<Extension> extend(ir::Builder& builder, const Routine& routine, Sc
 
 class Preparation {
  public:
-  Preparation(const ir::Module& module, int threads, bool winograd)
+  Preparation(const ir::Module& module, const RuntimeOptions& options, int threads)
       : original_(module),
         uses_(module.use_counts()),
         threads_(threads),
-        products_(threads, winograd) {}
+        products_(options, threads) {}
 
   Value rewrite(ir::Builder& builder, ir::Instruction instruction, ir::ValueId id) {
     if (instruction.opcode == Opcode::dot) dot_operands_[id] = instruction.operands;
@@ -252,8 +252,8 @@ class Preparation {
 
 }  // namespace
 
-ir::Module prepare(const ir::Module& module, int threads, bool winograd) {
-  Preparation preparation(module, threads, winograd);
+ir::Module prepare(const ir::Module& module, const RuntimeOptions& options, int threads) {
+  Preparation preparation(module, options, threads);
   return compiler::recompute_cheap_values(
       compiler::rewrite(module, std::bind_front(&Preparation::rewrite, &preparation)));
 }

@@ -2,14 +2,16 @@
 // Dots, and convolutions of one group, also take int32 and int64.
 #pragma once
 
+#include "backends/cpu/vector/matrix_units.h"
 #include "ir/builder.h"
+#include "rillet/options.h"
 
 namespace rillet::cpu {
 
 class Products {
  public:
-  /// `winograd` is `RuntimeOptions::winograd`.
-  Products(int threads, bool winograd) : threads_(threads), winograd_(winograd) {}
+  Products(const RuntimeOptions& options, int threads)
+      : threads_(threads), winograd_(options.winograd), precision_(options.precision) {}
 
   /// Each gives a result of the given shape.
   ir::Value dot(ir::Value a, ir::Value b, ir::Dot layout, const Shape& shape) const;
@@ -21,8 +23,12 @@ class Products {
                             const Shape& shape) const;
 
  private:
+  /// What multiplies these as bfloat16, if that is allowed and pays. Otherwise null.
+  const MatrixUnit* unit_for(ir::Value a, ir::Value b, int64_t depth, int64_t columns) const;
+
   int threads_;
   bool winograd_;
+  Precision precision_;
 };
 
 }  // namespace rillet::cpu

@@ -69,10 +69,10 @@ Step step_for(const ir::Module& module, ir::ValueId id, int threads) {
 
 class CpuTarget final : public compiler::Target {
  public:
-  CpuTarget(int threads, bool winograd) : threads_(threads), winograd_(winograd) {}
+  CpuTarget(const RuntimeOptions& options, int threads) : options_(options), threads_(threads) {}
 
   ir::Module prepare(ir::Module module) const override {
-    return cpu::prepare(module, threads_, winograd_);
+    return cpu::prepare(module, options_, threads_);
   }
 
   std::vector<Step> schedule(const ir::Module& module) const override {
@@ -95,15 +95,15 @@ class CpuTarget final : public compiler::Target {
   }
 
  private:
+  RuntimeOptions options_;
   int threads_;
-  bool winograd_;
 };
 
 }  // namespace
 
 std::unique_ptr<compiler::Target> make_target(const RuntimeOptions& options, int threads) {
   instruction_set();  // Reports a bad RILLET_MAX_CPU_ISA before any run.
-  return std::make_unique<CpuTarget>(threads, options.winograd);
+  return std::make_unique<CpuTarget>(options, threads);
 }
 
 }  // namespace rillet::cpu

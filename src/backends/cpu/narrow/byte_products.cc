@@ -44,12 +44,8 @@ class BytePack final : public RoutineOf<BytePack> {
         batch_(from.batch),
         lines_(all_offsets(from.lines)),
         depth_(all_offsets(from.depth)),
-        flip_(from.base.dtype() == DType::uint8 ? 0x80 : 0) {
-    IndexMap all = from.batch;
-    all.append(from.lines);
-    all.append(from.depth);
-    reads_all_ = all.size() == from.base.size() && all.is_permutation();
-  }
+        flip_(from.base.dtype() == DType::uint8 ? 0x80 : 0),
+        reads_all_(from.cover_base()) {}
 
   int64_t matrix_bytes() const {
     return round_up(std::ssize(lines_), functions_.lanes) * column_bytes();
@@ -94,7 +90,7 @@ class BytePack final : public RoutineOf<BytePack> {
     return fmt::format("{} {}", description_, functions_.name);
   }
 
-  int64_t padded_depth() const { return round_up(std::ssize(depth_), functions_.group); }
+  int64_t padded_depth() const { return round_up(std::ssize(depth_), functions_.depth_unit); }
   int64_t column_bytes() const { return padded_depth() + int64_t{sizeof(int32_t)}; }
   int64_t panels() const { return divide_up(std::ssize(lines_), functions_.panel_width); }
   int64_t row_of(const Panel& panel, int64_t k) const {
@@ -136,7 +132,7 @@ class BytePack final : public RoutineOf<BytePack> {
   Ints lines_;
   Ints depth_;
   uint8_t flip_;
-  bool reads_all_ = false;
+  bool reads_all_;
 };
 
 /// A routine whose int32 sums can get a bias, which is its last operand, and be rescaled to bytes.
@@ -194,7 +190,7 @@ class ByteContraction final : public ByteSums {
         rows_per_zero_(centring.zeros.defined()
                            ? left.batch.size() * left.lines.size() / centring.zeros.size()
                            : 0),
-        matrix_bytes_(round_up(columns(), functions_.lanes) * (groups() * functions_.group + 4)),
+        matrix_bytes_(round_up(columns(), functions_.lanes) * (padded_depth() + 4)),
         threads_(threads) {
     IndexMap runs;
     const auto extents = left.depth.extents();
@@ -213,7 +209,7 @@ class ByteContraction final : public ByteSums {
         const Range rows = rows_[index / columns_.count % rows_.count];
         if (index == begin || index % columns_.count == 0) stage(arguments, batch, rows, staged);
         const Range columns = columns_[index % columns_.count];
-        functions_.multiply({staged.data, stride(), rows.size(), groups(),
+        functions_.multiply({staged.data, stride(), rows.size(), padded_depth() / functions_.group,
                              input(arguments, 1) + batch * matrix_bytes_, columns.begin,
                              columns.end, rows_per_zero_ > 0 ? 0 : staged.zeros[0],
                              rows_per_zero_ > 0 ? staged.zeros.data() : nullptr,
@@ -251,24 +247,22 @@ class ByteContraction final : public ByteSums {
   }
 
   int64_t depth() const override { return left_.depth.size(); }
-  int64_t groups() const { return divide_up(depth(), functions_.group); }
+  int64_t padded_depth() const { return round_up(depth(), functions_.depth_unit); }
   /// An odd number of cache lines keeps long rows from evicting each other.
   int64_t stride() const {
-    return groups() < 64 ? 4 * groups() : (divide_up(4 * groups(), 64) | 1) * 64;
+    const int64_t bytes = padded_depth() * functions_.staged_size;
+    return bytes < 256 ? bytes : (divide_up(bytes, 64) | 1) * 64;
   }
-  int64_t thread_bytes() const {
-    return round_up(std::min(rows_.longest(), rows_.size) * stride(), 64);
-  }
+  int64_t thread_bytes() const { return round_up(rows_.longest() * stride(), 64); }
   int64_t tasks() const { return left_.batch.size() * rows_.count * columns_.count; }
 
   /// Cutting the rows reads the weights again, and cutting the columns stages the rows again.
   void choose_tasks() {
     constexpr int64_t kMostStagedBytes = 384 << 10;
-    constexpr int64_t kRowUnit = 6;
+    const int64_t unit = functions_.row_unit;
     const int64_t rows = left_.lines.size();
-    rows_ = Pieces::at_most(
-        std::clamp(kMostStagedBytes / stride() / kRowUnit * kRowUnit, kRowUnit, kMostRows), rows,
-        kRowUnit);
+    rows_ = Pieces::at_most(std::clamp(kMostStagedBytes / stride(), unit, kMostRows) / unit * unit,
+                            rows, unit);
     columns_ = {columns(), functions_.panel_width, 1};
     const int64_t work =
         left_.batch.size() * std::max<int64_t>(rows, 8) * (depth() + kFinishingDepth) * columns();

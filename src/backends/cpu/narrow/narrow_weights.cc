@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <cstring>
 
-#include "backends/cpu/contraction.h"
+#include "backends/cpu/narrow/nibbles.h"
 #include "backends/cpu/narrow/patterns.h"
+#include "backends/cpu/packing.h"
 #include "backends/cpu/vector/gemm.h"
 
 namespace rillet::cpu {
@@ -62,54 +63,25 @@ std::optional<Dequantization> dequantization_of(Value x, int depth) {
   return found;
 }
 
-using Bounds = std::pair<int64_t, int64_t>;
-
-/// Of an int8 value, as far as the ways of unpacking four bits show them.
-Bounds bounds_of(Value x, int depth) {
-  constexpr Bounds kAny = {-128, 127};
-  if (depth == 0 || x.dtype() != DType::int8 || x.instruction().operands.empty()) return kAny;
-  const Opcode opcode = x.instruction().opcode;
-  if (opcode == Opcode::concat && x.instruction().operands.size() == 2) {
-    const Bounds a = bounds_of(operand_of(x, 0), depth - 1);
-    const Bounds b = bounds_of(operand_of(x, 1), depth - 1);
-    return {std::min(a.first, b.first), std::max(a.second, b.second)};
-  }
-  if (opcode != Opcode::bitcast && compiler::is_view(x.instruction()))
-    return bounds_of(operand_of(x, 0), depth - 1);
-  if (opcode != Opcode::elementwise || x.instruction().operands.size() != 2) return kAny;
-  const std::optional<int32_t> number = constant_integer(operand_of(x, 1));
-  if (!number || *number < 0) return kAny;
-  if (x.instruction().is(ScalarOp::bit_and)) return {0, *number};
-  const auto [low, high] = bounds_of(operand_of(x, 0), depth - 1);
-  if (x.instruction().is(ScalarOp::shift_right) && *number < 8)
-    return {low >> *number, high >> *number};
-  if (x.instruction().is(ScalarOp::bit_xor) && low >= 0 && std::max<int64_t>(high, *number) < 16)
-    return {0, 15};
-  return x.instruction().is(ScalarOp::subtract) && low - *number >= kAny.first
-             ? Bounds{low - *number, high - *number}
-             : kAny;
-}
-
-/// Lays codes out as the panels of `NarrowPanel`.
+/// Lays codes out as the panels of `NarrowPanel`. For int4, its operand is the `Nibbles`' bytes.
 class NarrowPack final : public RoutineOf<NarrowPack> {
  public:
-  NarrowPack(const Matrices& from, Codes codes)
+  NarrowPack(const Matrices& from, Codes codes, int64_t nibble_run = 0)
       : codes_(codes),
+        nibble_run_(nibble_run),
         size_(element_bytes(from.base.dtype())),
         width_(find_gemm_functions(DType::float32).panel_width),
         offset_(from.offset),
         lines_(from.lines),
-        depth_(from.depth) {
-    IndexMap all = lines_;
-    all.append(depth_);
-    reads_all_ = all.size() == from.base.size() && all.is_permutation();
-  }
+        depth_(from.depth),
+        reads_all_(Matrices{from.base, from.offset, {}, from.lines, from.depth}.cover_base()) {}
 
+  Type type() const { return {DType::int8, {panels(), panel_bytes()}}; }
   int64_t panels() const { return divide_up(lines_.size(), width_); }
   int64_t panel_bytes() const {
     return divide_up(depth_.size(), 2) * width_ * (codes_ == Codes::int4 ? 1 : 2 * size_);
   }
-  bool only_rearranges() const override { return reads_all_ && codes_ != Codes::int4; }
+  bool only_rearranges() const override { return reads_all_; }
 
   void compute(const KernelArguments& arguments, const Follower* /*follower*/) const override {
     arguments.pool.run_ranges(panels(), 1, [&](int64_t begin, int64_t end, int /*thread*/) {
@@ -119,8 +91,8 @@ class NarrowPack final : public RoutineOf<NarrowPack> {
         const std::byte* from = input(arguments, 0);
         const int64_t width = width_;
         if (codes_ == Codes::int4) {
-          for_each_code(panel, [=](int64_t k, int64_t i, int64_t place) {
-            to[k / 2 * width + i] |= (from[place] & std::byte{15}) << (k % 2 * 4);
+          for_each_nibble(panel, [=](int64_t packed, int packed_shift, int64_t given, int shift) {
+            to[packed] |= (from[given] >> shift & std::byte{15}) << packed_shift;
           });
         } else if (size_ == 1) {
           for_each_code(
@@ -136,8 +108,15 @@ class NarrowPack final : public RoutineOf<NarrowPack> {
 
   void undo(const Array& packed, Array& operand) const override {
     auto* to = static_cast<std::byte*>(operand.mutable_raw());
+    if (codes_ == Codes::int4) std::memset(to, 0, operand.bytes());
     for (int64_t panel = 0; panel < panels(); ++panel) {
       const std::byte* from = static_cast<const std::byte*>(packed.raw()) + panel * panel_bytes();
+      if (codes_ == Codes::int4) {
+        for_each_nibble(panel, [=](int64_t place, int packed_shift, int64_t given, int shift) {
+          to[given] |= (from[place] >> packed_shift & std::byte{15}) << shift;
+        });
+        continue;
+      }
       for_each_code(panel, [&](int64_t k, int64_t i, int64_t place) {
         std::memcpy(to + size_ * place, from + size_ * (k * width_ + i), size_);
       });
@@ -149,7 +128,7 @@ class NarrowPack final : public RoutineOf<NarrowPack> {
     return fmt::format("pack narrow {}x{}", depth_.size(), lines_.size());
   }
   std::string details() const override {
-    return fmt::format("{} {} {}+{}{}", static_cast<int>(codes_), width_, offset_,
+    return fmt::format("{} {} {} {}+{}{}", static_cast<int>(codes_), nibble_run_, width_, offset_,
                        to_string(lines_), to_string(depth_));
   }
 
@@ -165,13 +144,25 @@ class NarrowPack final : public RoutineOf<NarrowPack> {
     }
   }
 
+  /// Calls `body` with each one's byte and shift in the panel, and then in the operand.
+  template <class Body>
+  void for_each_nibble(int64_t panel, const Body& body) const {
+    const int64_t run = nibble_run_;
+    const int64_t width = width_;
+    for_each_code(panel, [=](int64_t k, int64_t i, int64_t place) {
+      const int64_t runs = run == 1 ? place : place / run;
+      body(k / 2 * width + i, k % 2 * 4, place - (runs + 1) / 2 * run, runs % 2 * 4);
+    });
+  }
+
   Codes codes_;
+  int64_t nibble_run_;
   int64_t size_;
   int64_t width_;
   int64_t offset_;
   IndexMap lines_;
   IndexMap depth_;
-  bool reads_all_ = false;
+  bool reads_all_;
 };
 
 bool is_one_matrix(const Matrices& x) {
@@ -186,12 +177,36 @@ bool is_gathered(const Matrices& x, Value source) {
          source.shape() == Shape{1, 1, x.depth.size(), columns};
 }
 
-/// Appends a packed table and its row for each k. Gives the rows of the table, or 0 if it would be
-/// no smaller than the codes.
-int64_t add_table(Value numbers, bool depth_is_last, bool inverts, std::vector<Value>& operands) {
+bool widens_float16(Value x) {
+  return x.instruction().is(ScalarOp::convert) && operand_of(x, 0).dtype() == DType::float16;
+}
+
+/// Scales or zeros, with a row for each group.
+struct GroupTable {
+  Matrices table;
+  Value rows;
+  int64_t group = 0;
+
+  /// Appends the packed table and its row for each k.
+  NarrowLayout::Table add(bool as_float16, std::vector<Value>& operands) {
+    const int64_t width = find_gemm_functions(DType::float32).panel_width;
+    if (!as_float16) {
+      table.base = convert(table.base, DType::float32);
+      operands.insert(operands.end(), {pack(table), rows});
+      return {table.depth.size() * width * 4, group};
+    }
+    const auto packing = std::make_shared<const NarrowPack>(table, Codes::float16);
+    operands.insert(operands.end(), {Routine::add(packing, packing->type(), {table.base}), rows});
+    return {packing->panel_bytes(), group};
+  }
+};
+
+/// Null if it would be no smaller than the codes.
+std::optional<GroupTable> group_table(Value numbers, bool depth_is_last) {
   const bool is_converted = numbers.instruction().is(ScalarOp::convert);
   Matrices table = matrices_of(is_converted ? operand_of(numbers, 0) : numbers, depth_is_last);
-  if (!is_one_matrix(table)) return 0;
+  if (!is_one_matrix(table)) return std::nullopt;
+  if (widens_float16(table.base)) table.base = operand_of(table.base, 0);
   table.batch = {};
   const int64_t depth = table.depth.size();
   const int64_t columns = table.lines.size();
@@ -199,6 +214,7 @@ int64_t add_table(Value numbers, bool depth_is_last, bool inverts, std::vector<V
   if (source.instruction().is(ScalarOp::convert)) source = operand_of(source, 0);
   while (source.instruction().opcode == Opcode::reshape) source = operand_of(source, 0);
   Value rows;
+  int64_t group = 0;
   if (is_gathered(table, source)) {
     // An index out of range reads zeros, which a last row has.
     const int64_t count = operand_of(source, 0).dim(2);
@@ -209,32 +225,34 @@ int64_t add_table(Value numbers, bool depth_is_last, bool inverts, std::vector<V
                          0.0, {{0, 1}, {}});
     table.depth = {{count + 1, columns}};
   } else {
-    const int64_t group = table.depth.innermost().stride == 0 ? table.depth.innermost().size : 1;
+    group = table.depth.innermost().stride == 0 ? table.depth.innermost().size : 1;
     IndexMap outer;
     for (const compiler::Extent extent :
          table.depth.extents().first(table.depth.extents().size() - (group > 1 ? 1 : 0)))
       outer.append(extent);
     table.depth = outer;
-    table.base = convert(table.base, DType::float32);
     rows = numbers.builder().iota(DType::int32, {depth}) / static_cast<double>(group);
   }
-  if (4 * table.depth.size() > depth) return 0;
-  if (inverts) table.base = 1.0 / table.base;
-  operands.insert(operands.end(), {pack(table), rows});
-  return table.depth.size();
+  if (4 * table.depth.size() > depth) return std::nullopt;
+  return GroupTable{table, rows, group};
+}
+
+Codes codes_of(DType dtype) {
+  if (dtype == DType::int8) return Codes::int8;
+  return dtype == DType::float16 ? Codes::float16 : Codes::bfloat16;
 }
 
 }  // namespace
 
 NarrowPanel NarrowLayout::panel(const KernelArguments& arguments, int64_t index,
                                 Range depth) const {
-  const auto table = [&](size_t operand, int64_t size) -> PanelTable {
-    if (size == 0) return {};
-    return {static_cast<const float*>(arguments.inputs[operand]) + index * size,
-            static_cast<const int32_t*>(arguments.inputs[operand + 1])};
+  const auto table = [&](size_t operand, Table it) -> PanelTable {
+    if (it.bytes == 0) return {};
+    return {input(arguments, operand) + index * it.bytes,
+            static_cast<const int32_t*>(arguments.inputs[operand + 1]), it.group};
   };
-  return {input(arguments, 1) + index * panel_bytes, table(2, scales_size), table(4, zeros_size),
-          depth.begin, depth.end};
+  return {input(arguments, 1) + index * panel_bytes, table(2, scales), table(4, zeros), depth.begin,
+          depth.end};
 }
 
 const char* NarrowLayout::name() const {
@@ -243,7 +261,7 @@ const char* NarrowLayout::name() const {
 }
 
 std::string NarrowLayout::describe() const {
-  return fmt::format("{} {} {}", name(), scales_size, zeros_size);
+  return fmt::format("{} {} {} {}", name(), static_cast<int>(tables), scales.bytes, zeros.bytes);
 }
 
 std::optional<NarrowWeights> as_narrow_weights(Value b, bool depth_is_last) {
@@ -258,30 +276,35 @@ std::optional<NarrowWeights> as_narrow_weights(Value b, bool depth_is_last) {
   if (found->zeros.defined() && !found->scales.defined())
     found->scales = b.builder().fill(DType::float32, b.shape(), 1);
 
-  Codes codes = found->codes.dtype() == DType::int8      ? Codes::int8
-                : found->codes.dtype() == DType::float16 ? Codes::float16
-                                                         : Codes::bfloat16;
-  if (const auto [low, high] = bounds_of(found->codes, kDeepestSearch); low >= -8 && high < 8)
-    codes = Codes::int4;
-  const WideningFunctions functions =
-      find_widening_functions(codes, found->scales.defined(), found->zeros.defined());
+  std::optional<GroupTable> scales;
+  std::optional<GroupTable> zeros;
+  if (found->scales.defined()) scales = group_table(found->scales, depth_is_last);
+  if (found->zeros.defined()) zeros = group_table(found->zeros, depth_is_last);
+  if (found->scales.defined() != scales.has_value() || found->zeros.defined() != zeros.has_value())
+    return std::nullopt;
+  if (scales && found->divides)
+    scales->table.base = 1.0 / convert(scales->table.base, DType::float32);
+  const bool are_halves = scales && zeros && scales->table.base.dtype() == DType::float16 &&
+                          zeros->table.base.dtype() == DType::float16;
+  const Tables tables = are_halves ? Tables::half_centred
+                        : zeros    ? Tables::centred
+                        : scales   ? Tables::scales
+                                   : Tables::none;
+
   const Matrices matrix = matrices_of(found->codes, depth_is_last);
+  const std::optional<Nibbles> nibbles = as_nibbles(matrix.base);
+  const Codes codes = nibbles ? Codes::int4 : codes_of(matrix.base.dtype());
+  const WideningFunctions functions = find_widening_functions(codes, tables);
   if (functions.widen == nullptr || !is_one_matrix(matrix)) return std::nullopt;
 
-  const auto packing = std::make_shared<const NarrowPack>(matrix, codes);
+  const auto packing =
+      std::make_shared<const NarrowPack>(matrix, codes, nibbles ? nibbles->run : 0);
   NarrowWeights weights = {
-      {functions, codes, packing->panel_bytes(), 0, 0},
-      {Routine::add(packing, {DType::int8, {packing->panels(), packing->panel_bytes()}},
-                    {matrix.base})}};
-  NarrowLayout& layout = weights.layout;
-  if (found->scales.defined())
-    layout.scales_size =
-        width * add_table(found->scales, depth_is_last, found->divides, weights.operands);
-  if (found->zeros.defined())
-    layout.zeros_size = width * add_table(found->zeros, depth_is_last, false, weights.operands);
-  const bool has_tables = found->scales.defined() == (layout.scales_size > 0) &&
-                          found->zeros.defined() == (layout.zeros_size > 0);
-  return has_tables ? std::optional(std::move(weights)) : std::nullopt;
+      {functions, codes, packing->panel_bytes(), tables, {}, {}},
+      {Routine::add(packing, packing->type(), {nibbles ? nibbles->bytes : matrix.base})}};
+  if (scales) weights.layout.scales = scales->add(are_halves, weights.operands);
+  if (zeros) weights.layout.zeros = zeros->add(are_halves, weights.operands);
+  return weights;
 }
 
 }  // namespace rillet::cpu

@@ -12,12 +12,18 @@ namespace rillet::cpu {
 
 /// How a contraction reads such weights, from its operands after the first.
 struct NarrowLayout {
+  struct Table {
+    /// Of a panel's part, or 0 if there is no table.
+    int64_t bytes = 0;
+    int64_t group = 0;
+  };
+
   WideningFunctions functions;
   Codes codes;
   int64_t panel_bytes;
-  /// The elements of a panel's table, or 0 if there is none.
-  int64_t scales_size;
-  int64_t zeros_size;
+  Tables tables;
+  Table scales;
+  Table zeros;
 
   NarrowPanel panel(const KernelArguments& arguments, int64_t index, Range depth) const;
   /// Such as "int8".

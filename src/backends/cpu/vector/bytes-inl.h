@@ -12,10 +12,12 @@ constexpr int kPanelVectors = kRegisters / 8;
 constexpr int64_t kPanelWidth = int64_t{kPanelVectors} * kLanes;
 // Their sums wait in the first cache to be finished, one vector of channels at a time.
 constexpr int64_t kChunkRows = 24;
+constexpr int64_t kMostChunkRows = 32;
 
 using UnsignedLongs = uint64_t __attribute__((vector_size(sizeof(Longs))));
 using UnsignedWords = uint32_t __attribute__((vector_size(sizeof(Words))));
-using Chunk = std::array<std::array<Words, kPanelVectors>, kChunkRows>;
+using ChunkRow = std::array<Words, kPanelVectors>;
+using Chunk = std::array<ChunkRow, kMostChunkRows>;
 
 template <class Vector>
 HWY_INLINE Vector load(const void* from) {
@@ -161,52 +163,80 @@ void stage(const ByteStaging& staging) {
 
 // Products.
 
-/// Meanwhile it fetches from `ahead` on.
-template <int kRows, int kVectors>
-HWY_NOINLINE void multiply_tile(const std::byte* a, int64_t stride, const std::byte* b,
-                                int64_t groups, const std::byte* ahead,
-                                std::array<Words, kPanelVectors>* to) {
-  Words sums[kRows][kVectors];  // NOLINT(modernize-avoid-c-arrays): they stay in registers.
+/// The sums of a few rows in registers, where an instruction takes a group of one row.
+struct RowTile {
+  static constexpr int kLeastRows = 1;
+
+  /// Meanwhile it fetches from `ahead` on.
+  template <int kRows, int kVectors>
+  static HWY_NOINLINE void multiply(const std::byte* a, int64_t stride, const std::byte* b,
+                                    int64_t groups, const std::byte* ahead, ChunkRow* to) {
+    Words sums[kRows][kVectors];  // NOLINT(modernize-avoid-c-arrays): they stay in registers.
 #pragma GCC unroll 24
-  for (int i = 0; i < kRows * kVectors; ++i) sums[i / kVectors][i % kVectors] = Words{};
-  for (int64_t group = 0; group < groups;
-       ++group, a += 4, b += int64_t{kVectors} * kLanes * kGroup) {
-    Words weights[kVectors];  // NOLINT(modernize-avoid-c-arrays)
+    for (int i = 0; i < kRows * kVectors; ++i) sums[i / kVectors][i % kVectors] = Words{};
+    for (int64_t group = 0; group < groups;
+         ++group, a += 4, b += int64_t{kVectors} * kLanes * kGroup) {
+      Words weights[kVectors];  // NOLINT(modernize-avoid-c-arrays)
 #pragma GCC unroll 4
-    for (int v = 0; v < kVectors; ++v) weights[v] = load_weights(b + v * kLanes * kGroup);
-    __builtin_prefetch(ahead + group * (kPanelWidth * kGroup / 4), 0, 2);
+      for (int v = 0; v < kVectors; ++v) weights[v] = load_weights(b + v * kLanes * kGroup);
+      __builtin_prefetch(ahead + group * (kPanelWidth * kGroup / 4), 0, 2);
+#pragma GCC unroll 12
+      for (int row = 0; row < kRows; ++row) {
+        const Words left = splat(load<int32_t>(a + row * stride));
+#pragma GCC unroll 4
+        for (int v = 0; v < kVectors; ++v)
+          sums[row][v] = add_group_products(sums[row][v], left, weights[v]);
+      }
+    }
 #pragma GCC unroll 12
     for (int row = 0; row < kRows; ++row) {
-      const Words left = splat(load<int32_t>(a + row * stride));
 #pragma GCC unroll 4
-      for (int v = 0; v < kVectors; ++v)
-        sums[row][v] = add_group_products(sums[row][v], left, weights[v]);
+      for (int v = 0; v < kVectors; ++v) to[row][v] = sums[row][v];
     }
   }
-#pragma GCC unroll 12
-  for (int row = 0; row < kRows; ++row) {
-#pragma GCC unroll 4
-    for (int v = 0; v < kVectors; ++v) to[row][v] = sums[row][v];
-  }
-}
+};
 
-template <int kVectors>
-void multiply_chunk(const ByteBlock& block, const std::byte* panel, int64_t first_row, int64_t rows,
-                    Chunk& sums) {
-  // The first four tiles each fetch a quarter of the next panel.
-  const int64_t quarter = block.groups * (kPanelWidth * kGroup / 4);
+/// Some rows of a block, by one of its panels.
+struct ChunkProduct {
+  const ByteBlock& block;
+  const std::byte* panel;
+  int64_t vectors;
+  int64_t first_row;
+  int64_t rows;
+
+  const std::byte* row(int64_t index) const {
+    return block.a + (first_row + index) * block.a_stride;
+  }
+  /// The start of a quarter of the next panel.
+  const std::byte* ahead(int64_t quarter) const {
+    return panel + (4 + quarter) * block.groups * (kPanelWidth * kGroup / 4);
+  }
+};
+
+template <class Tile, int kVectors>
+void multiply_tiles(const ChunkProduct& p, Chunk& sums) {
+  const int64_t rows = (p.rows + Tile::kLeastRows - 1) / Tile::kLeastRows * Tile::kLeastRows;
   int64_t row = 0;
   const auto multiply_by = [&]<int kRows>(std::integral_constant<int, kRows> /*rows*/) {
     for (; row + kRows <= rows; row += kRows) {
-      const std::byte* ahead = first_row > 0 ? panel : panel + (4 + row / 6) * quarter;
-      multiply_tile<kRows, kVectors>(block.a + (first_row + row) * block.a_stride, block.a_stride,
-                                     panel, block.groups, ahead, &sums[row]);
+      // The first four tiles each fetch a quarter of the next panel.
+      Tile::template multiply<kRows, kVectors>(
+          p.row(row), p.block.a_stride, p.panel, p.block.groups,
+          p.first_row > 0 ? p.panel : p.ahead(row / 6), &sums[row]);
     }
   };
   multiply_by(std::integral_constant<int, kVectors * 2 <= kPanelVectors ? 8 : 6>());
   multiply_by(std::integral_constant<int, 4>());
   multiply_by(std::integral_constant<int, 2>());
-  multiply_by(std::integral_constant<int, 1>());
+  multiply_by(std::integral_constant<int, Tile::kLeastRows>());
+}
+
+template <class Tile>
+void multiply_chunk(const ChunkProduct& p, Chunk& sums) {
+  constexpr std::array kByWidth = {multiply_tiles<Tile, 1>, multiply_tiles<Tile, 2>,
+                                   multiply_tiles<Tile, std::min(3, kPanelVectors)>,
+                                   multiply_tiles<Tile, kPanelVectors>};
+  kByWidth[p.vectors - 1](p, sums);
 }
 
 void correct_rows(const ByteBlock& block, int64_t first_row, int64_t rows, const Words& column_sums,
@@ -219,10 +249,8 @@ void correct_rows(const ByteBlock& block, int64_t first_row, int64_t rows, const
   }
 }
 
+template <auto kMultiplyChunk, int64_t kRows = kChunkRows>
 void multiply(const ByteBlock& block) {
-  constexpr std::array kByWidth = {multiply_chunk<1>, multiply_chunk<2>,
-                                   multiply_chunk<std::min(3, kPanelVectors)>,
-                                   multiply_chunk<kPanelVectors>};
   const int64_t column_bytes = block.groups * kGroup + int64_t{sizeof(int32_t)};
   alignas(sizeof(Words)) Chunk sums;
   for (int64_t column = block.first_column; column < block.end_column; column += kPanelWidth) {
@@ -230,9 +258,9 @@ void multiply(const ByteBlock& block) {
         std::min<int64_t>(kPanelVectors, (block.end_column - column + kLanes - 1) / kLanes);
     const std::byte* panel = block.panels + column * column_bytes;
     const std::byte* after = panel + block.groups * kGroup * vectors * kLanes;
-    for (int64_t row = 0; row < block.rows; row += kChunkRows) {
-      const int64_t rows = std::min(kChunkRows, block.rows - row);
-      kByWidth[vectors - 1](block, panel, row, rows, sums);
+    for (int64_t row = 0; row < block.rows; row += kRows) {
+      const int64_t rows = std::min(kRows, block.rows - row);
+      kMultiplyChunk({block, panel, vectors, row, rows}, sums);
       for (int v = 0; v < vectors; ++v) {
         const auto column_sums = load<Words>(after + v * sizeof(Words));
         if (block.row_zeros != nullptr || block.row_terms != nullptr)
@@ -248,8 +276,7 @@ void multiply(const ByteBlock& block) {
 
 template <int kPixels, bool kSigned>
 HWY_INLINE void convolve_pixels(const ByteWindows& windows, const std::byte* x,
-                                const int32_t* weights, int64_t count,
-                                std::array<Words, kPanelVectors>* to) {
+                                const int32_t* weights, int64_t count, ChunkRow* to) {
   const int64_t width =
       (windows.result.channels + kMostByteLanes - 1) / kMostByteLanes * kMostByteLanes;
   Words sums[kPixels];  // NOLINT(modernize-avoid-c-arrays): they stay in registers.
@@ -341,7 +368,19 @@ void combine(const BytePairs& pairs) {
   }
 }
 
+template <class Tile = RowTile>
 constexpr ByteFunctions functions_named(const char* name) {
-  return {name,  kLanes,   kPanelWidth,        kGroup,  std::is_signed_v<Staged>,
-          stage, multiply, convolve_depthwise, combine, look_up};
+  return {.name = name,
+          .lanes = kLanes,
+          .panel_width = kPanelWidth,
+          .group = kGroup,
+          .depth_unit = kGroup,
+          .row_unit = 6,
+          .staged_size = sizeof(Staged),
+          .stages_signed = std::is_signed_v<Staged>,
+          .stage = stage,
+          .multiply = multiply<multiply_chunk<Tile>>,
+          .convolve_depthwise = convolve_depthwise,
+          .combine = combine,
+          .look_up = look_up};
 }

@@ -8,6 +8,7 @@
 #include <type_traits>
 
 #include "backends/cpu/instruction_sets.h"
+#include "backends/cpu/vector/matrix_units.h"
 
 namespace rillet::cpu {
 namespace portable {
@@ -35,7 +36,11 @@ constexpr ByteFunctions kFunctions = functions_named("portable");
 const ByteFunctions* portable_byte_functions() { return &portable::kFunctions; }
 
 const ByteFunctions& find_byte_functions() {
-  if (has_extension(IsaExtension::avx512_vnni)) return *avx512_vnni_byte_functions();
+  if (has_extension(IsaExtension::avx512_vnni)) {
+    return find_matrix_unit(UnitOperands::bytes) != nullptr ? *amx_byte_functions()
+                                                            : *avx512_vnni_byte_functions();
+  }
+  if (has_extension(IsaExtension::arm_matrix)) return *arm_matrix_byte_functions();
   if (has_extension(IsaExtension::avx_vnni)) return *avx_vnni_byte_functions();
   if (has_extension(IsaExtension::arm_dot_product)) return *arm_dot_product_byte_functions();
   return instruction_set() >= InstructionSet::avx2 ? *avx2_byte_functions()

@@ -107,8 +107,13 @@ struct ByteFunctions {
   const char* name;
   int64_t lanes;
   int64_t panel_width;
-  /// How many elements along the depth one instruction takes. Staged, they fill 4 bytes.
+  /// How many elements along the depth an instruction takes for one sum.
   int64_t group;
+  /// The depth is filled up with zero weights, and staged rows with anything, to multiples of
+  /// these.
+  int64_t depth_unit;
+  int64_t row_unit;
+  int64_t staged_size;
   bool stages_signed;
 
   void (*stage)(const ByteStaging& staging);
@@ -126,6 +131,8 @@ const ByteFunctions* portable_byte_functions();
 const ByteFunctions* avx2_byte_functions();
 const ByteFunctions* avx_vnni_byte_functions();
 const ByteFunctions* avx512_vnni_byte_functions();
+const ByteFunctions* amx_byte_functions();
 const ByteFunctions* arm_dot_product_byte_functions();
+const ByteFunctions* arm_matrix_byte_functions();
 
 }  // namespace rillet::cpu

@@ -1,4 +1,4 @@
-// bytes.h with AVX-512 VNNI.
+// bytes.h with AVX-512 VNNI, and with AMX for the products.
 #include <hwy/base.h>
 
 #include <algorithm>
@@ -6,6 +6,7 @@
 #include <type_traits>
 
 #include "backends/cpu/vector/bytes.h"
+#include "backends/cpu/vector/matrix_units.h"
 
 #if defined(__x86_64__)
 #include <immintrin.h>
@@ -84,6 +85,33 @@ void look_up(const uint8_t* table, const uint8_t* from, uint8_t* to, int64_t cou
 
 constexpr ByteFunctions kFunctions = functions_named("AVX-512 VNNI");
 
+void multiply_chunk_on_unit(const ChunkProduct& p, Chunk& sums) {
+  static_assert(kMostChunkRows == kUnitRows && kPanelWidth == kUnitColumns);
+  find_matrix_unit(UnitOperands::bytes)
+      ->multiply({p.row(0), p.block.a_stride, kTileRowBytes, p.rows, p.panel, p.vectors,
+                  p.block.groups / kTileSide, reinterpret_cast<std::byte*>(sums.data()),
+                  p.first_row < 4 * kUnitRows ? p.ahead(p.first_row / kUnitRows) : p.panel});
+}
+
+void multiply_on_unit(const ByteBlock& block) {
+  // A tile takes as long for one row as for all.
+  if (block.rows < 4) return kFunctions.multiply(block);
+  const MatrixUnit& unit = *find_matrix_unit(UnitOperands::bytes);
+  unit.begin();
+  multiply<multiply_chunk_on_unit, kUnitRows>(block);
+  unit.end();
+}
+
+constexpr ByteFunctions with_amx(ByteFunctions functions) {
+  functions.name = "AMX";
+  functions.depth_unit = kTileRowBytes;
+  functions.row_unit = kTileSide;
+  functions.multiply = multiply_on_unit;
+  return functions;
+}
+
+constexpr ByteFunctions kAmxFunctions = with_amx(kFunctions);
+
 }  // namespace
 }  // namespace rillet::cpu::avx512_vnni
 HWY_POP_ATTRIBUTES
@@ -91,6 +119,10 @@ HWY_POP_ATTRIBUTES
 const rillet::cpu::ByteFunctions* rillet::cpu::avx512_vnni_byte_functions() {
   return &avx512_vnni::kFunctions;
 }
+const rillet::cpu::ByteFunctions* rillet::cpu::amx_byte_functions() {
+  return &avx512_vnni::kAmxFunctions;
+}
 #else
+const rillet::cpu::ByteFunctions* rillet::cpu::amx_byte_functions() { return nullptr; }
 const rillet::cpu::ByteFunctions* rillet::cpu::avx512_vnni_byte_functions() { return nullptr; }
 #endif

@@ -62,6 +62,32 @@ class Gemm {
     }
   }
 
+  static HWY_FLATTEN void store(const WaitingSums& p) {
+    const Finisher<T> finisher(p.finish);
+    T* const c = as<T>(p.c);
+    const int64_t stride = p.c_row_stride / kSize;
+    const auto sum_at = [&](auto d, int64_t row, int64_t i) HWY_ATTR {
+      const auto sum = hn::LoadU(d, as<T>(p.sums + row * p.row_stride) + i);
+      return p.accumulates ? hn::Add(sum, hn::LoadU(d, c + row * stride + i)) : sum;
+    };
+    const int64_t whole = p.columns / kPanelWidth * kPanelWidth;
+    for (int64_t row = 0; row < p.rows; ++row) {
+      for (int64_t column = 0; column < whole; column += kPanelWidth) {
+        Sums<1, kPanelVectors> sums;
+        const auto each = [&](const auto& body) HWY_ATTR {
+          for_each_sum<1, kPanelVectors>(sums, [&](V& sum, int /*r*/, int64_t i) HWY_ATTR {
+            body(sum, column + i, row * stride + column + i);
+          });
+        };
+        each([&](V& sum, int64_t i, int64_t /*index*/) HWY_ATTR { sum = sum_at(D(), row, i); });
+        finisher.store_each(D(), c, each);
+      }
+      for_each_vector<T>(whole, p.columns, [&](auto d, int64_t i) HWY_ATTR {
+        finisher.store(d, sum_at(d, row, i), i, c, row * stride + i);
+      });
+    }
+  }
+
  private:
   using D = Tag<T>;
   using V = hn::Vec<D>;
@@ -206,20 +232,14 @@ class Gemm {
     whole.c = reinterpret_cast<std::byte*>(buffer.data());
     whole.c_row_stride = kPanelWidth * kSize;
     whole.accumulates = false;
-    const Finisher<T> finisher(p.finish);
     for (int64_t first = 0; first < p.rows; first += kRows, whole.a.lines += kRows) {
       const int64_t rows = std::min(kRows, p.rows - first);
       for (Band band{Finisher<T>(Finish())}; band.row < rows; band.row += kTileRows)
         find_tiles(std::min(kTileRows, rows - band.row), columns / kLanes<T> + 1)(whole, band, 0,
                                                                                   1);
-      for_each_vector<T>(0, columns, [&](auto d, int64_t i) HWY_ATTR {
-        for (int64_t r = 0; r < rows; ++r) {
-          const int64_t at = (first + r) * (p.c_row_stride / kSize) + column + i;
-          auto sum = hn::LoadU(d, &buffer[r * kPanelWidth + i]);
-          if (p.accumulates) sum = hn::Add(sum, hn::LoadU(d, as<T>(p.c) + at));
-          finisher.store(d, sum, column + i, as<T>(p.c), at);
-        }
-      });
+      const int64_t corner = first * p.c_row_stride + column * kSize;
+      store({whole.c, whole.c_row_stride, rows, columns, p.c + corner, p.c_row_stride,
+             p.accumulates, p.finish.at(column * kSize, corner)});
     }
   }
 
@@ -263,7 +283,7 @@ class Gemm {
 
 template <class T>
 constexpr GemmFunctions kFunctions = {kLanes<T>, Gemm<T>::kPanelWidth, Gemm<T>::multiply,
-                                      Gemm<T>::pack};
+                                      Gemm<T>::pack, Gemm<T>::store};
 
 }  // namespace
 

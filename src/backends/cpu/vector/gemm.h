@@ -50,12 +50,25 @@ struct Packing {
   int64_t panel_stride;
 };
 
+/// Sums that were computed elsewhere, on their way to C as in a `BlockProduct`.
+struct WaitingSums {
+  const std::byte* sums;
+  int64_t row_stride;
+  int64_t rows;
+  int64_t columns;
+  std::byte* c;
+  int64_t c_row_stride;
+  bool accumulates;
+  Finish finish;
+};
+
 struct GemmFunctions {
   int64_t lanes;
   /// The columns of C that the kernel holds in registers.
   int64_t panel_width;
   void (*multiply)(const BlockProduct& product);
   void (*pack)(const Packing& packing);
+  void (*store)(const WaitingSums& sums);
 };
 
 /// For float32, float64, int32 or int64. Integers take no `finish`.

@@ -1,4 +1,4 @@
-// The inner loops of float32 products whose weights stay narrow in memory.
+// The inner loops of float32 products whose operands are narrow in memory.
 #pragma once
 
 #include <cstddef>
@@ -9,10 +9,20 @@ namespace rillet::cpu {
 /// Two int4 share a byte: that of an even k has the low half, and the next the high one.
 enum class Codes : uint8_t { int4, int8, float16, bfloat16 };
 
-/// Numbers for the weights of a panel: those of k are in row `rows[k]` of the table.
+/// Which numbers the codes have beside them.
+enum class Tables : uint8_t {
+  none,
+  scales,
+  centred,       ///< Scales and zeros.
+  half_centred,  ///< The same in float16, whose products are exact in float32.
+};
+
+/// Numbers for the weights of a panel: those of k are in row `rows[k]` of the table. If `group` is
+/// positive, that is row k / group.
 struct PanelTable {
-  const float* table = nullptr;
+  const std::byte* table = nullptr;
   const int32_t* rows = nullptr;
+  int64_t group = 0;
 };
 
 /// A stretch of a panel of `GemmFunctions::panel_width` columns. A weight is (code - zero) * scale.
@@ -37,6 +47,10 @@ struct WideningFunctions {
 };
 
 /// Null where there are no vectors.
-WideningFunctions find_widening_functions(Codes codes, bool has_scales, bool has_zeros);
+WideningFunctions find_widening_functions(Codes codes, Tables tables);
+
+/// Rounds rows of `2 * half` numbers to bfloat16, and pairs those of a row's first half with those
+/// of its second. `half` is a multiple of 16.
+void round_halves(const float* from, int64_t rows, int64_t half, std::byte* to);
 
 }  // namespace rillet::cpu

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "backends/cpu/contraction.h"
+#include "backends/cpu/packing.h"
 #include "backends/cpu/routine.h"
 #include "backends/cpu/winograd/tiling.h"
 

@@ -1,6 +1,6 @@
 # Shortcuts for CMake's presets. Each installs the Debian packages that it lacks.
 .PHONY: all test test-models test-install test-sanitize test-threads test-aarch64 bench demo docs
-.PHONY: bench-files bench-quantized test-exports test-layers test-applications product install deb dependencies clean
+.PHONY: narrow-peers bench-files bench-quantized test-exports test-layers test-applications product install deb dependencies clean
 .NOTPARALLEL:
 
 # The compiler cache then serves every checkout, wherever it is.
@@ -41,11 +41,15 @@ bench: build/build.ninja
 	$(BUILD) --target bench_worker
 	$(BENCH)/bin/python bench/benchmark.py $(OPTIONS)
 
-bench-quantized: python
-	$(TEST_TOOLS)/bin/pip install --quiet -r bench/requirements/pretrained.txt
+narrow-peers: python
+	$(TEST_TOOLS)/bin/pip install --quiet uv
+	$(TEST_TOOLS)/bin/uv pip install --quiet --python $(TEST_TOOLS) -r .ci/requirements.txt \
+	  -r bench/requirements/narrow.txt --excludes bench/requirements/excluded.txt
+
+bench-quantized: narrow-peers
 	$(WITH_PACKAGE) bench/quantized.py $(OPTIONS)
 
-bench-files: python
+bench-files: narrow-peers
 	$(WITH_PACKAGE) bench/files.py $(OPTIONS)
 
 # Installs the last commit in each way, and runs a model and a training step with each.

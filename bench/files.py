@@ -1,4 +1,4 @@
-"""Times one network in each kind of file, against its SavedModel and LiteRT with XNNPACK."""
+"""Times one network in each kind of file, against its SavedModel and the peers that read those."""
 
 import argparse
 import statistics
@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import keras
+import narrow_peers
 import numpy as np
 import rillet as rl
 import tensorflow as tf
@@ -78,6 +79,12 @@ def main() -> None:
             calls = {path.name: in_rillet(path, image, options.threads) for path in files}
             for path in folder.glob("*.tflite"):
                 calls[f"LiteRT {path.name}"] = in_litert(path, image, options.threads)
+            if (int8 := folder / "int8.tflite").exists():
+                given = {"image": image}, options.threads
+                wide = narrow_peers.litert_to_onnx(folder / "model.tflite", Path(scratch, "a.onnx"))
+                onnx = narrow_peers.quantize_statically(wide, wide.with_stem("b"), given[0], None)
+                calls["ONNX Runtime int8"] = narrow_peers.in_onnxruntime(onnx, *given)
+                calls["OpenVINO int8"] = narrow_peers.in_openvino(int8, *given)
         rounds = [[median_ms(call, 0.25) for call in calls.values()] for _ in range(options.rounds)]
         times = zip(calls, np.median(rounds, 0), strict=True)
         print(f"{name}:", ", ".join(f"{label} {ms:.2f} ms" for label, ms in times), flush=True)

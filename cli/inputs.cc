@@ -4,9 +4,7 @@
 
 #include <filesystem>
 
-#include "conversion.h"
 #include "literals.h"
-#include "pictures.h"
 #include "rillet/error.h"
 #include "rillet/fills.h"
 #include "rillet/image_io.h"
@@ -37,7 +35,7 @@ bool is_npz(std::string_view bytes) {
 
 /// A file that is not named as NumPy's are, such as a pipe, is told by its contents.
 Tensor from_file(const std::string& path, const std::string& name, const TensorSpec& spec,
-                 const Options& options) {
+                 const PixelRange& range) {
   if (path.ends_with(".npy")) return load_npy(path);
   if (path.ends_with(".npz")) return from_archive(NpzArchive(path), name);
   const Tensor contents = read_file(path);
@@ -46,7 +44,7 @@ Tensor from_file(const std::string& path, const std::string& name, const TensorS
     if (bytes.starts_with("\x93NUMPY")) return load_npy_from_memory(bytes);
     if (is_npz(bytes)) return from_archive(NpzArchive::from_memory(bytes), name);
     if (spec.dtype == DType::string) return one_string(bytes, spec);
-    return picture_for(spec, bytes, options.pixel_range);
+    return picture_as_input(bytes, spec, range, print_note);
   } catch (const Error& error) {
     throw Error(error.code(), fmt::format("cannot read {} as an array or a picture for '{}': {}",
                                           path, name, error.what()));
@@ -74,13 +72,13 @@ Tensor from_text(const std::string& text, const TensorSpec& spec) {
 }
 
 Tensor read_input(const std::string& source, const std::string& name, const TensorSpec& spec,
-                  const Options& options) {
+                  const PixelRange& range) {
   std::error_code ignored;
   const std::filesystem::file_status status = std::filesystem::status(source, ignored);
   // A word such as "models" is meant as text, even beside a folder of that name.
   const bool is_word = spec.dtype == DType::string && is_directory(status) &&
                        source.find_first_of("./") == std::string::npos;
-  return exists(status) && !is_word ? from_file(source, name, spec, options)
+  return exists(status) && !is_word ? from_file(source, name, spec, range)
                                     : from_text(source, spec);
 }
 
@@ -123,14 +121,12 @@ NamedTensors read_inputs(const Options& options, const Names& names) {
       throw UsageError(fmt::format("--input takes NAME=VALUE, not '{}'", assignment));
     }
     const std::string name = assignment.substr(0, equals);
-    inputs[name] = read_input(assignment.substr(equals + 1), name, names.input(name).spec, options);
+    inputs[name] = read_input(assignment.substr(equals + 1), name, names.input(name).spec,
+                              pixel_range_for(names.model(), options));
   }
   if (!options.inputs_archive.empty()) add_archive(options.inputs_archive, names, inputs);
-  for (auto& [name, value] : inputs) {
-    const Tensor stored = value;
-    value = converted(stored, names.input(name).spec.dtype, name);
-    note_conversion(stored, value, name);
-  }
+  for (auto& [name, value] : inputs)
+    value = convert_input(value, names.input(name).spec.dtype, name, print_note);
   if (options.zeros_without_inputs && inputs.empty() && names.signature() != nullptr) {
     for (const auto& [key, input] : names.signature()->inputs) inputs[key] = zeros_for(input.spec);
   }

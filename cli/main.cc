@@ -21,9 +21,11 @@ enum ExitStatus : uint8_t {
 };
 
 /// A flag that may be given many times, each with one value.
-void add_list(CLI::App& command, const std::string& flag, std::vector<std::string>& values,
-              const std::string& value_name, const std::string& description) {
-  command.add_option(flag, values, description)->type_name(value_name)->allow_extra_args(false);
+CLI::Option* add_list(CLI::App& command, const std::string& flag, std::vector<std::string>& values,
+                      const std::string& value_name, const std::string& description) {
+  return command.add_option(flag, values, description)
+      ->type_name(value_name)
+      ->allow_extra_args(false);
 }
 
 void add_model_flags(CLI::App& command, Options& options) {
@@ -81,6 +83,61 @@ void add_runtime_flags(CLI::App& command, Options& options) {
   command.add_flag("--log-placement", runtime.log_placement, "Prints where each step runs");
 }
 
+template <class Count>
+CLI::Option* add_count(CLI::App& command, const std::string& flag, Count& value,
+                       const std::string& description) {
+  return command.add_option(flag, value, description)
+      ->check(CLI::Range(1, INT32_MAX).description(""));
+}
+
+void add_pixel_range(CLI::App& command, Options& options) {
+  command
+      .add_option_function<PixelRange>(
+          "--pixel-range", [&](const PixelRange& range) { options.task.pixel_range = range; },
+          "Black and white in float images [the model's own, or 0,1]")
+      ->type_name("LOW,HIGH")
+      ->delimiter(',');
+}
+
+/// Splits NAME=VALUE at its last '=', since a value has none.
+std::pair<std::string, std::string> split_assignment(const std::string& text,
+                                                     const std::string& form) {
+  const size_t equals = text.rfind('=');
+  if (equals == std::string::npos) throw CLI::ValidationError(form + ", not '" + text + "'");
+  return {text.substr(0, equals), text.substr(equals + 1)};
+}
+
+CLI::Option* add_data_flags(CLI::App& command, Options& options, const std::string& description) {
+  using Texts = std::vector<std::string>;
+  using Size = std::pair<int64_t, int64_t>;
+  Task& task = options.task;
+  CLI::Option* data = add_list(
+      command, "--data", options.data, "PATH",
+      description + ": a folder of pictures or sounds, or CSV, JSON Lines, TFRecord or .npz files");
+  const auto set_columns = [&](const Texts& all) {
+    for (const std::string& text : all) {
+      const auto [input, names] = split_assignment(text, "--column takes INPUT=A,B");
+      task.columns[input] = CLI::detail::split(names, ',');
+    }
+  };
+  command
+      .add_option("--label", task.label, "The column, feature or array with the targets [label]")
+      ->type_name("NAME");
+  command
+      .add_option_function<Texts>("--column", set_columns,
+                                  "The columns of an input [its name, or the rest]")
+      ->type_name("INPUT=A,B")
+      ->allow_extra_args(false);
+  command
+      .add_option_function<Size>(
+          "--image-size", [&](const Size& size) { task.image_size = size; },
+          "For a model that takes any [the first picture's]")
+      ->type_name("HEIGHT,WIDTH")
+      ->delimiter(',')
+      ->check(CLI::PositiveNumber.description(""));
+  return data;
+}
+
 void add_call_flags(CLI::App& command, Options& options) {
   add_model_flags(command, options);
   command.add_option("--inputs", options.inputs_archive, "Feeds, keyed by name")
@@ -91,62 +148,128 @@ void add_call_flags(CLI::App& command, Options& options) {
   add_list(command, "--fetch", options.fetches, "NAME", "A result [all of the signature's]");
   add_list(command, "--wrt", options.wrt, "NAME",
            "Adds grad/NAME, the gradient of the sum of the float results");
-  command.add_option("--pixel-range", options.pixel_range, "Black and white in float images [0,1]")
-      ->type_name("LOW,HIGH")
-      ->delimiter(',');
+  add_pixel_range(command, options);
   add_runtime_flags(command, options);
 }
 
-void add_train_flags(CLI::App& command, Options& options) {
-  TrainingOptions& training = options.training;
-  const auto add_count = [&](const std::string& flag, auto& value, const std::string& description) {
-    command.add_option(flag, value, description)->check(CLI::Range(1, INT32_MAX).description(""));
-  };
+void add_scoring_flags(CLI::App& command, Options& options) {
   add_model_flags(command, options);
-  command.add_option("--data", training.data, "Inputs by signature key, and targets as 'label'")
-      ->type_name("FILE.npz|tfrecord")
-      ->required();
-  command.add_option("--loss", training.loss, "What to minimise")
-      ->check(CLI::IsMember(loss_names()))
-      ->required();
+  add_data_flags(command, options, "Examples with labels")->required();
+  add_pixel_range(command, options);
+  command.add_option("--loss", options.task.loss, "[as the output and the labels suggest]")
+      ->check(CLI::IsMember(loss_names()));
+  add_list(command, "--fetch", options.fetches, "KEY",
+           "The output that the loss takes [the only one]");
+  add_count(command, "--batch", options.fitting.batch,
+            "Examples at a time, on all ranks together [32]");
+  add_runtime_flags(command, options);
+}
+
+void add_evaluate_flags(CLI::App& command, Options& options) {
+  add_scoring_flags(command, options);
+  command
+      .add_option("--report", options.output,
+                  "A page with the confusion matrix and the worst examples")
+      ->type_name("FILE.html");
+}
+
+void add_trainee_flags(CLI::App& command, Options& options) {
+  FitOptions& fitting = options.fitting;
+  CLI::Option* head = command.add_flag("--new-head", fitting.new_head,
+                                       "Replaces the last layer by one that fits the labels");
+  command.add_option("--head-from", fitting.head_features, "The tensor that it reads")
+      ->type_name("NAME")
+      ->needs(head);
+  command
+      .add_option("--base-rate", fitting.base_rate,
+                  "The share of the rate for the weights under it [0.1]")
+      ->needs(head);
+  CLI::Option* lora = add_count(command, "--lora", options.lora.rank,
+                                "Trains only adapters of this rank, and a new head");
+  add_list(command, "--lora-weights", options.lora.weights, "PATTERN",
+           "The weights that get one [all]")
+      ->needs(lora);
+  command
+      .add_option("--lora-alpha", options.lora.alpha,
+                  "Scales adapters by this over their rank [the rank]")
+      ->needs(lora);
+  add_list(command, "--freeze", fitting.freeze, "PATTERN",
+           "Variables to leave alone, such as 'conv*'");
+  command.add_flag("--move-statistics", fitting.move_statistics,
+                   "Moves batch statistics in spite of a new head or adapters");
+  CLI::Option* inference_mode = command.add_flag("--inference-mode", fitting.inference_mode,
+                                                 "Keeps dropout off and batch statistics fixed");
+  command
+      .add_option("--training-signature", fitting.training_signature,
+                  "Another signature to take the steps through")
+      ->type_name("KEY")
+      ->excludes(inference_mode);
+}
+
+void add_step_flags(CLI::App& command, FitOptions& fitting) {
+  add_count(command, "--epochs", fitting.epochs, "Passes over the data [1]");
+  add_count(command, "--accumulate", fitting.accumulate, "Batches in each step [1]");
+  add_count(command, "--shuffle", fitting.shuffle,
+            "The shuffle's buffer; 1 keeps the order [all examples]");
+  command.add_option("--seed", fitting.seed,
+                     "Chooses the order of the examples, and random draws [0]");
+  add_list(command, "--augment", fitting.augment, "A,B", "Random changes to pictures")
+      ->delimiter(',')
+      ->check(CLI::IsMember({"flip", "rotate", "shift", "zoom", "brightness", "contrast"}));
+  const auto set_weights = [&](const std::vector<std::string>& all) {
+    for (const std::string& text : all) {
+      fitting.balance_classes |= text == "balanced";
+      if (text == "balanced") continue;
+      const auto [name, weight] =
+          split_assignment(text, "--class-weights takes balanced, or CLASS=WEIGHT");
+      if (!CLI::detail::lexical_cast(weight, fitting.class_weights[name]))
+        throw CLI::ValidationError("the weight of a class must be a number, not '" + weight + "'");
+    }
+  };
+  command
+      .add_option_function<std::vector<std::string>>("--class-weights", set_weights,
+                                                     "Factors on the loss")
+      ->type_name("balanced|CLASS=X,...")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  command.add_option("--optimizer", fitting.optimizer, "The rule for updates [adam]")
+      ->check(CLI::IsMember({"adam", "adamw", "sgd", "rmsprop", "adagrad", "adadelta"}));
+  command.add_option("--learning-rate", fitting.learning_rate, "The size of a step [0.001]")
+      ->check(CLI::NonNegativeNumber);
+  command.add_option("--warmup", fitting.warmup,
+                     "Steps in which the rate rises, or below 1 their share [0]");
+  command.add_option("--decay", fitting.decay, "How it then falls to 0 [none]")
+      ->check(CLI::IsMember({"none", "linear", "cosine"}));
+  command.add_option("--momentum", fitting.momentum, "For sgd and rmsprop [0]");
+  command.add_option("--clip-norm", fitting.clip_norm, "Limits the norm of all gradients together");
+  command.add_flag("--bfloat16", fitting.exchange_bfloat16,
+                   "Under mpirun, exchanges gradients as bfloat16");
+}
+
+void add_train_flags(CLI::App& command, Options& options) {
+  FitOptions& fitting = options.fitting;
   command
       .add_option("--output", options.output,
                   "Where the tuned SavedModel goes, or for a Keras model a .keras or .h5 file")
       ->type_name("DIR")
       ->required();
-  add_list(command, "--fetch", options.fetches, "KEY",
-           "The output that the loss takes [the only one]");
-  add_count("--epochs", training.epochs, "Passes over the data [1]");
-  add_count("--batch", training.batch, "Examples in each step, on all ranks together [32]");
-  add_count("--shuffle", training.shuffle,
-            "The shuffle's buffer; 1 keeps the order [256 MB of examples]");
-  command.add_option("--seed", training.seed,
-                     "Chooses the order of the examples, and random draws [0]");
-  command.add_option("--optimizer", training.optimizer, "The rule for updates [adam]")
-      ->check(CLI::IsMember({"adam", "adamw", "sgd", "rmsprop", "adagrad", "adadelta"}));
-  command.add_option("--learning-rate", training.learning_rate, "The size of a step [0.001]")
-      ->check(CLI::NonNegativeNumber);
-  command.add_option("--momentum", training.momentum, "For sgd and rmsprop [0]");
-  command.add_option("--clip-norm", training.clip_norm,
-                     "Limits the norm of all gradients together");
-  add_list(command, "--freeze", training.frozen, "PATTERN",
-           "Variables to leave alone, such as 'conv*'");
-  CLI::Option* inference_mode = command.add_flag("--inference-mode", training.inference_mode,
-                                                 "Keeps dropout off and batch statistics fixed");
+  add_scoring_flags(command, options);
+  add_trainee_flags(command, options);
+  add_step_flags(command, fitting);
+  CLI::Option* validation = add_list(command, "--validation", options.validation, "PATH",
+                                     "Examples to score after each epoch");
   command
-      .add_option("--training-signature", training.training_signature,
-                  "Another signature to take the steps through")
-      ->type_name("KEY")
-      ->excludes(inference_mode);
-  command.add_option("--validation", training.validation, "Examples to score after each epoch")
-      ->type_name("FILE");
-  add_count("--checkpoint-every", training.checkpoint_every, "Steps between checkpoints [1000]");
-  command.add_flag("--resume", training.resume, "Goes on from the checkpoint in DIR");
-  command.add_option("--log", training.log, "Where to write events for TensorBoard")
+      .add_option("--validation-split", fitting.validation_split,
+                  "The share of --data to hold out for that")
+      ->type_name("SHARE")
+      ->excludes(validation);
+  add_count(command, "--patience", fitting.patience,
+            "Stops after so many epochs without a better validation loss, and keeps the best");
+  add_count(command, "--checkpoint-every", fitting.checkpoint_every,
+            "Steps between checkpoints [1000]");
+  command.add_flag("--resume", fitting.resume, "Goes on from the checkpoint in DIR");
+  command.add_option("--log", fitting.log, "Where to write events for TensorBoard")
       ->type_name("DIR");
-  command.add_flag("--bfloat16", training.bfloat16,
-                   "Under mpirun, exchanges gradients as bfloat16");
-  add_runtime_flags(command, options);
 }
 
 void add_graph_flags(CLI::App& command, Options& options) {
@@ -174,8 +297,12 @@ void add_graph_flags(CLI::App& command, Options& options) {
 void add_run_flags(CLI::App& command, Options& options) {
   add_call_flags(command, options);
   command.add_option("--output", options.output, "Saves the results instead of showing them")
-      ->type_name("FILE.npz|npy|png");
+      ->type_name("FILE.npz|npy|png|csv");
   command.add_flag("--shard", options.shard, "Under mpirun, shares the feeds' rows among ranks");
+  CLI::Option* data = add_data_flags(command, options, "Examples to predict for");
+  add_count(command, "--batch", options.fitting.batch, "Examples at a time [32]")->needs(data);
+  for (const char* flag : {"--input", "--inputs", "--before", "--wrt", "--shard"})
+    data->excludes(flag);
 }
 
 void add_bench_flags(CLI::App& command, Options& options) {
@@ -216,10 +343,8 @@ void add_quantize_flags(CLI::App& command, Options& options) {
   };
   command.add_option_function<std::string>("--weights", set_type, "How they are stored [int8]")
       ->check(CLI::IsMember(types));
-  command
-      .add_option("--data", options.calibration_data,
-                  "Examples, with which products are taken in int8 too")
-      ->type_name("FILE");
+  add_data_flags(command, options, "Examples, with which products are taken in int8 too");
+  add_pixel_range(command, options);
   command.add_option("--examples", options.most_examples, "How many of them it uses at most [256]")
       ->check(CLI::PositiveNumber.description(""));
   command.add_option("--inputs", options.inputs_archive, "One batch, only to measure with")
@@ -267,9 +392,13 @@ int run_command_line(int argc, char** argv) {
   add_train_flags(
       add_command(
           app, "train", "Fine-tunes a model",
-          "export/classifier --data train.npz --loss sparse_softmax_cross_entropy --output tuned",
+          "mobilenet.keras --data photos --new-head --validation-split 0.1 --output flowers.keras",
           train, options),
       options);
+
+  add_evaluate_flags(add_command(app, "evaluate", "Scores a model on labelled examples",
+                                 "tuned --data held_out.csv", evaluate, options),
+                     options);
 
   add_bench_flags(add_command(app, "bench", "Times a model",
                               "export/classifier --inputs batch.npz --threads 2", bench, options),
@@ -295,7 +424,9 @@ int run_command_line(int argc, char** argv) {
                   options),
       options);
 
-  add_command(app, "devices", "Lists the CPU and the GPUs", "", devices, options);
+  add_command(app, "devices", "Lists the CPU and the GPUs", "", devices, options)
+      .add_flag("--check", options.checks_devices,
+                "Compares each GPU's results with the CPU's, for a few seconds");
 
   try {
     app.parse(argc, argv);

@@ -14,6 +14,8 @@ class Names {
  public:
   Names(const Model& model, const Options& options);
 
+  const Model& model() const { return model_; }
+
   /// Null if the model has no signature, or has several and none is the default.
   const Signature* signature() const { return signature_; }
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "rillet/drawing.h"
+#include "rillet/fit.h"
 #include "rillet/model.h"
 #include "rillet/quantize.h"
 
@@ -23,32 +24,6 @@ struct Interrupted : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-struct TrainingOptions {
-  std::string data;
-  std::string validation;
-  std::string loss;
-  int64_t epochs = 1;
-  int64_t batch = 32;
-  std::optional<int64_t> shuffle;
-  int64_t seed = 0;
-
-  std::string optimizer = "adam";
-  double learning_rate = 1e-3;
-  double momentum = 0;
-  std::optional<double> clip_norm;
-  std::vector<std::string> frozen;
-  bool bfloat16 = false;
-  bool inference_mode = false;
-  std::string training_signature;
-
-  bool resume = false;
-  int64_t checkpoint_every = 1000;
-  std::string log;
-};
-
-/// The floating values of black and of white.
-using PixelRange = std::pair<double, double>;
-
 struct Options {
   std::string model;
   LoadOptions load;
@@ -63,10 +38,14 @@ struct Options {
   std::vector<std::string> fetches;
   std::vector<std::string> wrt;
   std::string output;
-  PixelRange pixel_range = {0, 1};
 
   bool shard = false;
-  TrainingOptions training;
+
+  std::vector<std::string> data;
+  std::vector<std::string> validation;
+  Task task;
+  FitOptions fitting;
+  LoraOptions lora = {.rank = 0};
 
   double seconds = 2;
   bool json = false;
@@ -75,16 +54,26 @@ struct Options {
   std::string trace;
 
   QuantizeOptions quantizing;
-  std::string calibration_data;
   int64_t most_examples = 256;
 
   DrawOptions drawing;
   bool plan = false;
+
+  bool checks_devices = false;
 };
+
+/// What the flags say of it.
+Task task_of(const Options& options);
+/// The flag's, or else the one that was saved with the model, or else from 0 to 1.
+inline PixelRange pixel_range_for(const Model& model, const Options& options) {
+  return options.task.pixel_range.value_or(model.task().pixel_range.value_or(PixelRange(0, 1)));
+}
+/// Tells the user of a choice, on standard error.
+void print_note(const std::string& note);
 
 void run(const Options& options);
 void train(const Options& options);
-std::vector<std::string> loss_names();
+void evaluate(const Options& options);
 void bench(const Options& options);
 void inspect(const Options& options);
 void graph(const Options& options);

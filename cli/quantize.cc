@@ -1,7 +1,6 @@
 // `rillet quantize`.
 #include <fmt/core.h>
 
-#include "conversion.h"
 #include "inputs.h"
 #include "rillet/dataset.h"
 #include "rillet/text.h"
@@ -10,25 +9,16 @@
 namespace rillet::cli {
 namespace {
 
-std::vector<NamedTensors> read_batches(const Signature& signature, const Options& options) {
-  int64_t batch_size = 16;
-  std::map<std::string, TensorSpec> features;
-  for (const auto& [key, input] : signature.inputs) {
-    const Shape& shape = input.spec.shape;
-    features[key] = {input.spec.dtype, shape.rank() > 0 ? shape.slice(1, shape.rank()) : shape};
-    if (shape.rank() > 0 && shape[0] > 0) batch_size = shape[0];
-  }
+/// Some from all over the data, which may be sorted by class.
+std::vector<NamedTensors> read_batches(const Model& model, const Options& options) {
+  Examples examples(options.data);
+  const double share =
+      static_cast<double>(options.most_examples) / static_cast<double>(examples.size());
+  if (share < 1) examples = examples.split(share).second;
   std::vector<NamedTensors> batches;
-  DatasetReader reader(Dataset::from_examples(options.calibration_data, features)
-                           .batch(std::min(batch_size, options.most_examples)));
-  for (const NamedTensors& rows : reader) {
-    NamedTensors& batch = batches.emplace_back();
-    for (const auto& [key, input] : signature.inputs)
-      batch[key] = converted(rows.at(key), input.spec.dtype, key);
-    if (std::ssize(batches) * batch_size >= options.most_examples) break;
-  }
-  if (batches.empty())
-    throw Error(ErrorCode::invalid_argument, options.calibration_data + " holds no examples");
+  for (const NamedTensors& batch :
+       DatasetReader(input_batches(model, examples, {task_of(options), {}, print_note})))
+    batches.push_back(batch);
   return batches;
 }
 
@@ -57,9 +47,8 @@ void quantize(const Options& options) {
   const Model model = load(options.model, options.load);
   QuantizeOptions wanted = options.quantizing;
   wanted.signature = options.signature;
-  wanted.activations = !options.calibration_data.empty();
-  if (wanted.activations)
-    wanted.examples = read_batches(model.signature(options.signature), options);
+  wanted.activations = !options.data.empty();
+  if (wanted.activations) wanted.examples = read_batches(model, options);
   if (const NamedTensors batch = read_inputs(options, Names(model, options)); !batch.empty())
     wanted.examples.insert(wanted.examples.begin(), batch);
   if (wanted.tolerance && wanted.examples.empty())

@@ -1,6 +1,5 @@
 #include "system.h"
 
-#include <fnmatch.h>
 #include <spawn.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -73,10 +72,6 @@ void cap_memory(uint64_t bytes) {
   getrlimit(RLIMIT_DATA, &limit);
   limit.rlim_cur = std::min<rlim_t>(limit.rlim_cur, bytes);
   setrlimit(RLIMIT_DATA, &limit);
-}
-
-bool matches_glob(const std::string& pattern, const std::string& text) {
-  return fnmatch(pattern.c_str(), text.c_str(), 0) == 0;
 }
 
 }  // namespace rillet::cli

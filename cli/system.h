@@ -18,7 +18,4 @@ Outcome run_program(std::vector<std::string> arguments, const std::string& input
 /// Makes allocations fail once the process has this much memory.
 void cap_memory(uint64_t bytes);
 
-/// Whether `text` matches a shell's pattern.
-bool matches_glob(const std::string& pattern, const std::string& text);
-
 }  // namespace rillet::cli

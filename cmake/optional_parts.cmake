@@ -21,6 +21,7 @@ optional_part(JPEG "JPEG images" formats/images/jpeg.cc)
 optional_part(PNG "PNG images" formats/images/png.cc)
 optional_part(WEBP "WebP images" formats/images/webp.cc)
 optional_part(NPZ "zip archives, such as .npz and .keras files" formats/zip.cc)
+optional_part(CSV "CSV files" formats/data/csv.cc)
 optional_part(REGEX "regular expressions" formats/pattern.cc)
 optional_part(TEXT "Unicode's tables and SentencePiece"
   formats/text/sentencepiece.cc formats/text/unicode_tables.cc)

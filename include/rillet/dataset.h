@@ -69,6 +69,8 @@ class RILLET_API Dataset {
   Dataset shuffle(int64_t buffer_size, int64_t seed = 0) const;
   /// Stacks each `size` elements along a new first axis.
   Dataset batch(int64_t size, const GroupingOptions& options = {}) const;
+  /// The same for elements whose sizes differ, which are filled up with zeros or empty strings.
+  Dataset padded_batch(int64_t size, const GroupingOptions& options = {}) const;
   /// Element `index` of each `count`.
   Dataset shard(int64_t count, int64_t index, const GroupingOptions& options = {}) const;
   /// Prepares up to `count` elements ahead, on a thread of its own.
@@ -77,10 +79,11 @@ class RILLET_API Dataset {
   /// The number of elements in an epoch. TFRecord files do not tell it.
   std::optional<int64_t> size() const;
 
+  explicit Dataset(Impl impl);
+  const Impl& impl() const { return *impl_; }
+
  private:
   friend class DatasetReader;
-
-  explicit Dataset(Impl impl);
 
   std::shared_ptr<const Impl> impl_;
 };

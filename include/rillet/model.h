@@ -13,6 +13,7 @@
 #include "rillet/checkpoint.h"
 #include "rillet/named_tensors.h"
 #include "rillet/session.h"
+#include "rillet/task.h"
 
 namespace rillet {
 
@@ -130,9 +131,15 @@ class RILLET_API Model {
   /// Call it before a long training.
   void check_savable(const std::string& folder) const;
 
+  /// What `fit` saved with the model, such as the names of its classes.
+  const Task& task() const;
+  /// The same model, with the same variables, that is saved with another task.
+  Model with_task(const Task& task) const;
+
   ModelSummary summary() const;
   const Graph& graph() const;
   const Session& session() const;
+  const Impl& impl() const { return *impl_; }
 
  private:
   std::shared_ptr<Impl> impl_;

@@ -25,6 +25,8 @@ struct OptimizerOptions {
   std::optional<double> global_clip_norm = {};
   /// The int64 scalar that counts the steps, such as a global step. By default a new one.
   std::optional<Variable> step = {};
+  /// A factor on the learning rate for each variable, such as a small one for pretrained layers.
+  std::function<double(const Variable&)> rate_factor = {};
 };
 
 /// Any optimiser. Copies share the state, so `Adam` and the others convert to `Optimizer` without

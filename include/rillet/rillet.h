@@ -1,6 +1,7 @@
 // Everything that Rillet offers, except the reference routines of rillet/reference.h.
 #pragma once
 
+#include "rillet/adapting.h"
 #include "rillet/array.h"
 #include "rillet/attr.h"
 #include "rillet/checkpoint.h"
@@ -13,8 +14,11 @@
 #include "rillet/drawing.h"
 #include "rillet/dtype.h"
 #include "rillet/error.h"
+#include "rillet/evaluate.h"
+#include "rillet/examples.h"
 #include "rillet/files.h"
 #include "rillet/fills.h"
+#include "rillet/fit.h"
 #include "rillet/function.h"
 #include "rillet/gradient_check.h"
 #include "rillet/gradients.h"
@@ -24,6 +28,7 @@
 #include "rillet/image_io.h"
 #include "rillet/indexing.h"
 #include "rillet/initializers.h"
+#include "rillet/inputs.h"
 #include "rillet/layer.h"
 #include "rillet/layers.h"
 #include "rillet/limits.h"
@@ -53,6 +58,7 @@
 #include "rillet/signal.h"
 #include "rillet/special.h"
 #include "rillet/strings.h"
+#include "rillet/task.h"
 #include "rillet/tensor.h"
 #include "rillet/tensorboard.h"
 #include "rillet/text.h"

@@ -35,12 +35,14 @@ class RILLET_API TrainingCheckpoint {
                      Settings settings = {});
 
   /// Replaces the last save in one step. It refuses, and keeps that save, if a trainable variable
-  /// or the optimiser's state is not finite.
-  void save(const DatasetPosition& position) const;
+  /// or the optimiser's state is not finite. `extras` are any further tensors, such as a history.
+  void save(const DatasetPosition& position, const NamedTensors& extras = {}) const;
   /// Assigns all that was saved, and returns the position. Without a save, it changes nothing. So
   /// does a save of other variables, another kind of optimiser or another value of a setting, which
   /// is an error that names the difference. Call `set_random_seed` before it, not after.
   std::optional<DatasetPosition> restore() const;
+  /// Those of the last save, on rank 0. Other ranks get none.
+  NamedTensors extras() const;
 
  private:
   class Impl;

@@ -61,6 +61,13 @@ ExternalProject_Add(isa-l SOURCE_DIR ${isa-l_source} BUILD_IN_SOURCE ON CONFIGUR
   INSTALL_COMMAND ${copy} bin/isa-l.a ${prefix}/lib/libisal.a
   COMMAND ${copy} include/crc.h ${prefix}/include/isa-l)
 
+fetch_source(libcsv libcsv_3.0.3+dfsg.orig.tar.gz
+  06fddfaca720a4be7603bad63eb1833bca5b6c5a69b42b1c518a02cda2a73aef DEBIAN libc/libcsv NOTICE COPYING.LESSER)
+add_library(csv STATIC ${libcsv_source}/libcsv.c)
+set_target_properties(csv PROPERTIES POSITION_INDEPENDENT_CODE ON ARCHIVE_OUTPUT_DIRECTORY ${prefix}/lib)
+target_compile_options(csv PRIVATE -O2)
+file(COPY ${libcsv_source}/csv.h DESTINATION ${prefix}/include)
+
 fetch_source(random123 librandom123_1.14.0+dfsg.orig.tar.xz
   0ed9bf1de7732303f35529ff9b42b0ab84e1fbeaad8ba97768440d8e2b109e87 DEBIAN libr/librandom123 NOTICE LICENSE)
 file(COPY ${random123_source}/include DESTINATION ${prefix})

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <pthread.h>
 #include <sched.h>
 #include <spawn.h>
@@ -76,6 +77,10 @@ void* allocate_huge_pages(size_t bytes) {
 }
 
 void free_pages(void* data, size_t bytes) { munmap(data, bytes); }
+
+bool matches_glob(const std::string& pattern, const std::string& text) {
+  return fnmatch(pattern.c_str(), text.c_str(), 0) == 0;
+}
 
 bool has_arm_dot_product() {
 #if defined(__aarch64__)

@@ -32,6 +32,9 @@ struct ForkHandlers {
 /// Calls the handlers around every later `fork`, on the thread that forks.
 void at_fork(const ForkHandlers& handlers);
 
+/// Whether `text` matches a shell's pattern.
+bool matches_glob(const std::string& pattern, const std::string& text);
+
 bool is_terminal(std::FILE* stream);
 
 // These four return whether they succeeded, and otherwise set `errno`.

@@ -22,8 +22,11 @@ bool is_zlib_stream(const InputFile& file) try {
 
 }  // namespace
 
-ByteWindow::ByteWindow(InputFile file, std::string_view compression)
-    : file_(std::move(file)), compressed_(!compression.empty()) {
+ByteWindow::ByteWindow(InputFile file, std::string_view compression, uint64_t start)
+    : file_(std::move(file)),
+      file_offset_(std::min(start, file_.size())),
+      offset_(start),
+      compressed_(!compression.empty()) {
   require(compression.empty() || compression == "GZIP" || compression == "ZLIB",
           "the compression must be '', 'GZIP' or 'ZLIB', not '{}'", compression);
   constexpr int kEitherHeader = 32;
@@ -48,6 +51,15 @@ void ByteWindow::skip(uint64_t count) {
     step = peek(std::min(count, kWindowPiece)).size();
     start_ += step;
     offset_ += step;
+  }
+}
+
+std::string_view ByteWindow::peek_line(std::string_view ends) {
+  for (uint64_t length = 256;; length *= 2) {
+    const std::string_view bytes = peek(length);
+    const size_t end = bytes.find_first_of(ends);
+    if (end != std::string_view::npos) return bytes.substr(0, end + 1);
+    if (bytes.size() < length) return bytes;
   }
 }
 

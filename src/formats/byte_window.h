@@ -13,8 +13,8 @@ namespace rillet::formats {
 /// A window that moves through a file's bytes, decompressed if need be.
 class ByteWindow {
  public:
-  /// `compression` is "", "GZIP" or "ZLIB".
-  ByteWindow(InputFile file, std::string_view compression);
+  /// `compression` is "", "GZIP" or "ZLIB". Only without one can it `start` further on.
+  ByteWindow(InputFile file, std::string_view compression, uint64_t start = 0);
   ByteWindow(const ByteWindow&) = delete;
   ByteWindow& operator=(const ByteWindow&) = delete;
   ~ByteWindow();
@@ -25,6 +25,8 @@ class ByteWindow {
   /// The next `count` bytes, or fewer at the end. They are valid until the next call.
   std::string_view peek(uint64_t count);
   void skip(uint64_t count);
+  /// The bytes up to and with the first of `ends`, or all that are left. It does not move on.
+  std::string_view peek_line(std::string_view ends = "\n");
   /// Throws if the bytes at hand start a file of a well-known kind, as `refuse_known_kind` does.
   void refuse_known_kind(std::string_view expected);
 

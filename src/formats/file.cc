@@ -82,6 +82,12 @@ std::string InputFile::read(uint64_t offset, uint64_t count) {
   return bytes;
 }
 
+FileOpener opener_for(const std::string& path) {
+  InputFile file = InputFile::file_or_pipe(path);  // A missing file is reported now.
+  if (FileSystem().is_file(path)) return [path] { return InputFile(path); };
+  return [file = std::move(file)] { return file; };
+}
+
 bool starts_with(InputFile& file, std::string_view magic) {
   return file.size() >= magic.size() && file.read(0, magic.size()) == magic;
 }

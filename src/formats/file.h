@@ -45,6 +45,10 @@ class InputFile {
 
 bool starts_with(InputFile& file, std::string_view magic);
 
+/// Opens a file for each pass. A pipe can be read only once, so its contents are kept.
+using FileOpener = std::function<InputFile()>;
+FileOpener opener_for(const std::string& path);
+
 /// The disk, or a set of files in memory that stands in for it.
 class FileSystem {
  public:

@@ -1,4 +1,5 @@
 // Stands in for the formats that a build leaves out: see cmake/optional_parts.cmake.
+#include "formats/data/csv.h"
 #include "formats/images/images.h"
 #include "formats/pattern.h"
 #include "formats/text/sentencepiece.h"
@@ -57,6 +58,14 @@ bool is_punctuation(int32_t) { no_text(); }
 bool is_combining(int32_t) { no_text(); }
 int script_of(int32_t) { no_text(); }
 std::unique_ptr<const PieceModel> read_sentencepiece(std::string_view) { no_text(); }
+#endif
+
+#ifdef RILLET_WITHOUT_CSV
+[[noreturn]] static void no_csv() { fail_for_left_out("support for CSV files", "RILLET_WITH_CSV"); }
+CsvRows csv_rows(InputFile, std::string_view, CsvDialect, TextPlace) {
+  no_csv();
+}  // NOLINT(performance-*)
+std::string csv_cell(std::string_view) { no_csv(); }
 #endif
 
 #ifdef RILLET_WITHOUT_NPZ

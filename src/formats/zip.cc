@@ -124,13 +124,17 @@ ZipReader::Member ZipReader::open(size_t index) const {
       file, [archive = archive_](zip_file_t* open) { zip_fclose(open); });
   const std::string source = fmt::format("'{}' in {}", entry.name, file_);
   if (entry.comp_method != ZIP_CM_STORE) check_decompressed(entry.size, source);
-  const auto read = [member, source, size = entry.size](uint64_t offset, uint64_t count, void* to) {
+  const auto read = [member, source, size = entry.size, next = std::make_shared<uint64_t>()](
+                        uint64_t offset, uint64_t count, void* to) {
+    const bool follows = std::exchange(*next, offset + count) == offset;
+    require_intact(follows || zip_fseek(member.get(), static_cast<int64_t>(offset), SEEK_SET) == 0,
+                   source, "{}", zip_file_strerror(member.get()));
     char beyond = 0;  // Reading past the end makes libzip verify the checksum.
     const bool intact = std::cmp_equal(zip_fread(member.get(), to, count), count) &&
                         (offset + count < size || zip_fread(member.get(), &beyond, 1) >= 0);
     require_intact(intact, source, "{}", zip_file_strerror(member.get()));
   };
-  return {source, entry.size, read};
+  return {source, entry.size, read, entry.comp_method == ZIP_CM_STORE};
 }
 
 void write_zip(const std::string& path, const std::vector<NewZipMember>& members) {

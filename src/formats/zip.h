@@ -23,8 +23,10 @@ class ZipReader {
     /// For errors.
     std::string source;
     uint64_t size;
-    /// The reads must follow each other. The last one verifies the checksum.
+    /// If the reads follow each other, the last one verifies the checksum.
     std::function<void(uint64_t offset, uint64_t count, void* to)> read;
+    /// Whether they need not, since it is not compressed.
+    bool seeks;
   };
 
   /// `kind`, such as ".npz", is for errors.

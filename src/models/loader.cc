@@ -15,6 +15,7 @@
 #include "models/object_graph.h"
 #include "models/resave.h"
 #include "models/restore.h"
+#include "models/saved_task.h"
 #include "models/supported_run.h"
 #include "runtime/session_impl.h"
 
@@ -53,8 +54,13 @@ class Loader {
         run_initializers(session_, initializers_of(meta_), assets_, signatures);
     }
     forget_disabled();
-    return {session_,       signatures, variables(), init_ops_, may_be_saved ? source() : nullptr,
-            saved_objects()};
+    LoadedModel model = {
+        session_,       signatures, variables(), init_ops_, may_be_saved ? source() : nullptr,
+        saved_objects()};
+    if (folder_)
+      model.task =
+          task_from_json(own_files_->asset(join_paths(*folder_, kTaskFile)).value_or(""), *folder_);
+    return model;
   }
 
  private:

@@ -32,6 +32,11 @@ struct LoadedModel {
   SavedObjects objects = {};
   /// Set for a model from a Keras file.
   std::shared_ptr<keras::Source> keras = {};
+  Task task = {};
+  /// Set for a model that was edited, and whose training mode is another's with the same edit.
+  std::function<std::optional<Model>(const TrainingModeOptions&)> training_mode = {};
+  /// For an edited model from a Keras file: why that format cannot hold it any more.
+  std::string beyond_keras = {};
 };
 
 /// Null if the options set no limit.
@@ -45,6 +50,7 @@ LoadedModel load_model(const FileSystem& files, const MetaGraph& meta, const Loa
                        const GraphImporter& importer);
 
 Model as_model(LoadedModel loaded);
+const LoadedModel& loaded_of(const Model& model);
 
 ModelSummary summarize(const LoadedModel& model);
 

@@ -12,6 +12,7 @@
 #include "models/keras/keras_model.h"
 #include "models/new_saved_model.h"
 #include "models/resave.h"
+#include "models/saved_task.h"
 #include "models/training_mode.h"
 
 namespace rillet {
@@ -32,7 +33,19 @@ std::vector<std::string> tensor_names(const Signature::Entries& entries) {
 }
 
 formats::SavedModelContents contents_of(const formats::LoadedModel& model) {
-  return model.source != nullptr ? model.source->contents() : formats::new_saved_model(model);
+  formats::SavedModelContents contents =
+      model.source != nullptr ? model.source->contents() : formats::new_saved_model(model);
+  contents.files.erase(formats::kTaskFile);
+  if (model.task != Task()) contents.files[formats::kTaskFile] = formats::task_to_json(model.task);
+  return contents;
+}
+
+/// Throws if the path asks for Keras's format, and the model has left that behind.
+bool saves_as_keras(const formats::LoadedModel& model, const std::string& path) {
+  require(model.beyond_keras.empty() || !keras::is_keras_path(path),
+          "{} cannot be written, since {}. Save a SavedModel instead, to a folder", path,
+          model.beyond_keras);
+  return model.keras && model.keras->saves_as(path);
 }
 
 }  // namespace
@@ -83,6 +96,8 @@ class Model::Impl {
 Model formats::as_model(LoadedModel loaded) {
   return Model(std::make_shared<Model::Impl>(std::move(loaded)));
 }
+
+const formats::LoadedModel& formats::loaded_of(const Model& model) { return model.impl().loaded(); }
 
 NamedTensors Model::call(std::string_view signature_key, const NamedTensors& inputs) const {
   const Signature& called = signature(signature_key);
@@ -171,14 +186,14 @@ Model Model::submodel(const std::vector<std::string>& outputs,
 Model Model::variables_to_constants() const {
   formats::FlatSignatures flat = formats::flatten_signatures(impl_->loaded());
   for (auto& [key, part] : flat) part.body = rillet::variables_to_constants(part.body);
-  return formats::as_model(formats::model_of(flat, session()));
+  return formats::as_model(formats::model_of(flat, session())).with_task(task());
 }
 
 Model Model::constants_to_variables() const {
   formats::FlatSignatures flat = formats::flatten_signatures(impl_->loaded());
   MadeVariables made;
   for (auto& [key, part] : flat) part.body = rillet::constants_to_variables(part.body, made);
-  return formats::as_model(formats::model_of(flat, session()));
+  return formats::as_model(formats::model_of(flat, session())).with_task(task());
 }
 
 Function Model::function(std::string_view path, const SavedFunctionOptions& options) const {
@@ -188,6 +203,7 @@ Function Model::function(std::string_view path, const SavedFunctionOptions& opti
 std::optional<Model> Model::in_training_mode(const TrainingModeOptions& options) const {
   const formats::LoadedModel& loaded = impl_->loaded();
   const Signature& called = signature(options.signature);
+  if (loaded.training_mode) return loaded.training_mode(options);
   std::optional<formats::LoadedModel> training =
       loaded.keras ? loaded.keras->in_training_mode(session(), options.frozen)
                    : formats::in_training_mode(loaded, called, options.frozen);
@@ -201,19 +217,29 @@ std::vector<Variable> Model::assigned_variables(std::string_view signature_key) 
 
 void Model::save(const std::string& folder) const {
   const formats::LoadedModel& loaded = impl_->loaded();
-  if (loaded.keras && loaded.keras->saves_as(folder)) return loaded.keras->save(folder);
+  if (saves_as_keras(loaded, folder)) return loaded.keras->save(folder, loaded.task);
   formats::write_saved_model_folder(folder, contents_of(loaded));
 }
 
 void Model::check_savable(const std::string& folder) const {
   const formats::LoadedModel& loaded = impl_->loaded();
-  if (loaded.keras && loaded.keras->saves_as(folder)) {
+  if (saves_as_keras(loaded, folder)) {
+    formats::task_to_json(loaded.task);
     require(!formats::FileSystem().is_folder(folder), "{} is a folder", folder);
     return formats::check_writable(formats::parent_path(formats::join_paths(".", folder)));
   }
   formats::check_saved_model_folder(folder);
   if (loaded.source != nullptr) loaded.source->check_tunable();
   contents_of(loaded);
+}
+
+const Task& Model::task() const { return impl_->loaded().task; }
+
+Model Model::with_task(const Task& task) const {
+  if (task == this->task()) return *this;
+  formats::LoadedModel loaded = impl_->loaded();
+  loaded.task = task;
+  return formats::as_model(std::move(loaded));
 }
 
 ModelSummary Model::summary() const { return formats::summarize(impl_->loaded()); }

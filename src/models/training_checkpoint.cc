@@ -36,6 +36,7 @@ constexpr const char* kTableKeysPrefix = "table_keys/";
 constexpr const char* kTableValuesPrefix = "table_values/";
 constexpr std::string_view kModelPrefix = "model/";
 constexpr std::string_view kOptimizerPrefix = "optimizer/";
+constexpr std::string_view kExtrasPrefix = "extras/";
 constexpr std::string_view kSettingsPrefix = "settings/";
 
 enum RandomPart : uint8_t { kReaderSeed, kSeeds, kStreams, kRandomParts };
@@ -149,12 +150,14 @@ class TrainingCheckpoint::Impl {
       keys_.push_back(keys.claim(fmt::format("{}{}", kModelPrefix, variable.name())));
   }
 
-  void save(const DatasetPosition& position) const {
+  void save(const DatasetPosition& position, const NamedTensors& extras) const {
     const Tensor random = distributed::gather_rows(own_random_rows(position, run_start_));
     on_first_rank([&] {
       NamedTensors tensors = variables_and_slots();
       tensors[kPositionKey] = Tensor::of({position.epoch, position.index});
       tensors[kRandomKey] = random;
+      for (const auto& [name, value] : extras)
+        tensors[fmt::format("{}{}", kExtrasPrefix, name)] = value;
       for (const auto& [name, value] : settings_)
         tensors[fmt::format("{}{}", kSettingsPrefix, name)] = Tensor::scalar(value);
       for (const auto& [name, table] : tables_) {
@@ -186,6 +189,19 @@ class TrainingCheckpoint::Impl {
       table->assign(shared_keys, distributed::broadcast_value(values));
     }
     return DatasetPosition{position[0], position[1], seed};
+  }
+
+  NamedTensors extras() const {
+    NamedTensors found;
+    on_first_rank([&] {
+      if (!Checkpoint::exists(prefix_)) return;
+      const Checkpoint checkpoint(prefix_);
+      for (const auto& [key, spec] : checkpoint.specs()) {
+        if (key.starts_with(kExtrasPrefix))
+          found[key.substr(kExtrasPrefix.size())] = checkpoint.read(key);
+      }
+    });
+    return found;
   }
 
  private:
@@ -328,9 +344,14 @@ TrainingCheckpoint::TrainingCheckpoint(std::string prefix, const Model& model,
     : impl_(std::make_shared<Impl>(std::move(prefix), model.variables(), optimizer,
                                    std::move(settings), mutable_tables_of(model))) {}
 
-void TrainingCheckpoint::save(const DatasetPosition& position) const {
+void TrainingCheckpoint::save(const DatasetPosition& position, const NamedTensors& extras) const {
   const EagerScope now;
-  impl_->save(position);
+  impl_->save(position, extras);
+}
+
+NamedTensors TrainingCheckpoint::extras() const {
+  const EagerScope now;
+  return impl_->extras();
 }
 
 std::optional<DatasetPosition> TrainingCheckpoint::restore() const {

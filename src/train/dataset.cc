@@ -13,13 +13,8 @@ namespace rillet {
 namespace {
 
 Draw seeded_draw(uint64_t seed, uint64_t epoch) {
-  // The standard fixes these two algorithms, unlike its distributions.
-  std::seed_seq seeds{seed, seed >> 32, epoch};
-  return [random = std::mt19937_64(seeds)](std::deque<LazyElement>& buffer) mutable {
-    std::swap(buffer[random() % buffer.size()], buffer.back());
-    LazyElement chosen = std::move(buffer.back());
-    buffer.pop_back();
-    return chosen;
+  return [random = shuffle_engine(seed, epoch)](std::deque<LazyElement>& buffer) mutable {
+    return draw_from(buffer, random);
   };
 }
 
@@ -110,6 +105,13 @@ Dataset Dataset::map(std::function<NamedTensors(const NamedTensors&)> transform)
 
 Dataset Dataset::batch(int64_t size, const GroupingOptions& options) const {
   return Dataset(batched(*impl_, size, options.drop_remainder));
+}
+
+Dataset Dataset::padded_batch(int64_t size, const GroupingOptions& options) const {
+  return Dataset(batched(*impl_, size, options.drop_remainder,
+                         [](const std::string& name, const std::vector<Array>& rows) {
+                           return stack_padded(name, rows, {});
+                         }));
 }
 
 Dataset Dataset::shard(int64_t count, int64_t index, const GroupingOptions& options) const {

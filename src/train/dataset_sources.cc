@@ -1,10 +1,8 @@
 // The datasets that come from tensors and files.
 #include <algorithm>
-#include <filesystem>
-#include <locale>
-#include <set>
 
 #include "core/names.h"
+#include "formats/data/folders.h"
 #include "formats/data/records.h"
 #include "formats/data/rows.h"
 #include "graph/handles.h"
@@ -17,18 +15,10 @@
 namespace rillet {
 namespace {
 
-namespace fs = std::filesystem;
+using formats::FileOpener;
 using formats::InputFile;
+using formats::opener_for;
 using formats::RowReaders;
-
-using FileOpener = std::function<InputFile()>;
-
-/// Opens a file for each pass. A pipe can be read only once, so its contents are kept.
-FileOpener opener_for(const std::string& path) {
-  InputFile file = InputFile::file_or_pipe(path);  // A missing file is reported now.
-  if (formats::FileSystem().is_file(path)) return [path] { return InputFile(path); };
-  return [file = std::move(file)] { return file; };
-}
 
 Dataset::Impl from_files(const Dataset::Files& files, formats::RowReader (*rows_of)(InputFile)) {
   std::map<std::string, FileOpener> openers;
@@ -55,48 +45,6 @@ Dataset::Impl from_records(const std::vector<FileOpener>& files) {
                     }));
   };
   return {std::nullopt, open};
-}
-
-/// The sorted names of the entries that `accept` takes, without hidden ones.
-std::vector<std::string> list_folder(const std::string& path, bool (*accept)(const fs::path&)) {
-  std::error_code error;
-  std::vector<std::string> names;
-  for (fs::directory_iterator entry(path, error); entry != fs::directory_iterator();
-       entry.increment(error)) {
-    const std::string name = entry->path().filename().string();
-    if (!name.starts_with('.') && accept(entry->path())) names.push_back(name);
-  }
-  if (error) fail(ErrorCode::not_found, "cannot list {}: {}", path, error.message());
-  std::sort(names.begin(), names.end());
-  return names;
-}
-
-bool is_folder_entry(const fs::path& entry) {
-  std::error_code ignored;
-  return fs::is_directory(entry, ignored);
-}
-
-/// Throws for a picture that cannot be read, which would otherwise be left out unnoticed.
-bool is_image(const fs::path& path) {
-  static const std::set<std::string> readable = {".png",  ".jpg", ".jpeg", ".jpe",
-                                                 ".jfif", ".gif", ".bmp",  ".webp"};
-  static const std::set<std::string> others = {".tif", ".tiff", ".heic", ".heif", ".avif",
-                                               ".jxl", ".jp2",  ".ppm",  ".pgm"};
-  std::string ending = path.extension().string();
-  for (char& letter : ending) letter = std::tolower(letter, std::locale::classic());
-  require(!others.contains(ending), "the image {} cannot be read: convert it to PNG",
-          path.string());
-  return readable.contains(ending) && !is_folder_entry(path);
-}
-
-/// Those of the folder itself, and then those of its subfolders, unless these are links.
-void add_images(const std::string& folder, std::vector<std::string>& files) {
-  for (const std::string& name : list_folder(folder, is_image))
-    files.push_back(formats::join_paths(folder, name));
-  for (const std::string& name : list_folder(folder, is_folder_entry)) {
-    const std::string inner = formats::join_paths(folder, name);
-    if (std::error_code ignored; !fs::is_symlink(inner, ignored)) add_images(inner, files);
-  }
 }
 
 Tensor read_image(const std::string& path, const ImageFolderOptions& options) {
@@ -127,7 +75,7 @@ Dataset Dataset::from_npz(const std::string& path, const std::vector<std::string
 }
 
 std::vector<std::string> image_folder_classes(const std::string& path) {
-  return list_folder(path, is_folder_entry);
+  return formats::subfolders_of(path);
 }
 
 Dataset Dataset::from_image_folder(const std::string& path, const ImageFolderOptions& options) {
@@ -140,7 +88,9 @@ Dataset Dataset::from_image_folder(const std::string& path, const ImageFolderOpt
   std::vector<int64_t> labels;
   const std::vector<std::string> classes = image_folder_classes(path);
   for (int64_t label = 0; label < std::ssize(classes); ++label) {
-    add_images(formats::join_paths(path, classes[label]), files);
+    formats::for_each_file(formats::join_paths(path, classes[label]), [&](const std::string& file) {
+      if (formats::is_picture_name(file)) files.push_back(file);
+    });
     labels.resize(files.size(), label);
   }
   require(!files.empty(), "{} must have a folder of images for each class, but has none", path);

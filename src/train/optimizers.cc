@@ -157,9 +157,14 @@ Operation Optimizer::apply_gradients(const std::vector<Gradient>& gradients,
   const Tensor rate = state_->learning_rate(step);
   std::vector<Operation> updates;
   for (size_t i = 0; i < moving.size(); ++i) {
-    const Definition::Update update = {
-        moving[i], slopes[i], state_->slots_of(moving[i]), step, cast(rate, step_dtype(moving[i])),
-        moving[i]};
+    const auto& factor = state_->options.rate_factor;
+    const Tensor own_rate = factor ? rate * factor(moving[i]) : rate;
+    const Definition::Update update = {moving[i],
+                                       slopes[i],
+                                       state_->slots_of(moving[i]),
+                                       step,
+                                       cast(own_rate, step_dtype(moving[i])),
+                                       moving[i]};
     const Definition& rule = *state_->definition;
     updates.push_back(is_half(moving[i].dtype()) ? apply_to_master_copy(rule, update)
                                                  : rule.apply(update));

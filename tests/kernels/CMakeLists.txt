@@ -35,4 +35,11 @@ set_source_files_properties(${root}tests/cpu/modelled_units.cc PROPERTIES COMPIL
 compile_in_batches(kernel_tests)
 
 enable_testing()
-add_test(NAME kernels COMMAND kernel_tests --gtest_brief=1)
+# qemu-user cannot start threads in a forked child.
+add_test(NAME kernels COMMAND kernel_tests --gtest_brief=1
+  $<$<BOOL:${CMAKE_CROSSCOMPILING}>:--gtest_filter=-*Forked*> COMMAND_EXPAND_LISTS)
+if(CMAKE_CROSSCOMPILING_EMULATOR)
+  # The last -cpu counts, and that one has the matrix instructions.
+  add_test(NAME matrix_instructions COMMAND ${CMAKE_CROSSCOMPILING_EMULATOR} -cpu max
+    $<TARGET_FILE:kernel_tests> --gtest_brief=1 --gtest_filter=CpuBytes*)
+endif()

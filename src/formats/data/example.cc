@@ -34,6 +34,12 @@ Example::Example(std::string_view serialized) : message_(std::make_shared<proto:
   }
 }
 
+std::vector<std::string> Example::keys() const {
+  std::vector<std::string> keys;
+  for (const auto& entry : message_->features().feature()) keys.push_back(entry.key());
+  return keys;
+}
+
 Array Example::feature(std::string_view key) const {
   const auto found = features_.find(key);
   if (found == features_.end()) return {};

@@ -21,6 +21,8 @@ class Example {
  public:
   explicit Example(std::string_view serialized);
 
+  /// Of those that `feature` gives, in the record's order.
+  std::vector<std::string> keys() const;
   /// A feature of an Example, or of a SequenceExample's context.
   Array feature(std::string_view key) const;
   /// One feature for each step of a SequenceExample.

@@ -195,7 +195,13 @@ RowReader read_npy_rows(NpyStream stream) {
   }
   stream.expect(checked_multiply(shape.num_elements(), header.item_size));
   header.type.shape = shape.slice(1, shape.rank());
-  return {shape, [stream, header]() mutable { return read_elements(stream, header); }};
+  RowReader rows = {shape, [stream, header]() mutable { return read_elements(stream, header); }};
+  if (!stream.seeks()) return rows;
+  rows.at = [stream, header](int64_t row) {
+    NpyStream there = stream.ahead(row * header.type.shape.num_elements() * header.item_size);
+    return read_elements(there, header);
+  };
+  return rows;
 }
 
 EncodedNpy encode_npy(const Array& array) {

@@ -16,8 +16,17 @@ class NpyStream {
  public:
   using Reader = std::function<void(uint64_t offset, uint64_t count, void* destination)>;
 
-  NpyStream(std::string name, uint64_t size, Reader reader)
-      : name_(std::move(name)), size_(size), reader_(std::move(reader)) {}
+  NpyStream(std::string name, uint64_t size, Reader reader, bool seeks = false)
+      : name_(std::move(name)), size_(size), reader_(std::move(reader)), seeks_(seeks) {}
+
+  bool seeks() const { return seeks_; }
+  /// A copy that is `count` bytes further on.
+  NpyStream ahead(uint64_t count) const {
+    expect(count);
+    NpyStream copy = *this;
+    copy.offset_ += count;
+    return copy;
+  }
 
   const std::string& name() const { return name_; }
   void expect(uint64_t count) const {
@@ -47,6 +56,7 @@ class NpyStream {
   uint64_t size_;
   uint64_t offset_ = 0;
   Reader reader_;
+  bool seeks_;
 };
 
 Tensor read_npy(NpyStream stream);

@@ -52,7 +52,7 @@ class NpzMembers {
            join(keys_, kNamesInMessage));
     }
     const formats::ZipReader::Member member = archive_.open(found->second);
-    return {member.source, member.size, member.read};
+    return {member.source, member.size, member.read, member.seeks};
   }
 
  private:
@@ -85,6 +85,10 @@ std::string member_name(const std::string& key) {
 }
 
 }  // namespace
+
+std::vector<std::string> formats::npz_keys(InputFile file) {
+  return NpzMembers(std::move(file)).keys();
+}
 
 formats::RowReaders formats::npz_rows(InputFile file, const std::vector<std::string>& keys) {
   const NpzMembers members(std::move(file));

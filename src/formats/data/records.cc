@@ -45,8 +45,8 @@ std::string_view tf_record_compression(InputFile& file) {
   return is_plain ? "" : compression_of(file);
 }
 
-RecordSource tf_records(InputFile file, std::string_view compression) {
-  const auto window = std::make_shared<ByteWindow>(std::move(file), compression);
+RecordSource tf_records(InputFile file, std::string_view compression, uint64_t start) {
+  const auto window = std::make_shared<ByteWindow>(std::move(file), compression, start);
   return [window]() -> std::optional<Record> {
     if (window->peek(1).empty()) return std::nullopt;
     const uint64_t offset = window->offset();
@@ -77,14 +77,10 @@ RecordSource fixed_length_records(InputFile file, const FixedLengthLayout& layou
 RecordSource text_lines(InputFile file, int64_t header_lines, std::string_view compression) {
   const auto window = std::make_shared<ByteWindow>(std::move(file), compression);
   RecordSource next = [window, number = uint64_t{0}]() mutable -> std::optional<Record> {
-    uint64_t length = 256;
-    std::string_view bytes = window->peek(length);
-    while (bytes.size() == length && bytes.find('\n') == std::string_view::npos) {
-      bytes = window->peek(length *= 2);
-    }
-    if (bytes.empty()) return std::nullopt;
-    std::string line(bytes.substr(0, bytes.find('\n')));
-    window->skip(line.size() + 1);
+    std::string line(window->peek_line());
+    if (line.empty()) return std::nullopt;
+    window->skip(line.size());
+    if (line.back() == '\n') line.pop_back();
     std::erase(line, '\r');
     return Record{++number, std::move(line)};
   };

@@ -23,8 +23,8 @@ using RecordSource = std::function<std::optional<Record>()>;
 
 // `compression` is "", "GZIP" or "ZLIB".
 
-/// Verifies each record's checksums.
-RecordSource tf_records(InputFile file, std::string_view compression);
+/// Verifies each record's checksums. An uncompressed file may be read from a later record's offset.
+RecordSource tf_records(InputFile file, std::string_view compression, uint64_t start = 0);
 
 /// Whether the bytes start with a length and its checksum.
 bool starts_with_tf_record(std::string_view bytes);

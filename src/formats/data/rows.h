@@ -15,6 +15,8 @@ struct RowReader {
   Shape shape;
   /// Gives the next slice along the first axis. Call it only for as many as there are.
   std::function<Array()> next;
+  /// Gives any slice instead. It is null if they can only be read in order.
+  std::function<Array(int64_t row)> at = {};
 };
 using RowReaders = std::map<std::string, RowReader>;
 
@@ -28,6 +30,7 @@ inline RowReader array_rows(const Array& array) {
 
 // An array in Fortran order has no rows to read one by one, so it is read whole.
 RowReader npy_rows(InputFile file);
+std::vector<std::string> npz_keys(InputFile file);
 /// The arrays with these keys, or all of them if there are none.
 RowReaders npz_rows(InputFile file, const std::vector<std::string>& keys);
 

@@ -10,6 +10,7 @@ namespace {
 
 constexpr const char* kConfigMember = "config.json";
 constexpr const char* kMetadataMember = "metadata.json";
+constexpr const char* kTaskAttribute = "rillet_task";
 constexpr const char* kWeightsMember = "model.weights.h5";
 
 std::string root_attribute(const Hdf5Tree& tree, const std::string& name) {
@@ -64,6 +65,7 @@ KerasFile read_keras_file(InputFile& file) {
   model.weights = read_weights(file);
   model.config = root_attribute(model.weights, "model_config");
   model.version = root_attribute(model.weights, "keras_version");
+  model.task = root_attribute(model.weights, kTaskAttribute);
   require(!model.config.empty(),
           "{} is an HDF5 file without a model's description, such as one of Keras's save_weights. "
           "Load the model, or the JSON of its to_json, and give this as its checkpoint",
@@ -82,6 +84,7 @@ KerasFile read_keras_folder(const FileSystem& files, const std::string& folder,
   KerasFile model{name, files.open(join_paths(folder, kConfigMember)).read_all()};
   InputFile weights = files.open(join_paths(folder, kWeightsMember));
   model.weights = read_weights(weights);
+  model.task = root_attribute(model.weights, kTaskAttribute);
   for (const char* member : {kMetadataMember, "assets"})
     read_assets(files, folder, member, kDeepestAsset, model.members);
   model.version = "3";
@@ -101,6 +104,8 @@ std::string_view extension_of(const KerasFile& model) {
 }
 
 void write_keras_file(const std::string& path, KerasFile model) {
+  model.weights[""].attributes.erase(kTaskAttribute);
+  if (!model.task.empty()) model.weights[""].attributes[kTaskAttribute] = {{model.task}};
   if (model.lists_weights()) {
     model.weights[""].attributes["model_config"] = {{model.config}};
     model.weights[""].attributes["keras_version"] = {{model.version}};

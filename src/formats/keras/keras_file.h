@@ -19,6 +19,8 @@ struct KerasFile {
   Hdf5Tree weights = {};
   /// The other files of a .keras archive.
   UnpackedFiles members = {};
+  /// Rillet's own JSON, or empty. It is an attribute of the weights' file, which Keras ignores.
+  std::string task = {};
 
   /// Whether the weights are listed for each layer, as in an .h5 file, and not found by their path.
   bool lists_weights() const { return weights.contains(kListedWeights); }

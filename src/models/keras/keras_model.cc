@@ -4,6 +4,7 @@
 #include "models/derived_model.h"
 #include "models/keras/networks.h"
 #include "models/keras/weight_store.h"
+#include "models/saved_task.h"
 #include "rillet/graph.h"
 #include "runtime/call_sites.h"
 #include "train/variables.h"
@@ -23,20 +24,27 @@ Config description_of(const formats::KerasFile& file) {
   return root;
 }
 
-class Imported : public Source {
+class Imported : public Source, public std::enable_shared_from_this<Imported> {
  public:
-  Imported(formats::KerasFile file, const LoadOptions& options)
+  Imported(formats::KerasFile file, std::map<std::string, CustomLayer> custom_layers,
+           bool keeps_inputs_wide = false)
       : store_(std::move(file)),
-        import_{store_, options.custom_layers,
+        import_{store_, std::move(custom_layers),
                 !store_.file().version.empty() && !store_.file().version.starts_with("2.")},
         model_(import_, description_of(store_.file()), nullptr, ""),
-        ends_(ends_of(model_)) {}
+        ends_(ends_of(model_)) {
+    import_.keeps_inputs_wide = keeps_inputs_wide;
+  }
 
-  formats::LoadedModel load(const Session& parent, bool has_weights) {
+  formats::LoadedModel load(const Session& parent) {
+    const bool has_weights = !store_.file().weights.empty();
     const formats::FlatSignatures flat = trace(false, {});
     inference_nodes_ = flat.begin()->second.body.graph->nodes.size();
     if (has_weights) store_.bind_all(model_);
-    return with_all_variables(formats::model_of(flat, parent));
+    formats::LoadedModel loaded = with_all_variables(formats::model_of(flat, parent));
+    loaded.keras = shared_from_this();
+    loaded.task = formats::task_from_json(store_.file().task, store_.file().name);
+    return loaded;
   }
 
   std::optional<formats::LoadedModel> in_training_mode(
@@ -48,17 +56,49 @@ class Imported : public Source {
   }
 
   bool saves_as(const std::string& path) const override {
-    const bool is_h5 = path.ends_with(".h5") || path.ends_with(".hdf5");
-    if (!is_h5 && !path.ends_with(".keras")) return false;
-    require(is_h5 == store_.file().lists_weights(),
+    if (!is_keras_path(path)) return false;
+    require(path.ends_with(".keras") != store_.file().lists_weights(),
             "{} can be saved as {} or as a SavedModel, but not as {}", store_.file().name,
             extension_of(store_.file()), path);
     return true;
   }
 
-  void save(const std::string& path) const override { write_keras_file(path, store_.current()); }
+  void save(const std::string& path, const Task& task) const override {
+    formats::KerasFile file = store_.current();
+    file.task = task == Task() ? "" : formats::task_to_json(task);
+    write_keras_file(path, std::move(file));
+  }
+
+  std::string last_layer() const override { return model_.children().back()->name(); }
+
+  std::optional<formats::LoadedModel> with_head(const Session& session,
+                                                const Head& head) const override {
+    formats::KerasFile file = store_.current();
+    if (!add_head(file, model_, head)) return std::nullopt;
+    return load_copy(std::move(file), session, import_.keeps_inputs_wide);
+  }
+
+  std::optional<formats::LoadedModel> with_float_products(const Session& session) const override {
+    if (!import_.has_integer_products || import_.keeps_inputs_wide) return std::nullopt;
+    return load_copy(store_.current(), session, true);
+  }
 
  private:
+  formats::LoadedModel load_copy(formats::KerasFile file, const Session& session,
+                                 bool keeps_inputs_wide) const {
+    formats::LoadedModel copy =
+        std::make_shared<Imported>(std::move(file), import_.custom_layers, keeps_inputs_wide)
+            ->load(session);
+    std::map<std::string, bool> was_trainable;
+    for (const auto& [part, weight] : weights_within(model_))
+      was_trainable[weight.variable.name()] = weight.variable.trainable();
+    for (const Variable& variable : copy.variables) {
+      if (was_trainable.contains(variable.name()))
+        variable.set_trainable(was_trainable[variable.name()]);
+    }
+    return copy;
+  }
+
   formats::FlatSignatures trace(bool training, const std::vector<Variable>& frozen) {
     const std::scoped_lock lock(mutex_);
     const WithoutCallSites unattributed;
@@ -103,14 +143,14 @@ class Imported : public Source {
 
 formats::LoadedModel load(formats::KerasFile file, const LoadOptions& options,
                           const Session& parent) {
-  const bool has_weights = !file.weights.empty();
-  require(has_weights || !options.initialize,
+  require(!file.weights.empty() || !options.initialize,
           "{} describes a Keras model but has no weights. Give their file as its checkpoint",
           file.name);
-  const auto source = std::make_shared<Imported>(std::move(file), options);
-  formats::LoadedModel loaded = source->load(parent, has_weights);
-  loaded.keras = source;
-  return loaded;
+  return std::make_shared<Imported>(std::move(file), options.custom_layers)->load(parent);
+}
+
+bool is_keras_path(const std::string& path) {
+  return path.ends_with(".keras") || path.ends_with(".h5") || path.ends_with(".hdf5");
 }
 
 }  // namespace rillet::keras

@@ -243,7 +243,8 @@ class Projection {
     const Tensor codes = is_int8 ? read("kernel") : int4_kernel(dtype);
     const Tensor scale =
         is_int8 ? aligned(as_dtype(read("kernel_scale"), dtype), scaled_labels) : Tensor();
-    if (!quantizes_input())
+    part_.import().has_integer_products |= quantizes_input();
+    if (!quantizes_input() || part_.import().keeps_inputs_wide)
       return is_int8 ? contract(x, cast(codes, dtype)) / scale : contract(x, codes);
 
     const auto [whole, factor] = quantized_input(x);

@@ -14,32 +14,11 @@ namespace {
 
 using formats::join_paths;
 
-/// Keras has renamed attributes, and has written backslashes on Windows.
-std::string modern_path(std::string path) {
-  std::ranges::replace(path, '\\', '/');
-  std::string modern;
-  for (const auto letters : std::views::split(path, '/')) {
-    std::string step(letters.begin(), letters.end());
-    if (step.starts_with('_')) step.erase(0, 1);
-    modern = join_paths(modern, step == "layer_checkpoint_dependencies" ? "layers" : step);
-  }
-  return modern;
-}
-
 /// The same for "PReLU" and "p_re_lu".
 std::string folded(std::string name) {
   std::erase(name, '_');
   for (char& letter : name) letter = std::tolower(letter, std::locale::classic());
   return name;
-}
-
-/// Keras splits a long list among numbered attributes.
-std::vector<std::string> list_attribute(const formats::Hdf5Object& group, const std::string& name) {
-  if (group.attributes.contains(name)) return group.attributes.at(name).items;
-  std::vector<std::string> all;
-  for (int i = 0; group.attributes.contains(name + std::to_string(i)); ++i)
-    std::ranges::copy(group.attributes.at(name + std::to_string(i)).items, std::back_inserter(all));
-  return all;
 }
 
 /// Whether the two differ only by axes of size 1, or by last axes that `wanted` has joined.
@@ -58,6 +37,25 @@ Array recast(const Array& value, const Type& type) {
 }
 
 }  // namespace
+
+std::string modern_path(std::string path) {
+  std::ranges::replace(path, '\\', '/');
+  std::string modern;
+  for (const auto letters : std::views::split(path, '/')) {
+    std::string step(letters.begin(), letters.end());
+    if (step.starts_with('_')) step.erase(0, 1);
+    modern = join_paths(modern, step == "layer_checkpoint_dependencies" ? "layers" : step);
+  }
+  return modern;
+}
+
+std::vector<std::string> list_attribute(const formats::Hdf5Object& group, const std::string& name) {
+  if (group.attributes.contains(name)) return group.attributes.at(name).items;
+  std::vector<std::string> all;
+  for (int i = 0; group.attributes.contains(name + std::to_string(i)); ++i)
+    std::ranges::copy(group.attributes.at(name + std::to_string(i)).items, std::back_inserter(all));
+  return all;
+}
 
 WeightStore::WeightStore(formats::KerasFile file) : file_(std::move(file)) {
   if (file_.lists_weights()) return;

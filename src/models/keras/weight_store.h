@@ -12,6 +12,11 @@
 
 namespace rillet::keras {
 
+/// Keras has renamed attributes, and has written backslashes on Windows.
+std::string modern_path(std::string path);
+/// Keras splits a long list among numbered attributes.
+std::vector<std::string> list_attribute(const formats::Hdf5Object& group, const std::string& name);
+
 /// A .keras file has each layer's arrays at a path that follows the attributes and classes of the
 /// layers around it. An .h5 file has a list for each layer of the outermost model.
 class WeightStore {

@@ -148,8 +148,9 @@ class Quantizer {
       products += rewritten.integer_products;
     }
     const int64_t before = bytes_of(formats::model_of(flat_, original_.session()).variables);
-    return {formats::as_model(formats::model_of(narrow, original_.session())), types, products,
-            before, before - saved};
+    return {formats::as_model(formats::model_of(narrow, original_.session()))
+                .with_task(original_.task()),
+            types, products, before, before - saved};
   }
 
   double change_of(const Model& model) const {

@@ -9,49 +9,11 @@
 namespace rillet::quantizing {
 namespace {
 
-bool is_plain_convolution(const Node& node) {
-  if (node.op != "Conv2D" || node.attr("data_format").as_string() != "NHWC") return false;
-  const Shape& x = node.inputs[0].info().type.shape;
-  const Shape& filter = node.inputs[1].info().type.shape;
-  return x.rank() == 4 && filter.rank() == 4 && x[3] == filter[2];
-}
-
-/// For a product whose result is its input's leading axes and then its weight's channels, how many
-/// last axes of the input it sums over. Otherwise 0.
-int summed_axes(const Node& node, const MatrixForm& form) {
-  if (node.op != "Einsum")
-    return node.op.starts_with("Conv") ||
-                   node.attr(node.op == "MatMul" ? "transpose_a" : "adj_x").as_bool()
-               ? 0
-               : 1;
-  const std::string& equation = node.attr("equation").as_string();
-  const size_t comma = equation.find(',');
-  const size_t arrow = equation.find("->");
-  const std::string x = equation.substr(0, comma);
-  const std::string first = equation.substr(comma + 1, form.leading_axes);
-  const std::string last =
-      equation.substr(comma + 1 + first.size(), arrow - comma - 1 - first.size());
-  const std::string& summed = form.sums_rows ? first : last;
-  const bool is_plain = x.ends_with(summed) &&
-                        equation.substr(arrow + 2) ==
-                            x.substr(0, x.size() - summed.size()) + (form.sums_rows ? last : first);
-  return is_plain ? static_cast<int>(summed.size()) : 0;
-}
-
 /// The axes of a product's weight that its result has.
 Shape channels_of(const Node& node, const MatrixForm& form) {
   const Shape& shape = node.inputs[1].info().type.shape;
   if (form.sums_rows) return shape.slice(form.leading_axes, shape.rank());
   return shape.slice(node.op == "Einsum" ? 0 : form.leading_axes - 1, form.leading_axes);
-}
-
-/// The node's op on other operands. The attributes that follow from the dtypes are left out.
-Tensor product_like(const Node& node, const Tensor& x, const Tensor& weight) {
-  Attrs attrs;
-  for (const auto& [name, value] : node.attrs) {
-    if (value.kind() != Attr::Kind::dtype && !name.starts_with('_')) attrs.set(name, value);
-  }
-  return call(node.op == "BatchMatMulV3" ? "BatchMatMulV2" : node.op, {x, weight}, attrs);
 }
 
 Tensor integer_sums(const Node& node, const Tensor& x, const Tensor& codes) {

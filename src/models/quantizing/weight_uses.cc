@@ -4,6 +4,7 @@
 
 #include "graph/handles.h"
 #include "graph/rewrite.h"
+#include "rillet/operation.h"
 
 namespace rillet::quantizing {
 namespace {
@@ -106,6 +107,55 @@ std::optional<MatrixForm> form_in_product(const Node& node) {
   if (node.op != "MatMul" && !node.op.starts_with("BatchMatMul")) return std::nullopt;
   if (shape.slice(0, rank - 2).num_elements() != 1) return std::nullopt;
   return MatrixForm{rank - 1, !node.attr(node.op == "MatMul" ? "transpose_b" : "adj_y").as_bool()};
+}
+
+bool is_plain_convolution(const Node& node) {
+  if (node.op != "Conv2D" || node.attr("data_format").as_string() != "NHWC") return false;
+  const Shape& x = node.inputs[0].info().type.shape;
+  const Shape& filter = node.inputs[1].info().type.shape;
+  return x.rank() == 4 && filter.rank() == 4 && x[3] == filter[2];
+}
+
+int summed_axes(const Node& node, const MatrixForm& form) {
+  if (node.op != "Einsum")
+    return node.op.starts_with("Conv") ||
+                   node.attr(node.op == "MatMul" ? "transpose_a" : "adj_x").as_bool()
+               ? 0
+               : 1;
+  const std::string& equation = node.attr("equation").as_string();
+  const size_t comma = equation.find(',');
+  const size_t arrow = equation.find("->");
+  const std::string x = equation.substr(0, comma);
+  const std::string first = equation.substr(comma + 1, form.leading_axes);
+  const std::string last =
+      equation.substr(comma + 1 + first.size(), arrow - comma - 1 - first.size());
+  const std::string& summed = form.sums_rows ? first : last;
+  const bool is_plain = x.ends_with(summed) &&
+                        equation.substr(arrow + 2) ==
+                            x.substr(0, x.size() - summed.size()) + (form.sums_rows ? last : first);
+  return is_plain ? static_cast<int>(summed.size()) : 0;
+}
+
+Tensor product_like(const Node& node, const Tensor& x, const Tensor& weight) {
+  Attrs attrs;
+  for (const auto& [name, value] : node.attrs) {
+    if (value.kind() != Attr::Kind::dtype && !name.starts_with('_')) attrs.set(name, value);
+  }
+  return call(node.op == "BatchMatMulV3" ? "BatchMatMulV2" : node.op, {x, weight}, attrs);
+}
+
+std::vector<bool> depend_on_inputs(const Graph::Impl& flat) {
+  std::vector<bool> varies(flat.nodes.size());
+  for (const Node& node : flat.nodes) {
+    // A handle that passes a Switch is still the same.
+    const auto data = std::span(node.inputs)
+                          .first(passes_handle_on(node) ? std::min<size_t>(node.inputs.size(), 1)
+                                                        : node.inputs.size());
+    varies[node.id] =
+        node.is(OpKind::placeholder) || node.op.find("Random") != std::string::npos ||
+        std::ranges::any_of(data, [&](Output input) { return varies[input.node->id]; });
+  }
+  return varies;
 }
 
 std::optional<WeightUse> Provenance::weight_of(const Node& product) const {

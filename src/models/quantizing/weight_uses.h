@@ -57,6 +57,15 @@ Subgraph loop_function(const Node& loop, const char* attr);
 bool is_gather_of_rows(const Node& node);
 /// How a product reads its input 1. Null for any other node.
 std::optional<MatrixForm> form_in_product(const Node& node);
+/// Of two axes and one group, with the channels last.
+bool is_plain_convolution(const Node& node);
+/// For a product whose result is its input's leading axes and then its weight's channels, how many
+/// last axes of the input it sums over. Otherwise 0.
+int summed_axes(const Node& node, const MatrixForm& form);
+/// The node's op on other operands. The attributes that follow from the dtypes are left out.
+Tensor product_like(const Node& node, const Tensor& x, const Tensor& weight);
+/// For each node of a flat graph, whether a placeholder or a random draw reaches it.
+std::vector<bool> depend_on_inputs(const Graph::Impl& flat);
 
 class WeightUses {
  public:

@@ -11,51 +11,11 @@ Dataset::Impl make_batch(Execution& op) {
                  last > 1 && op.input(last).item<bool>());
 }
 
-/// Copies `from` into the corner of the part of `to` that starts at `offset` and has `shape`.
-void copy_into_corner(const Array& from, Array& to, int64_t offset, const Shape& shape) {
-  if (from.size() == 0) return;
-  const int64_t width = from.rank() == 0 ? 1 : from.shape()[from.rank() - 1];
-  const Ints strides = row_major_strides(shape);
-  for (int64_t row = 0; row < from.size() / width; ++row) {
-    int64_t place = offset;
-    int64_t rest = row;
-    for (int axis = from.rank() - 2; axis >= 0; rest /= from.shape()[axis--])
-      place += rest % from.shape()[axis] * strides[axis];
-    copy_elements(from, row * width, to, place, width);
-  }
-}
-
-struct Padding {
-  /// With -1 for the longest in the batch.
-  Ints sizes;
-  Array value;
-};
-
-Array stack_padded(const std::string& name, const std::vector<Array>& rows,
-                   const Padding& padding) {
-  Ints sizes = padding.sizes;
-  for (const Array& row : rows) {
-    bool fits = row.rank() == std::ssize(sizes) && row.dtype() == padding.value.dtype();
-    for (int axis = 0; fits && axis < row.rank(); ++axis) {
-      fits = padding.sizes[axis] < 0 || row.shape()[axis] <= padding.sizes[axis];
-      sizes[axis] = std::max(sizes[axis], row.shape()[axis]);
-    }
-    require(fits, "'{}' is {}, which cannot be padded to {}{}", name, row.type(),
-            padding.value.dtype(), to_string(padding.sizes));
-  }
-  const Shape shape = sizes;
-  Array all(padding.value.dtype(), Shape{std::ssize(rows)}.concat(shape));
-  fill_with(padding.value, all);
-  for (int64_t i = 0; i < std::ssize(rows); ++i)
-    copy_into_corner(rows[i], all, i * shape.num_elements(), shape);
-  return all;
-}
-
 Dataset::Impl make_padded_batch(Execution& op) {
   const int count = count_of(op, "Toutput_types");
   require(op.attr("N").as_int() == count, "there are {} padded shapes for {} padding values",
           op.attr("N").as_int(), count);
-  std::map<std::string, Padding> paddings;
+  std::map<std::string, RowPadding> paddings;
   for (int i = 0; i < count; ++i) {
     const Array& value = op.input(2 + count + i);
     require(value.rank() == 0, "a padding value must be a scalar, got {}", value.type());

@@ -2,6 +2,7 @@
 
 #include "core/limits.h"
 #include "graph/handles.h"
+#include "ops/support/host_arrays.h"
 
 namespace rillet {
 namespace {
@@ -19,6 +20,20 @@ int64_t count_rows(const RowReaders& readers) {
             first_name, first.shape[0], name, reader.shape[0]);
   }
   return first.shape[0];
+}
+
+/// Copies `from` into the corner of the part of `to` that starts at `offset` and has `shape`.
+void copy_into_corner(const Array& from, Array& to, int64_t offset, const Shape& shape) {
+  if (from.size() == 0) return;
+  const int64_t width = from.rank() == 0 ? 1 : from.shape()[from.rank() - 1];
+  const Ints strides = row_major_strides(shape);
+  for (int64_t row = 0; row < from.size() / width; ++row) {
+    int64_t place = offset;
+    int64_t rest = row;
+    for (int axis = from.rank() - 2; axis >= 0; rest /= from.shape()[axis--])
+      place += rest % from.shape()[axis] * strides[axis];
+    copy_elements(from, row * width, to, place, width);
+  }
 }
 
 /// Cuts `source` into groups of `size`, and makes an element of each that has at least `least`.
@@ -119,6 +134,27 @@ Array stack_equal(const std::string& name, const std::vector<Array>& rows) {
             rows[i].type());
     copy_elements(rows[i], 0, all, i * rows[i].size(), rows[i].size());
   }
+  return all;
+}
+
+Array stack_padded(const std::string& name, const std::vector<Array>& rows, RowPadding padding) {
+  if (!padding.value.defined()) padding.value = Array::zeros(rows[0].dtype(), {});
+  if (!padding.sizes) padding.sizes = Ints(rows[0].rank(), -1);
+  Ints sizes = *padding.sizes;
+  for (const Array& row : rows) {
+    bool fits = row.rank() == std::ssize(sizes) && row.dtype() == padding.value.dtype();
+    for (int axis = 0; fits && axis < row.rank(); ++axis) {
+      fits = (*padding.sizes)[axis] < 0 || row.shape()[axis] <= (*padding.sizes)[axis];
+      sizes[axis] = std::max(sizes[axis], row.shape()[axis]);
+    }
+    require(fits, "'{}' is {}, which cannot be padded to {}{}", name, row.type(),
+            padding.value.dtype(), to_string(*padding.sizes));
+  }
+  const Shape shape = sizes;
+  Array all(padding.value.dtype(), Shape{std::ssize(rows)}.concat(shape));
+  ops::fill_with(padding.value, all);
+  for (int64_t i = 0; i < std::ssize(rows); ++i)
+    copy_into_corner(rows[i], all, i * shape.num_elements(), shape);
   return all;
 }
 

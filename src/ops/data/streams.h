@@ -4,6 +4,7 @@
 #include <deque>
 #include <functional>
 #include <optional>
+#include <random>
 
 #include "formats/data/records.h"
 #include "formats/data/rows.h"
@@ -44,6 +45,21 @@ ElementStream record_stream(formats::RecordSource records, std::string name);
 using Draw = std::function<LazyElement(std::deque<LazyElement>& buffer)>;
 ElementStream shuffled(ElementStream source, int64_t buffer_size, Draw draw);
 
+/// The standard fixes this algorithm and that of its seeding, unlike its distributions.
+inline std::mt19937_64 shuffle_engine(uint64_t seed, uint64_t epoch) {
+  std::seed_seq seeds{seed, seed >> 32U, epoch};
+  return std::mt19937_64(seeds);
+}
+
+/// The draw of `Dataset::shuffle`.
+template <class Buffer>
+auto draw_from(Buffer& buffer, std::mt19937_64& random) {
+  std::swap(buffer[random() % buffer.size()], buffer.back());
+  auto chosen = std::move(buffer.back());
+  buffer.pop_back();
+  return chosen;
+}
+
 /// Element i holds row i of each array. `open_readers` is called now, and for each pass.
 Dataset::Impl from_rows(const std::function<formats::RowReaders()>& open_readers);
 Dataset::Impl from_rows(const NamedTensors& tensors);
@@ -52,6 +68,13 @@ Dataset::Impl from_rows(const NamedTensors& tensors);
 using Stack = std::function<Array(const std::string& name, const std::vector<Array>& rows)>;
 /// Along a new first axis. Throws unless they have one type.
 Array stack_equal(const std::string& name, const std::vector<Array>& rows);
+struct RowPadding {
+  /// With -1 for the longest in the batch, which is the default.
+  std::optional<Ints> sizes = {};
+  /// A scalar. By default zero.
+  Array value = {};
+};
+Array stack_padded(const std::string& name, const std::vector<Array>& rows, RowPadding padding);
 NamedTensors stacked(const std::vector<LazyElement>& parts, const Stack& stack);
 
 Dataset::Impl batched(const Dataset::Impl& source, int64_t size, bool drop_remainder,

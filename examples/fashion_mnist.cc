@@ -3,10 +3,12 @@
 //
 //     fashion_mnist [FOLDER [DATA]]
 //
-// The model and the sheet go to FOLDER. DATA holds the Fashion-MNIST files: by default, where
-// Debian's dataset-fashion-mnist package puts them.
+// The model, the sheet and some pictures for `rillet train` go to FOLDER. DATA holds the
+// Fashion-MNIST files: by default, where Debian's dataset-fashion-mnist package puts them.
 #include <rillet/rillet.h>
 
+#include <array>
+#include <filesystem>
 #include <iostream>
 #include <string>
 
@@ -49,6 +51,17 @@ rl::Tensor draw_sheet(const rl::Tensor& images, const rl::Tensor& is_right) {
   const rl::Tensor tiles =
       rl::reshape(rl::where(grey < 0, colours, grey), {kRows, kColumns, 32, 32, 3});
   return rl::reshape(rl::transpose(tiles, {0, 2, 1, 3, 4}), {kRows * 32, kColumns * 32, 3});
+}
+
+/// A task that the model has not learnt, as a folder of PNG files for each class.
+void save_pictures(const Examples& examples, const std::string& folder) {
+  constexpr std::array kWorn = {"top",  "legs", "top",  "top",  "top",
+                                "feet", "top",  "feet", "hand", "feet"};
+  for (int i = 0; i < 2000; ++i) {
+    const std::string place = folder + "/" + kWorn.at(examples.labels[i].item<uint8_t>());
+    std::filesystem::create_directories(place);
+    rl::save_png(place + "/" + std::to_string(i) + ".png", rl::expand_dims(examples.images[i], -1));
+  }
 }
 
 }  // namespace
@@ -104,10 +117,12 @@ int main(int argc, char** argv) try {
   }
   const rl::Tensor is_right = rl::in_top_k(rl::concat(logits, 0), test.labels, 1);
   rl::save_png(folder + "/sheet.png", draw_sheet(test.images, is_right));
+  save_pictures(test, folder + "/pictures");
 
   const rl::Tensor accuracy = rl::mean(rl::cast(is_right, rl::DType::float32));
   std::cout << "test accuracy: " << 100 * accuracy.item<float>() << "%\n"
-            << "saved " << folder << "/model and " << folder << "/sheet.png\n";
+            << "saved " << folder << "/model, " << folder << "/sheet.png and " << folder
+            << "/pictures\n";
 } catch (const rl::Error& error) {
   std::cerr << error.what() << '\n';
   return 1;

@@ -118,7 +118,8 @@ struct FitResult {
   std::optional<Evaluation> validation = {};
 };
 
-/// Trains `model`, whose variables may change. Among several ranks, each makes the same call.
+/// Trains `model`, whose variables may change. It sets the global random seed. Among several ranks,
+/// each makes the same call.
 ///
 ///     fit(load("mobilenet.keras"), Examples("photos"), {.new_head = true, .output =
 ///     "flowers.keras"});

@@ -10,14 +10,17 @@
 #include <optional>
 #include <vector>
 
-#include "rillet/tensor.h"
+#include "rillet/named_tensors.h"
 
 namespace rillet::python {
 
 namespace nb = nanobind;
 
 using Tensors = std::vector<Tensor>;
+using TensorMap = std::map<std::string, Tensor, std::less<>>;
 using Ints = std::vector<int64_t>;
+
+inline NamedTensors as_named(const TensorMap& tensors) { return {tensors.begin(), tensors.end()}; }
 
 /// Lets other Python threads run while it lives. Every call that computes, or that may wait for a
 /// lock of the library, needs one: the lock's holder may be waiting for the GIL.
@@ -39,6 +42,9 @@ void bind_routines(nb::module_& module);
 void bind_graphs(nb::module_& module);
 void bind_training(nb::module_& module);
 void bind_models(nb::module_& module);
+void bind_layers(nb::module_& module);
+void bind_datasets(nb::module_& module);
+void bind_fitting(nb::module_& module);
 
 }  // namespace rillet::python
 

@@ -15,11 +15,8 @@
 namespace rillet::python {
 namespace {
 
-using TensorMap = std::map<std::string, Tensor, std::less<>>;
 using TracedSignature =
     std::pair<std::map<std::string, TensorSpec>, std::function<TensorMap(const TensorMap&)>>;
-
-NamedTensors named(const TensorMap& tensors) { return {tensors.begin(), tensors.end()}; }
 
 /// Types go by their numbers.
 auto quantize_model(const Model& model, int weights, bool activations,
@@ -27,7 +24,7 @@ auto quantize_model(const Model& model, int weights, bool activations,
                     const std::string& signature, int64_t group_size) {
   QuantizeOptions options = {
       static_cast<WeightType>(weights), activations, {}, tolerance, signature, group_size};
-  for (const TensorMap& batch : examples) options.examples.push_back(named(batch));
+  for (const TensorMap& batch : examples) options.examples.push_back(as_named(batch));
   const QuantizedModel result = quantize(model, options);
   std::map<std::string, int> types;
   for (const auto& [name, type] : result.weights) types[name] = static_cast<int>(type);
@@ -40,7 +37,8 @@ void save_signatures(const std::string& folder,
   std::map<std::string, SignatureFunction> signatures;
   for (const auto& [key, traced] : given) {
     const auto* body = &traced.second;
-    signatures[key] = {traced.first, [body](const NamedTensors& x) { return named((*body)(x)); }};
+    signatures[key] = {traced.first,
+                       [body](const NamedTensors& x) { return as_named((*body)(x)); }};
   }
   save_model(folder, signatures);
 }
@@ -55,6 +53,17 @@ TensorMap read_checkpoint(const std::string& path) {
 }
 
 void bind_descriptions(nb::module_& module) {
+  nb::class_<Task>(module, "Task")
+      .def(nb::init<>())
+      .def_rw("signature", &Task::signature)
+      .def_rw("output", &Task::output)
+      .def_rw("label", &Task::label)
+      .def_rw("loss", &Task::loss)
+      .def_rw("classes", &Task::classes)
+      .def_rw("columns", &Task::columns)
+      .def_rw("pixel_range", &Task::pixel_range)
+      .def_rw("image_size", &Task::image_size)
+      .def_rw("sample_rate", &Task::sample_rate);
   nb::class_<Signature::Entry>(module, "SignatureEntry")
       .def_ro("tensor", &Signature::Entry::tensor)
       .def_ro("spec", &Signature::Entry::spec);
@@ -73,7 +82,7 @@ void bind_model(nb::module_& module) {
       .def(
           "call",
           [](const Model& model, std::string_view key, const TensorMap& inputs) -> TensorMap {
-            return model.call(key, named(inputs));
+            return model.call(key, as_named(inputs));
           },
           kWithoutGil)
       .def(
@@ -102,6 +111,8 @@ void bind_model(nb::module_& module) {
       .def("constants_to_variables", &Model::constants_to_variables, kWithoutGil)
       .def("save", &Model::save, kWithoutGil)
       .def("check_savable", &Model::check_savable, kWithoutGil)
+      .def("task", &Model::task)
+      .def("with_task", &Model::with_task, kWithoutGil)
       .def("summary", &Model::summary, kWithoutGil)
       .def("session", &Model::session);
 }
@@ -145,7 +156,7 @@ void bind_models(nb::module_& module) {
   module.def(
       "save_checkpoint",
       [](const std::string& prefix, const TensorMap& tensors) {
-        save_checkpoint(prefix, named(tensors));
+        save_checkpoint(prefix, as_named(tensors));
       },
       kWithoutGil);
 }

@@ -79,4 +79,7 @@ NB_MODULE(_core, module) {
   bind_graphs(module);
   bind_training(module);
   bind_models(module);
+  bind_layers(module);
+  bind_datasets(module);
+  bind_fitting(module);
 }

@@ -17,6 +17,7 @@ from . import _core, _indexing  # noqa: F401
 from . import debugging as debugging
 from . import errors as errors
 from . import image as image
+from . import layers as layers
 from . import linalg as linalg
 from . import nn as nn
 from . import optimizers as optimizers
@@ -28,9 +29,11 @@ from . import signal as signal
 from . import strings as strings
 from ._control_flow import *
 from ._creation import *
+from ._dataset import *
 from ._dtypes import DType as DType
 from ._dtypes import DTypeLike as DTypeLike
 from ._elementwise import *
+from ._fit import *
 from ._function import *
 from ._gradients import *
 from ._graph import *
@@ -44,6 +47,7 @@ from ._reductions import *
 from ._saving import *
 from ._session import *
 from ._stopping import *
+from ._task import *
 from ._tensor import *
 from ._training import *
 from ._variable import *

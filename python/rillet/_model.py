@@ -9,13 +9,14 @@ from dataclasses import dataclass
 from types import MappingProxyType
 from typing import Any, TypeAlias
 
-from . import _core, _nest, _options, _session, _variable
+from . import _core, _nest, _options, _session, _task, _variable
 from ._dtypes import DType, from_number
 from ._graph import Graph
 from ._nest import Nest
 from ._operands import new_loans, results_of, to_handle, to_input
 from ._options import RuntimeOptions
 from ._session import Session
+from ._task import Task
 from ._tensor import Tensor, TensorLike, TensorSpec, from_handle
 from ._variable import Variable
 
@@ -201,6 +202,15 @@ class Model:
     def check_savable(self, folder: Path) -> None:
         """Raises what `save` would raise after training, and writes nothing."""
         self._native.check_savable(os.fspath(folder))
+
+    @property
+    def task(self) -> Task:
+        """What `fit` saved with the model, such as the names of its classes."""
+        return _task.from_native(self._native.task())
+
+    def with_task(self, task: Task) -> Model:
+        """The same model, with the same variables, that is saved with another task."""
+        return Model(self._native.with_task(_task.to_native(task)))
 
     def summary(self) -> ModelSummary:
         """Counts the parameters and the ops, and guesses the ends of a graph without signatures."""

@@ -49,6 +49,8 @@ class BlockPool {
   }
 
   void grow(size_t needed) {
+    // A large block that no gap holds often succeeds a smaller one, which would lie idle beside it.
+    if (needed > kRegionBytes / 2) shrink_to(0);
     const size_t bytes = round_up(std::max(needed, kRegionBytes), kHugePage);
     void* region = system::allocate_huge_pages(bytes);
     if (region == nullptr) out_of_memory(needed);

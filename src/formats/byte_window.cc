@@ -69,7 +69,9 @@ void ByteWindow::refuse_known_kind(std::string_view expected) {
 }
 
 std::string ByteWindow::next_piece() {
-  std::string piece = file_.read(file_offset_, std::min(kWindowPiece, file_.size() - file_offset_));
+  // The first pieces are small, since a reader that seeks may want only a line.
+  piece_bytes_ = std::min(2 * piece_bytes_, kWindowPiece);
+  std::string piece = file_.read(file_offset_, std::min(piece_bytes_, file_.size() - file_offset_));
   file_offset_ += piece.size();
   return piece;
 }

@@ -37,6 +37,7 @@ class ByteWindow {
 
   InputFile file_;
   uint64_t file_offset_ = 0;
+  uint64_t piece_bytes_ = 2048;
   std::string buffer_;
   MemoryCharge charge_;
   size_t start_ = 0;

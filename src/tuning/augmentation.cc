@@ -26,12 +26,13 @@ Dataset augmented(const Dataset& batches, const Feeder& feeder,
                   const std::vector<std::string>& changes) {
   if (changes.empty()) return batches;
   require(!feeder.pictures().empty(), "only pictures can be augmented, but no input is one");
-  std::vector<Layer> layers;
-  for (const std::string& name : changes) layers.push_back(random_change(name));
-  return batches.map([&feeder, layers](NamedTensors batch) {
+  for (const std::string& name : changes) random_change(name);
+  return batches.map([&feeder, changes](NamedTensors batch) {
     for (const std::string& key : feeder.pictures()) {
       Tensor pictures = feeder.to_picture(key, batch.at(key));
-      for (const Layer& layer : layers) pictures = layer(pictures, {.training = true});
+      // A new layer's seed follows from the batch's place, so a resumed run draws the same.
+      for (const std::string& name : changes)
+        pictures = random_change(name)(pictures, {.training = true});
       batch[key] = feeder.from_picture(key, pictures);
     }
     return batch;

@@ -1,6 +1,7 @@
 #include "tuning/cells.h"
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <cmath>
 #include <locale>
@@ -84,6 +85,11 @@ Array numbers_in(std::string_view cell, bool has_decimal_commas) {
     numbers.push_back(*number);
   }
   return to_array(Tensor::of(numbers));
+}
+
+bool is_encoded_media(std::string_view bytes) {
+  return std::ranges::any_of(std::array{"\x89PNG", "\xff\xd8\xff", "GIF8", "RIFF"},
+                             [&](const char* magic) { return bytes.starts_with(magic); });
 }
 
 std::string cell_text(const Array& values, int64_t most_elements) {

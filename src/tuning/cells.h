@@ -19,6 +19,9 @@ std::optional<double> as_number(std::string_view cell, bool has_decimal_commas);
 /// otherwise as float64. Throws for anything else.
 Array numbers_in(std::string_view cell, bool has_decimal_commas);
 
+/// Whether they start as a picture's or a sound's file does.
+bool is_encoded_media(std::string_view bytes);
+
 /// Elements as a cell has them: one by itself, and several as a JSON list, which may be cut short.
 std::string cell_text(const Array& values, int64_t most_elements = INT64_MAX);
 

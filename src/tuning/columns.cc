@@ -33,7 +33,7 @@ void refuse_lower_header(const ExampleFile& file, const std::string& name) {
 }
 
 /// What most of a field's first values are.
-enum class Holds : uint8_t { numbers, paths, text };
+enum class Holds : uint8_t { numbers, media, text };
 
 Holds survey_field(const ExampleFile& file, const std::vector<Fields>& sample,
                    const std::string& name) {
@@ -43,11 +43,12 @@ Holds survey_field(const ExampleFile& file, const std::vector<Fields>& sample,
     if (found == fields.end() || found->second.size() == 0) continue;
     if (found->second.dtype() != DType::string) return Holds::numbers;
     const std::string_view cell = trimmed(found->second.data<std::string>()[0]);
-    const bool is_path =
-        file.kind == ExampleFile::Kind::table && formats::is_media_name(std::string(cell));
+    const bool is_media = file.kind == ExampleFile::Kind::table
+                              ? formats::is_media_name(std::string(cell))
+                              : is_encoded_media(cell);
     const bool is_numeric = as_number(cell, file.has_decimal_commas) ||
                             cell.find_first_not_of("0123456789-+.,e[] ") == std::string_view::npos;
-    if (!cell.empty()) ++votes[is_path ? Holds::paths : is_numeric ? Holds::numbers : Holds::text];
+    if (!cell.empty()) ++votes[is_media ? Holds::media : is_numeric ? Holds::numbers : Holds::text];
   }
   const auto count = [](const auto& entry) { return entry.second; };
   return votes.empty() ? Holds::numbers : std::ranges::max_element(votes, {}, count)->first;
@@ -60,9 +61,11 @@ Names fitting_columns(const ExampleFile& file, const Names& unused, const Tensor
   std::map<Holds, Names> by_kind;
   for (const std::string& name : unused) by_kind[survey_field(file, sample, name)].push_back(name);
   if (unused.size() == 1) return unused;
+  const bool is_path = file.kind == ExampleFile::Kind::table;
+  if (by_kind[Holds::media].size() == 1 && (spec.dtype != DType::string || !is_path))
+    return by_kind[Holds::media];
   if (spec.dtype == DType::string)
     return by_kind[Holds::text].size() == 1 ? by_kind[Holds::text] : Names();
-  if (by_kind[Holds::paths].size() == 1) return by_kind[Holds::paths];
   if (file.kind != ExampleFile::Kind::table || !spec.shape.has_rank()) return {};
   const int64_t width =
       spec.shape.slice(std::min(1, spec.shape.rank()), spec.shape.rank()).num_elements();

@@ -87,7 +87,9 @@ ExampleFile open_file(const std::string& path) {
   if (start.starts_with(formats::kZipMagic) || path.ends_with(".npz")) return open_archive(open);
   require(!start.starts_with("\xff\xfe") && !start.starts_with("\xfe\xff"),
           "{} is UTF-16 text. Save it as CSV UTF-8", path);
-  if (start.find('\0') != std::string::npos) return open_records(open, compression);
+  const bool is_named_as_table = path.ends_with(".csv") || path.ends_with(".tsv");
+  if (start.find('\0') != std::string::npos && !is_named_as_table)
+    return open_records(open, compression);
   const std::string_view text =
       trimmed(std::string_view(start).substr(start.starts_with(formats::kByteOrderMark) ? 3 : 0));
   const bool is_json = text.starts_with('{') || formats::extension_of(path).starts_with(".json");

@@ -1,8 +1,11 @@
 #include "tuning/examples.h"
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <cmath>
 
+#include "core/fingerprints.h"
 #include "core/limits.h"
 #include "ops/data/streams.h"
 
@@ -43,6 +46,24 @@ Source<T> in_order(Source<T> source, const Order& order, int64_t size) {
   };
 }
 
+/// All numbers below `size` in a random order, which takes no memory: a Feistel network permutes
+/// those of an even number of bits, and the ones that are too large are passed over.
+Source<uint32_t> permuted(uint64_t size, const Order& order) {
+  const uint64_t half = (std::bit_width(size - 1) + 1) / 2;
+  std::array<uint64_t, 6> keys{};
+  std::ranges::generate(keys, shuffle_engine(order.seed, order.epoch));
+  return [=, next = uint64_t{0}]() mutable -> std::optional<uint32_t> {
+    while (next >> 2 * half == 0) {
+      uint64_t left = next >> half;
+      uint64_t right = next++ - (left << half);
+      for (const uint64_t key : keys)
+        left = std::exchange(right, left ^ (combine_fingerprints(key, right) >> (64 - half)));
+      if (const uint64_t number = left << half | right; number < size) return number;
+    }
+    return std::nullopt;
+  };
+}
+
 /// Only one file is open at a time.
 ExampleStream examples_at(Source<uint32_t> indices, const std::vector<ExampleFile>& files,
                           int64_t epoch) {
@@ -72,6 +93,15 @@ tuning::ExampleStream Examples::Impl::stream(const tuning::Order& order) const {
     while (next < is_chosen.size() && !is_chosen[next]) ++next;
     return next < is_chosen.size() ? std::optional<uint32_t>(next++) : std::nullopt;
   };
+  constexpr int64_t kMostInBuffer = 1 << 18;
+  if (seeks() && order.buffer >= size && size > kMostInBuffer) {
+    const auto next_chosen = [this, next = tuning::permuted(is_chosen.size(), order)] {
+      std::optional<uint32_t> index = next();
+      while (index && !is_chosen[*index]) index = next();
+      return index;
+    };
+    return tuning::examples_at(next_chosen, *files, order.epoch);
+  }
   // Where files allow it, the buffer holds numbers instead of examples.
   if (seeks())
     return tuning::examples_at(tuning::in_order(chosen, order, size), *files, order.epoch);

@@ -27,7 +27,7 @@ struct Example {
 
 using ExampleStream = std::function<std::optional<Example>()>;
 
-/// The same as `Dataset::shuffle` would give.
+/// As `Dataset::shuffle` would give it, unless the buffer would have to hold very many.
 struct Order {
   int64_t buffer = 1;
   int64_t seed = 0;

@@ -41,11 +41,6 @@ std::string contents_of(const ExampleFile& file, const Array& field) {
   return formats::InputFile(path).read_all();
 }
 
-bool is_encoded_picture(std::string_view bytes) {
-  return std::ranges::any_of(std::array{"\x89PNG", "\xff\xd8\xff", "GIF8", "RIFF"},
-                             [&](const char* magic) { return bytes.starts_with(magic); });
-}
-
 Tensor with_rows(const Tensor& x, int64_t rows) {
   if (x.shape()[0] >= rows) return x[Slice{0, rows}];
   Ints margins(size_t{2} * x.rank());
@@ -126,7 +121,7 @@ Feeder::Content Feeder::content_of(const ExampleFile& file, const Array& field,
     return formats::is_picture_name(path) ? Content::picture : Content::numbers;
   }
   if (text.starts_with("RIFF") && text.substr(0, 12).ends_with("WAVE")) return Content::sound;
-  const bool is_raw = !is_encoded_picture(text) && input.shape().num_elements() == std::ssize(text);
+  const bool is_raw = !is_encoded_media(text) && input.shape().num_elements() == std::ssize(text);
   return is_raw ? Content::pixels : Content::picture;
 }
 
@@ -202,6 +197,11 @@ Array Feeder::numbers(const ExampleFile& file, const Fields& fields, const std::
           names.size() > 1 && std::ssize(names) == inputs_.at(key).shape().num_elements();
       require(!takes_one || part.size() == 1, "'{}' is not one number",
               cell_text(field_named(fields, name), 9));
+      if (file.kind == Kind::table && part.dtype() == DType::float64) {
+        require(std::ranges::all_of(part.data<double>(),
+                                    [](double number) { return std::isfinite(number); }),
+                "a number is NaN or infinite");
+      }
       if (names.size() == 1) return part;
       for (int64_t i = 0; i < part.size(); ++i) all.push_back(part.view(i, {}).to_double());
     } catch (const Error& error) {

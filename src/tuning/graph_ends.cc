@@ -4,6 +4,7 @@
 #include <set>
 
 #include "core/names.h"
+#include "models/keras/keras_model.h"
 #include "models/quantizing/weight_uses.h"
 #include "train/variables.h"
 
@@ -36,6 +37,12 @@ bool divides_by_white(const Node& node) {
 Model with_signature(const Model& model, const std::string& output) {
   if (!model.signatures().empty()) return model;
   return model.submodel(output.empty() ? std::vector<std::string>() : std::vector{output});
+}
+
+Model with_float_products(const Model& model) {
+  const auto& source = formats::loaded_of(model).keras;
+  auto copy = source ? source->with_float_products(model.session()) : std::nullopt;
+  return copy ? formats::as_model(std::move(*copy)).with_task(model.task()) : model;
 }
 
 formats::FlatSignature flat_signature(const Model& model, const std::string& key,

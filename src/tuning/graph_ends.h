@@ -14,6 +14,9 @@ enum class Squashing : uint8_t { none, softmax, sigmoid };
 /// nodes.
 Model with_signature(const Model& model, const std::string& output);
 
+/// The model itself, or for a quantised one from Keras, a copy whose products are plain to see.
+Model with_float_products(const Model& model);
+
 /// A signature whose shapes are all inferred. `outputs` are as for `Model::submodel`.
 formats::FlatSignature flat_signature(const Model& model, const std::string& key,
                                       std::vector<std::string> outputs = {});

@@ -6,7 +6,6 @@
 #include "core/system.h"
 #include "graph/handles.h"
 #include "graph/rewrite.h"
-#include "models/keras/keras_model.h"
 #include "models/quantizing/weight_uses.h"
 #include "rillet/adapting.h"
 #include "rillet/array.h"
@@ -171,12 +170,6 @@ formats::FlatSignature with_adapters(const Model& model, const std::string& key,
         become(copy, "Identity", {(y + adapter->correction(original, x, y)).impl().output}, {});
       });
   return flat;
-}
-
-Model with_float_products(const Model& model) {
-  const auto& source = formats::loaded_of(model).keras;
-  auto copy = source ? source->with_float_products(model.session()) : std::nullopt;
-  return copy ? formats::as_model(std::move(*copy)).with_task(model.task()) : model;
 }
 
 std::vector<Adapter> make_adapters(const Model& model, const LoraOptions& options) {

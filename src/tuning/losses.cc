@@ -4,6 +4,7 @@
 #include "rillet/evaluate.h"
 #include "rillet/math.h"
 #include "rillet/nn.h"
+#include "tuning/cells.h"
 
 namespace rillet {
 namespace tuning {
@@ -46,6 +47,18 @@ void refuse_stray_text(const LabelSurvey& labels) {
       labels.first_text);
 }
 
+/// Letters of the alphabet may well differ by their case alone, but words hardly do.
+void refuse_two_spellings(const LabelSurvey& labels) {
+  std::map<std::string, std::string> spellings;
+  for (const auto& [name, count] : labels.counts) {
+    const auto [first, is_new] = spellings.emplace(folded_name(name), name);
+    require(is_new || name.size() <= 2,
+            "the labels '{}' and '{}' differ only by case. Correct one, or if they are two "
+            "classes, say so with --loss",
+            first->second, name);
+  }
+}
+
 std::string loss_for_new_head(const LabelSurvey& labels) {
   constexpr size_t kFewClasses = 20;
   if (!labels.are_single()) {
@@ -54,6 +67,7 @@ std::string loss_for_new_head(const LabelSurvey& labels) {
     return labels.are_whole ? "binary_cross_entropy" : "mean_squared_error";
   }
   refuse_stray_text(labels);
+  refuse_two_spellings(labels);
   if (labels.texts > 0 || labels.are_folders) return "sparse_cross_entropy";
   if (!labels.are_whole) return "mean_squared_error";
   const bool are_numbered =

@@ -31,6 +31,10 @@ struct Trunk {
     const std::optional<Output> before =
         features.empty() ? input_of_last_layer(flat.body, end) : std::nullopt;
     drops_last_layer = before.has_value();
+    require(
+        drops_last_layer || !features.empty() || last_squashing(end).first != Squashing::softmax,
+        "the layer ahead of the model's softmax is no floating dense one, so a new head has no "
+        "clear place. Name the tensor that it should read with --head-from");
     flat.body.outputs = {before.value_or(end)};
     flat.body = quantizing::inferred_anew(flat.body, flat.body.inputs);
   }
@@ -70,7 +74,8 @@ NewHead with_new_head(const Model& model, int64_t units, const HeadOptions& opti
       options.features.empty()
           ? tuning::output_key(model.signature(options.signature), options.output)
           : "";
-  const tuning::Trunk trunk(model, options.signature, output, options.features);
+  const Model plain = tuning::with_float_products(model);
+  const tuning::Trunk trunk(plain, options.signature, output, options.features);
   const Type& features = trunk.features();
   require(is_floating(features.dtype) && features.shape.rank() >= 2 && features.shape.dim(-1) > 0,
           "a head needs floating features with a batch and known channels, but it would get {}. "
@@ -106,7 +111,7 @@ NewHead with_new_head(const Model& model, int64_t units, const HeadOptions& opti
                            tuning::apply_head(found, head, activation)}};
     });
   };
-  return {tuning::edited(model, options.signature, edit,
+  return {tuning::edited(plain, options.signature, edit,
                          "the new head does not follow the last layer of a model with one output"),
           head, place};
 }

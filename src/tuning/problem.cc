@@ -47,7 +47,12 @@ class LabelCoder {
       require(number.has_value(), "its label '{}' is no number", printable(name));
       return Array::scalar(*number);
     }
-    const auto found = numbers_.find(name);
+    auto found = numbers_.find(name);
+    const auto is_alike = [&](const auto& entry) {
+      return folded_name(entry.first) == folded_name(name);
+    };
+    if (found == numbers_.end() && std::ranges::count_if(numbers_, is_alike) == 1)
+      found = std::ranges::find_if(numbers_, is_alike);
     require(
         found != numbers_.end(),
         "its label '{}' is none of the model's classes, which are: {}. Others need a --new-head",
@@ -224,6 +229,9 @@ Problem::BatchFunction Problem::compiled(BatchFunction body) const {
       options.input_signature.push_back({value.dtype(), shape});
       types += to_string(Type{value.dtype(), shape});
     };
+    // A tokenizer's graph knows few of its sizes anyway.
+    const bool has_text = std::ranges::any_of(
+        batch, [](const auto& entry) { return entry.second.dtype() == DType::string; });
     for (const auto& [key, value] : batch) {
       Shape shape = value.shape();
       const Shape stated = key == kLabelKey
@@ -231,6 +239,7 @@ Problem::BatchFunction Problem::compiled(BatchFunction body) const {
                                : model_.signature(task_.signature).inputs.at(key).spec.shape;
       for (int axis = 1; std::ranges::count(varying, key) > 0 && axis < shape.rank(); ++axis)
         shape[axis] = stated.rank() == shape.rank() ? stated[axis] : kUnknownDim;
+      if (has_text && !feeder_.fixed_batch()) shape[0] = kUnknownDim;
       add(value, shape);
     }
     for (const Tensor& value : more) add(value, value.shape());

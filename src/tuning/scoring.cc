@@ -118,7 +118,7 @@ Scored Scorer::operator()(NamedTensors batch) const {
   const Tensor given = batch.extract(kLabelKey).mapped();
   const Tensor output = unsquashed_output(batch);
   const auto by_example = [&](const Tensor& x) {
-    return reshape(x, {given.shape()[0], int64_t{-1}});
+    return reshape(x, stack({dim_of(given, 0), constant(-1)}));
   };
   const auto wide = [](const Tensor& x) { return cast(x, DType::float64); };
   const auto mean_of = [&](const Tensor& x) {

@@ -1,6 +1,7 @@
 #include "tuning/stepper.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "core/names.h"
 #include "rillet/rillet.h"
@@ -90,6 +91,21 @@ std::optional<Model> training_mode_for(const Problem& problem, const FitOptions&
   return std::nullopt;
 }
 
+/// A tokenizer pads each text to the longest of its batch, which can double the work. Parts of like
+/// lengths spare that, and most of the memory. It pays if gradients are as small as adapters', and
+/// changes nothing unless the model takes statistics of the batch.
+std::string text_to_sort_by(const Problem& problem, const FitOptions& options,
+                            const std::vector<Variable>& assigned) {
+  const auto is_statistic = [](const Variable& variable) { return is_floating(variable.dtype()); };
+  if (!options.lora || problem.feeder().fixed_batch() ||
+      std::ranges::any_of(assigned, is_statistic))
+    return {};
+  for (const auto& [key, input] : problem.model().signature(problem.task().signature).inputs) {
+    if (input.spec.dtype == DType::string) return key;
+  }
+  return {};
+}
+
 /// Gives the variables their mean over the ranks, each of which counts by its rows of the batch.
 void average_over_ranks(const std::vector<Variable>& variables, const Tensor& weight) {
   std::vector<Tensor> parts;
@@ -119,6 +135,7 @@ Stepper::Stepper(const Problem& problem, const FitOptions& options, const Traine
       in_training_mode_(training_mode_for(problem, options, trainees)),
       trained_(problem.model().trainable_variables()),
       assigned_(stepped_model().assigned_variables(stepped_signature())),
+      sorting_text_(text_to_sort_by(problem, options, assigned_)),
       scorer_(problem, stepped_model(), stepped_signature()),
       class_weights_(weights_of_classes(problem, options)),
       optimizer_(make_optimizer(options, trainees, steps)),
@@ -133,26 +150,65 @@ Stepper::Stepper(const Problem& problem, const FitOptions& options, const Traine
 }
 
 Stepper::Outcome Stepper::learn(const NamedTensors& batch, double share) const {
+  Outcome outcome = {0, 0, false};
+  const auto rows_of = [](const NamedTensors& some) {
+    return static_cast<double>(some.at(kLabelKey).shape()[0]);
+  };
+  for (const NamedTensors& part : parts_of(batch)) {
+    const double own = rows_of(part) / rows_of(batch);
+    const auto sums =
+        distributed::all_reduce(learn_from_part(part, share * own)).to_vector<double>();
+    outcome.loss += sums[0] * own / distributed::num_ranks();
+    outcome.metric += sums[1] * own / distributed::num_ranks();
+  }
+  outcome.stops = any_rank_stops(options_);
+  return outcome;
+}
+
+std::vector<NamedTensors> Stepper::parts_of(const NamedTensors& batch) const {
+  constexpr int64_t kUsualRows = 8;
+  if (sorting_text_.empty()) return {batch};
+  const Tensor& texts = batch.at(sorting_text_);
+  const int64_t rows = texts.shape()[0];
+  const auto lengths =
+      sum(reshape(strings::length(texts), {rows, int64_t{-1}}), 1).to_vector<int32_t>();
+  Ints order(rows);
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](int64_t row) { return lengths[row]; });
+  // Long texts go in fewer rows, but in only a few numbers of them, since each is compiled.
+  const int64_t usual = kUsualRows * distributed::num_ranks();
+  const int64_t most_bytes = usual * lengths[order[rows / 2]] * 3 / 2;
+  std::vector<NamedTensors> parts;
+  for (int64_t end = rows, count = 0; end > 0; end -= count) {
+    for (count = usual; count > usual / 4 && count * lengths[order[end - 1]] > most_bytes;)
+      count /= 2;
+    const Tensor own =
+        Tensor::of(Ints(order.begin() + std::max<int64_t>(end - count, 0), order.begin() + end));
+    NamedTensors& part = parts.emplace_back();
+    for (const auto& [key, value] : batch) part[key] = gather(value, own);
+  }
+  return parts;
+}
+
+/// Gives this rank's part in the sums of the mean loss and the mean metric.
+Tensor Stepper::learn_from_part(const NamedTensors& part, double share) const {
   // A rank that gets no row takes one that does not count, so that it has a step to take like the
   // others.
   NamedTensors own;
   int64_t rows = 0;
-  for (const auto& [key, value] : batch) {
-    const Tensor part = problem_.feeder().fixed_batch() ? value : distributed::shard_rows(value);
-    rows = part.shape()[0];
-    own[key] = rows > 0 ? part : value[Slice{0, 1}];
+  for (const auto& [key, value] : part) {
+    const Tensor shard = problem_.feeder().fixed_batch() ? value : distributed::shard_rows(value);
+    rows = shard.shape()[0];
+    own[key] = rows > 0 ? shard : value[Slice{0, 1}];
   }
   const int64_t ranks = problem_.feeder().fixed_batch() ? 1 : distributed::num_ranks();
   const double weight =
-      static_cast<double>(rows * ranks) / static_cast<double>(batch.at(kLabelKey).shape()[0]);
-  const Tensor means = learn_(own, {Tensor::scalar(weight), Tensor::scalar(share)})[0];
-  const std::vector<double> sums = distributed::all_reduce(means).to_vector<double>();
-  return {sums[0] / distributed::num_ranks(), sums[1] / distributed::num_ranks(),
-          any_rank_stops(options_)};
+      static_cast<double>(rows * ranks) / static_cast<double>(part.at(kLabelKey).shape()[0]);
+  return learn_(own, {Tensor::scalar(weight), Tensor::scalar(share)})[0];
 }
 
 void Stepper::finish_step() const {
-  if (options_.accumulate > 1) update_({});
+  if (accumulates()) update_({});
 }
 
 std::vector<Tensor> Stepper::trace_batch(const NamedTensors& batch,
@@ -165,8 +221,8 @@ std::vector<Tensor> Stepper::trace_batch(const NamedTensors& batch,
   const Tensor loss = mean(scored.loss) * among_ranks;
   const std::vector<Gradient> gradients = distributed::mean_gradients(
       tape, loss * weights[1], trained_, {.bfloat16 = options_.exchange_bfloat16});
-  if (options_.accumulate == 1) optimizer_.apply_gradients(gradients, trained_);
-  for (size_t i = 0; options_.accumulate > 1 && i < trained_.size(); ++i) {
+  if (!accumulates()) optimizer_.apply_gradients(gradients, trained_);
+  for (size_t i = 0; accumulates() && i < trained_.size(); ++i) {
     if (!gradients[i].connected()) continue;
     const DType dtype = trained_[i].dtype() == DType::float64 ? DType::float64 : DType::float32;
     if (!sums_.contains(i))

@@ -45,6 +45,9 @@ class Stepper {
     return in_training_mode_ ? *in_training_mode_ : problem_.model();
   }
   std::string stepped_signature() const;
+  bool accumulates() const { return options_.accumulate > 1 || !sorting_text_.empty(); }
+  std::vector<NamedTensors> parts_of(const NamedTensors& batch) const;
+  Tensor learn_from_part(const NamedTensors& part, double share) const;
   std::vector<Tensor> trace_batch(const NamedTensors& batch, const std::vector<Tensor>& weights);
   std::vector<Tensor> trace_update() const;
 
@@ -53,6 +56,8 @@ class Stepper {
   std::optional<Model> in_training_mode_;
   std::vector<Variable> trained_;
   std::vector<Variable> assigned_;
+  /// The key of the input by whose lengths a batch is cut into parts, or empty.
+  std::string sorting_text_;
   Scorer scorer_;
   /// Undefined without class weights.
   Tensor class_weights_;

@@ -38,12 +38,14 @@ using Milestone = std::pair<int64_t, TextPlace>;
 /// they take next to no memory, and so close that reading from the last one takes microseconds.
 void index_rows(ExampleFile& file, const PlacedRows& all, RowsFrom rows_from) {
   constexpr uint64_t kMilestoneBytes = 8192;
+  constexpr int64_t kMilestoneRows = 32;
   const auto milestones = std::make_shared<std::vector<Milestone>>(1);
   for (std::optional<PlacedRow> row; (row = all()); ++file.size) {
     check_stop();
-    if (file.seeks && file.size > 0 &&
-        row->place.offset >= milestones->back().second.offset + kMilestoneBytes)
-      milestones->emplace_back(file.size, row->place);
+    const auto& [index, place] = milestones->back();
+    const bool is_far =
+        file.size >= index + kMilestoneRows || row->place.offset >= place.offset + kMilestoneBytes;
+    if (file.seeks && file.size > 0 && is_far) milestones->emplace_back(file.size, row->place);
   }
   file.open = [milestones, rows_from = std::move(rows_from), path = file.path](int64_t /*epoch*/) {
     return [=, rows = PlacedRows(), next = int64_t{0}](int64_t index) mutable {

@@ -271,6 +271,8 @@ class Training {
 
 FitResult train(const Problem& problem, const Problem* validation, const Trainees& trainees,
                 const FitOptions& options) {
+  set_random_seed(
+      std::nullopt);  // Or the ops that are traced would keep seeds from an earlier one.
   return Training(problem, validation, trainees, options).run();
 }
 

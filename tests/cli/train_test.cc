@@ -130,7 +130,7 @@ TEST_F(Train, TakesRecordsAsItTakesArchives) {
   EXPECT_EQ(run("cat data.npz | " + train("--output piped", "/dev/stdin")).first, 0);
   EXPECT_EQ(weights("piped"), weights("archive"));
   folder.write("data.csv", "x0,x1,label\n1,2,3\n4,5,6\n");
-  EXPECT_THAT(run(train("--output o", "data.csv")), Pair(1, HasSubstr("CSV")));
+  EXPECT_THAT(run(train("--output o", "data.csv")), Pair(1, HasSubstr("data.csv")));
 }
 
 TEST_F(Train, KilledAndResumedEndsWithTheSameBits) {
@@ -316,6 +316,35 @@ TEST_F(Train, RanksShareMovingAveragesAndResumeTheirOwnDraws) {
     return load(folder.path(output)).variable("average").read().to_vector<float>();
   };
   EXPECT_THAT(average_in("whole"), Pointwise(FloatNear(1e-5), average_in("one")));
+}
+
+TEST_F(Train, RanksTuneFromATableAndResumeToTheSameBits) {
+  replace_model([](const Tensor& x, const Variable& w) { return tanh(matmul(x, matrix_diag(w))); });
+  std::string table = "a;b;Kind\n";
+  for (int i = 0; i < 41; ++i)
+    table += std::to_string(i % 7 - 3) + ";" + std::to_string(i % 3) +
+             (i % 7 < 3 ? ";low\n" : ";high\n");
+  folder.write("data.csv", table);
+  const std::string command =
+      "'" RILLET_PROGRAM
+      "' train model --data data.csv --label kind --threads 1 "
+      "--new-head --lora 1 --batch 5 --accumulate 2 --class-weights balanced --warmup 2 "
+      "--validation-split 0.2 --patience 9 --learning-rate 0.1 --output ";
+  ASSERT_EQ(run(command + "one --epochs 3").first, 0);
+  ASSERT_EQ(run(MPIRUN " -n 2 " + command + "whole --epochs 3").first, 0);
+  ASSERT_EQ(run(MPIRUN " -n 2 " + command + "parts").first, 0);
+  ASSERT_EQ(run(MPIRUN " -n 2 " + command + "parts --epochs 3 --resume").first, 0);
+  const auto head_of = [&](const char* output) {
+    return load(folder.path(output)).variable("head/kernel").read().to_vector<float>();
+  };
+  EXPECT_EQ(head_of("parts"), head_of("whole"));
+  EXPECT_THAT(head_of("whole"), Pointwise(FloatNear(1e-4), head_of("one")));
+  EXPECT_THAT(run(MPIRUN " -n 2 '" RILLET_PROGRAM "' evaluate whole --data data.csv"),
+              Pair(0, HasSubstr("41 examples: loss")));
+  EXPECT_THAT(run("'" RILLET_PROGRAM "' run whole --input x=[-3,0]"), Pair(0, HasSubstr("low (")));
+  ASSERT_EQ(run("'" RILLET_PROGRAM "' run whole --data data.csv --output out.csv").first, 0);
+  EXPECT_THAT(folder.read("out.csv"),
+              HasSubstr("a,b,Kind,prediction,probability\n-3,0,low,low,0."));
 }
 
 TEST_F(Train, RanksMatchOneProcess) {

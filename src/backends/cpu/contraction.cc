@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 #include <cstdlib>
+#include <map>
 #include <numeric>
 #include <utility>
 
@@ -12,6 +13,7 @@
 #include "backends/cpu/routine.h"
 #include "backends/cpu/sizes.h"
 #include "backends/cpu/vector/gemm.h"
+#include "core/mutex.h"
 
 namespace rillet::cpu {
 namespace {
@@ -32,6 +34,20 @@ constexpr int64_t kPlentyOfTasks = 64;
 // Two tiles, whose packed rows are a whole number of 16-byte vectors.
 constexpr int64_t kLeftPanelWidth = 2 * kTileRows;
 
+// Most products have the same few strides, and tables of their own would be half of a plan's
+// memory.
+std::shared_ptr<const Ints> multiples_of(int64_t stride) {
+  static Mutex mutex;
+  static auto* const tables = new std::map<int64_t, std::weak_ptr<const Ints>>;
+  const std::lock_guard lock(mutex);
+  if (auto shared = (*tables)[stride].lock()) return shared;
+  std::erase_if(*tables, [](const auto& entry) { return entry.second.expired(); });
+  auto table = std::make_shared<Ints>(kLongestTable);
+  for (int64_t i = 0; i < kLongestTable; ++i) (*table)[i] = i * stride;
+  (*tables)[stride] = table;
+  return table;
+}
+
 // Lists the offsets of ranges of a map. A small product would spend much of its time on that, so
 // the first ones are kept, and they serve for any range of a linear map.
 class Offsets {
@@ -42,6 +58,10 @@ class Offsets {
   };
 
   explicit Offsets(IndexMap map) : map_(std::move(map)) {
+    if (map_.is_linear()) {
+      first_ = multiples_of(map_.innermost().stride);
+      return;
+    }
     auto first = std::make_shared<Ints>(std::min(map_.size(), kLongestTable));
     map_.list_offsets(0, *first);
     first_ = std::move(first);

@@ -30,7 +30,7 @@ class Source {
   /// None if the description has no place for the head.
   virtual std::optional<formats::LoadedModel> with_head(const Session& session,
                                                         const Head& head) const = 0;
-  /// None unless layers round their inputs for integer products, which the copy's do not.
+  /// None unless layers multiply by integers. The copy's multiply by their dequantised kernels.
   virtual std::optional<formats::LoadedModel> with_float_products(const Session& session) const = 0;
 };
 

@@ -25,7 +25,7 @@ struct Import {
   /// By Keras's `shared_object_id`.
   std::map<int64_t, std::weak_ptr<Part>> shared = {};
   UniqueNames variable_names = {};
-  /// Whether quantised layers leave their inputs floating, and whether any would not have.
+  /// Whether quantised layers multiply by dequantised kernels, and whether any would not have.
   bool keeps_inputs_wide = false;
   bool has_integer_products = false;
 

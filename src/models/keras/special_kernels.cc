@@ -233,6 +233,15 @@ class Projection {
         shapes_.kernel);
   }
 
+  /// The scales have an axis for each of `labels`.
+  Tensor int8_kernel(DType dtype, const std::string& labels) const {
+    const Tensor codes = cast(read("kernel"), dtype);
+    const Tensor scale = as_dtype(read("kernel_scale"), dtype);
+    const std::string& own = shapes_.kernel_labels;
+    if (own.ends_with(labels)) return codes / scale;
+    return einsum(fmt::format("{0},{1}->{0}", own, labels), {codes, 1 / scale});
+  }
+
   Tensor integer_product(const Tensor& x) const {
     const DType dtype = x.dtype();
     const bool is_int8 = mode_ == "int8";
@@ -243,8 +252,10 @@ class Projection {
     const Tensor codes = is_int8 ? read("kernel") : int4_kernel(dtype);
     const Tensor scale =
         is_int8 ? aligned(as_dtype(read("kernel_scale"), dtype), scaled_labels) : Tensor();
-    part_.import().has_integer_products |= quantizes_input();
-    if (!quantizes_input() || part_.import().keeps_inputs_wide)
+    part_.import().has_integer_products |= is_int8 || quantizes_input();
+    if (part_.import().keeps_inputs_wide)
+      return contract(x, is_int8 ? int8_kernel(dtype, scaled_labels) : codes);
+    if (!quantizes_input())
       return is_int8 ? contract(x, cast(codes, dtype)) / scale : contract(x, codes);
 
     const auto [whole, factor] = quantized_input(x);

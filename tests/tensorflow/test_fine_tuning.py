@@ -1,0 +1,171 @@
+"""Keras and TensorFlow open what `fit` has tuned, and compute the same."""
+
+import tempfile
+import unittest
+from pathlib import Path
+
+import keras
+import numpy as np
+import rillet as rl
+import tensorflow as tf
+import tf_keras
+from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
+
+PICTURES = np.random.default_rng(0).integers(0, 256, (24, 8, 8, 3), np.uint8)
+X = PICTURES.astype(np.float32) / 255
+LABELS = np.arange(24) % 3
+DATA = {"pictures": PICTURES, "label": LABELS}
+
+
+def trunk(k):
+    return [
+        k.layers.Conv2D(32, 3),
+        k.layers.BatchNormalization(),
+        k.layers.ReLU(),
+        k.layers.Dropout(0.1),
+    ]
+
+
+def sequential(k, *rest):
+    return k.Sequential([k.Input((8, 8, 3)), *trunk(k), *rest])
+
+
+def functional(k, *layers):
+    x = given = k.Input((8, 8, 3))
+    for layer in layers:
+        x = layer(x)
+    return k.Model(given, x)
+
+
+def networks(k):
+    dense, pool = k.layers.Dense, k.layers.GlobalAveragePooling2D
+    yield "sequential", sequential(k, pool(), dense(40, "relu"), dense(5, "softmax"))
+    yield "separate softmax", functional(k, *trunk(k), pool(), dense(5), k.layers.Softmax())
+    yield "no top", functional(k, *trunk(k))
+    yield "nested", functional(k, functional(k, *trunk(k)), pool(), dense(2))
+    yield "nested last", functional(k, functional(k, *trunk(k)))
+    ending = [
+        pool(keepdims=True),
+        k.layers.Conv2D(5, 1),
+        k.layers.Flatten(),
+        k.layers.Activation("softmax"),
+    ]
+    yield "convolution last", functional(k, *trunk(k), *ending)
+
+
+class FineTuning(unittest.TestCase):
+    def setUp(self):
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        self.runs = 0
+
+    def tune(self, path, ending="", data=DATA, load=None, **options):
+        self.runs += 1
+        output = str(self.folder / f"tuned{self.runs}{ending}")
+        options = {"new_head": True, "epochs": 3, "batch": 8, "learning_rate": 0.03, **options}
+        result = rl.fit(
+            rl.load(path, **(load or {})), data, validation=data, output=output, **options
+        )
+        self.assertLess(result.history[-1].training.loss, 1.2)
+        return output, result.validation.scores
+
+    def assert_scores(self, probabilities, scores, tolerance=1e-4):
+        probabilities = np.asarray(probabilities)
+        self.assertGreater(probabilities.std(), 1e-3)
+        loss = -np.log(probabilities[np.arange(len(LABELS)), LABELS]).mean()
+        self.assertAlmostEqual(loss, scores.loss, delta=tolerance)
+
+    def assert_tensorflow_agrees(self, output, scores):
+        model = tf.saved_model.load(output)
+        serve = model.signatures["serving_default"]
+        (key,) = serve.structured_input_signature[1]
+        self.assert_scores(next(iter(serve(**{key: tf.constant(X)}).values())), scores)
+
+    def test_keras_opens_a_new_head_and_merged_adapters(self):
+        for k, ending in [
+            (keras, ".keras"),
+            (keras, ".h5"),
+            (tf_keras, ".h5"),
+            (tf_keras, ".keras"),
+        ]:
+            for index, (name, model) in enumerate(networks(k)):
+                with self.subTest(keras=k.__version__, ending=ending, network=name):
+                    path = str(self.folder / f"model{ending}")
+                    model.compile("adam", "mse")
+                    model.save(path)
+                    output, scores = self.tune(path, ending, lora=2 if index % 2 else None)
+                    tuned = k.models.load_model(output)
+                    self.assert_scores(tuned(X), scores)
+                    self.assertEqual(rl.load(output).task.pixel_range, (0, 1))
+
+    def test_other_formats_become_saved_models(self):
+        model = next(networks(tf_keras))[1]
+        model.save(self.folder / "saved")
+        (self.folder / "model.tflite").write_bytes(
+            tf.lite.TFLiteConverter.from_keras_model(model).convert()
+        )
+        traced = tf.function(model).get_concrete_function(tf.TensorSpec([None, 8, 8, 3]))
+        frozen = convert_variables_to_constants_v2(traced).graph.as_graph_def()
+        (self.folder / "frozen.pb").write_bytes(frozen.SerializeToString())
+        for name in ("saved", "model.tflite", "frozen.pb"):
+            for lora in (None, 2):
+                with self.subTest(name, lora=lora):
+                    self.assert_tensorflow_agrees(*self.tune(self.folder / name, lora=lora))
+
+    def test_adapters_of_quantised_weights_stay_apart(self):
+        for mode in ("int8", "int4"):
+            model = next(networks(keras))[1]
+            model.save(self.folder / "wide.keras")
+            rl.quantize(rl.load(self.folder / "wide.keras"), mode).model.save(self.folder / mode)
+            model.quantize(mode)
+            model.save(self.folder / f"{mode}.keras")
+            for name in (mode, f"{mode}.keras"):
+                with self.subTest(name):
+                    output, scores = self.tune(self.folder / name, lora=2)
+                    self.assert_tensorflow_agrees(output, scores)
+                    kept = [one.name for one in rl.load(output).variables if "lora_up" in one.name]
+                    self.assertEqual(len(kept), 1, kept)
+            with self.assertRaisesRegex(rl.Error, "adapters are not merged"):
+                self.tune(self.folder / f"{mode}.keras", ".keras", lora=2)
+
+    def test_shards_of_encoded_pictures_equal_arrays(self):
+        for shard in range(3):
+            with tf.io.TFRecordWriter(str(self.folder / f"train-{shard}-of-3")) as writer:
+                for i in range(8 * shard, 8 * shard + 8):
+                    example = tf.train.Example()
+                    features = example.features.feature
+                    features["image/encoded"].bytes_list.value.append(
+                        tf.io.encode_png(PICTURES[i]).numpy()
+                    )
+                    features["image/format"].bytes_list.value.append(b"png")
+                    features["image/height"].int64_list.value.append(8)
+                    features["label"].int64_list.value.append(LABELS[i])
+                    writer.write(example.SerializeToString())
+        next(networks(keras))[1].save(path := self.folder / "model.keras")
+        changes = {"augment": ["flip", "rotate", "zoom", "contrast"]}
+        scores = self.tune(path, data=self.folder / "train-*", **changes)[1]
+        self.assertEqual(scores, self.tune(path, **changes)[1])
+        self.assertNotEqual(scores, self.tune(path)[1])
+        output = self.tune(path, epochs=1, **changes)[0]
+        self.runs -= 1
+        self.assertEqual((output, scores), self.tune(path, resume=True, **changes))
+
+    def test_each_step_of_a_sequence_may_have_a_label(self):
+        layers = [
+            keras.Input((None,), dtype="int32"),
+            keras.layers.Embedding(9, 4),
+            keras.layers.Dense(3),
+        ]
+        (model := keras.Sequential(layers)).save(self.folder / "tagger.keras")
+        rows = [([1, 2, 3], [0, 1, 2]), ([4], [1]), ([5, 6], [2, 0])]
+        lines = [f'{{"tokens": {tokens}, "label": {tags}}}' for tokens, tags in rows]
+        (self.folder / "tags.jsonl").write_text("\n".join(lines))
+        found = rl.evaluate(rl.load(self.folder / "tagger.keras"), self.folder / "tags.jsonl")
+        losses = [
+            np.mean(
+                keras.losses.sparse_categorical_crossentropy(
+                    np.array([tags]), model(np.array([tokens])), True
+                )
+            )
+            for tokens, tags in rows
+        ]
+        self.assertAlmostEqual(found.scores.loss, np.mean(losses), delta=1e-5)

@@ -82,7 +82,7 @@ class Dataset:
         return Dataset(self._native.map(lambda element: _handles(transform(_tensors(element)))))
 
     def shuffle(self, buffer_size: int, seed: int = 0) -> Dataset:
-        """Draws from the next `buffer_size` elements, in an order that the seed and the epoch decide."""
+        """Draws from the next `buffer_size` elements, as the seed and the epoch decide."""
         return Dataset(self._native.shuffle(buffer_size, seed))
 
     def batch(self, size: int, *, drop_remainder: bool = False) -> Dataset:

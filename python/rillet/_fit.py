@@ -24,7 +24,7 @@ Data: TypeAlias = "Examples | Path | Sequence[Path] | Dataset | Mapping[str, Ten
 
 
 class Examples:
-    """Files or folders as `rillet train --data` takes them, a dataset of single examples, or arrays."""
+    """Paths as `rillet train --data` takes them, a dataset of single examples, or arrays."""
 
     def __init__(self, data: Data | _core.Examples) -> None:
         if isinstance(data, Mapping):
@@ -162,7 +162,7 @@ def _lora_options(
 ) -> _core.LoraOptions:
     options = _core.LoraOptions()
     options.rank, options.seed = rank, seed
-    options.weights = [weights] if isinstance(weights, str) else weights
+    options.weights = [weights] if isinstance(weights, str) else list(weights)
     if alpha is not None:
         options.alpha = alpha
     return options
@@ -300,5 +300,5 @@ class Lora:
         """Whether each can be added to its weight without a loss. A narrow or tied one cannot."""
 
     def merge(self) -> Model:
-        """Adds the adapters to the weights that can take them, and gives the model with the rest."""
+        """Adds the adapters to the weights that take them, and gives the model with the rest."""
         return Model(self._native.merge())

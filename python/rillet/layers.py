@@ -47,7 +47,7 @@ class Weights(TypedDict, total=False):
 
 
 class _Callback:
-    """A user's function in the library's terms. The library holds it weakly, and a layer strongly."""
+    """A user's function in the library's terms. A layer holds it, and the library only weakly."""
 
     def __init__(self, function: Callable[..., TensorLike]) -> None:
         self._function = function

@@ -156,10 +156,14 @@ std::vector<ExampleFile> open_files_in(const std::string& folder,
 }
 
 std::vector<ExampleFile> open_folder(const std::string& folder) {
-  for (const auto accept : {formats::is_picture_name, formats::is_sound_name}) {
-    if (ExampleFile file = open_class_folders(folder, accept); file.size > 0)
-      return {std::move(file)};
-  }
+  // Sounds often have a cover picture among them.
+  int64_t lead_of_sounds = 0;
+  formats::for_each_file(folder, [&](const std::string& path) {
+    if (formats::is_media_name(path)) lead_of_sounds += formats::names_any_sound(path) ? 1 : -1;
+  });
+  ExampleFile media = open_class_folders(
+      folder, lead_of_sounds > 0 ? formats::is_sound_name : formats::is_picture_name);
+  if (media.size > 0) return {std::move(media)};
   if (std::vector<ExampleFile> files = open_files_in(folder, is_data_name); !files.empty())
     return files;
   ExampleFile texts = open_class_folders(folder, is_text_name);

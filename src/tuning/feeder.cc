@@ -219,6 +219,8 @@ Tensor Feeder::picture(const ExampleFile& file, const Array& field, const Input&
     const auto& bytes = field.item<std::string>();
     stored = Tensor::of(std::vector<uint8_t>(bytes.begin(), bytes.end()));
   } else if (input.content == Content::pixels) {
+    require(field.dtype() == DType::uint8, "its pixels are {}, but the first example's are uint8",
+            field.dtype());
     stored = to_tensor(field);
   } else if (!input.is_picture_shaped()) {
     const std::string contents = contents_of(file, field);

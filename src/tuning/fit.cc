@@ -112,6 +112,11 @@ class Fitting {
           .with_task(kept)
           .check_savable(options_.output);
 
+    // The steps have as many examples as by default, even if the signature takes only one at a
+    // time.
+    if (const auto fixed = problem.feeder().fixed_batch();
+        fixed && !options_.batch && options_.accumulate == 1)
+      options_.accumulate = std::max<int64_t>(kUsualBatch / *fixed, 1);
     FitResult result = train_with_some_frozen(problem, validation ? &*validation : nullptr);
     result.model = (lora_ ? lora_->merge() : model_).with_task(kept);
     if (saves_) result.model.save(options_.output);
@@ -208,7 +213,7 @@ class Fitting {
     note(notes_, "saved {}, and the page {}", options_.output, path);
   }
 
-  const FitOptions& options_;
+  FitOptions options_;
   bool is_leader_ = distributed::rank() == 0;
   bool saves_ = is_leader_ && !options_.output.empty();
   Notes notes_;

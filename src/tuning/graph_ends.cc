@@ -13,6 +13,7 @@ namespace {
 
 bool only_converts(const Node& node) {
   return (node.is(OpKind::identity) && node.inputs.size() == 1) || node.op == "EnsureShape" ||
+         node.op == "Snapshot" ||
          (node.op == "Cast" && is_floating(node.inputs[0].info().type.dtype));
 }
 
@@ -22,6 +23,14 @@ std::optional<double> scalar_constant(Output output) {
   return value.defined() && value.size() == 1 && value.dtype() != DType::string
              ? std::optional(value.to_double())
              : std::nullopt;
+}
+
+/// As a dequantised LiteRT model keeps a tensor within its range, and unlike a rectifier.
+bool only_bounds(const Node& node) {
+  if (node.op != "ClipByValue") return false;
+  const std::string& before = node.inputs[0].node->op;
+  return before == "Softmax" || before == "Sigmoid" ||
+         scalar_constant(node.inputs[1]).value_or(0) < 0;
 }
 
 bool divides_by_white(const Node& node) {
@@ -68,7 +77,7 @@ Output output_named(const formats::FlatSignature& flat, const std::string& key) 
 
 std::pair<Squashing, Output> last_squashing(Output output) {
   Output last = output;
-  while (only_converts(*last.node)) last = last.node->inputs[0];
+  while (only_converts(*last.node) || only_bounds(*last.node)) last = last.node->inputs[0];
   if (last.node->op == "Softmax") return {Squashing::softmax, last.node->inputs[0]};
   if (last.node->op == "Sigmoid") return {Squashing::sigmoid, last.node->inputs[0]};
   return {Squashing::none, output};
@@ -95,7 +104,8 @@ std::optional<Output> input_of_last_layer(const Subgraph& flat, Output output) {
     }
     const bool adjusts =
         has_fixed_operand && (node.op == "AddV2" || node.op == "Add" || node.op == "Mul");
-    if (!only_converts(node) && !adjusts && !kAfterProduct.contains(node.op)) return std::nullopt;
+    if (!only_converts(node) && !only_bounds(node) && !adjusts && !kAfterProduct.contains(node.op))
+      return std::nullopt;
     output = node.inputs[0];
   }
 }

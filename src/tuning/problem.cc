@@ -101,7 +101,6 @@ Inputs::Inputs(Model model, Examples examples, Task task, const Columns& saved, 
       feeder_(model_, examples_, task_, saved, notes) {}
 
 int64_t Inputs::batch_size(std::optional<int64_t> wanted) const {
-  constexpr int64_t kUsualBatch = 32;
   const int64_t size = wanted.value_or(feeder_.fixed_batch().value_or(kUsualBatch));
   require(size > 0, "the size of a batch must be positive, got {}", size);
   require(size == feeder_.fixed_batch().value_or(size),

@@ -11,6 +11,8 @@ namespace rillet::tuning {
 /// In an example or a batch, beside the inputs.
 inline constexpr const char* kLabelKey = "(label)";
 
+inline constexpr int64_t kUsualBatch = 32;
+
 /// `given`, with what it leaves open taken from `saved`, but for the columns.
 Task with_saved(Task given, const Task& saved, const Examples& examples);
 

@@ -151,6 +151,7 @@ def test_sounds_are_mixed_and_fitted_and_must_have_one_rate(tmp_path):
 
     write("a.wav", 8000, [16384, 0] * 2)
     write("b.wav", 8000, [-16384, -16384] * 4)
+    (tmp_path / "sounds/yes/cover.jpg").write_text("")
     model = echo(tmp_path, [3])
     assert fed(model, tmp_path / "sounds") == [[[0.25, 0.25, 0], [-0.5] * 3]]
     write("c.wav", 16000, [0, 0])

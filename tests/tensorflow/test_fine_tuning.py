@@ -111,6 +111,18 @@ class FineTuning(unittest.TestCase):
                 with self.subTest(name, lora=lora):
                     self.assert_tensorflow_agrees(*self.tune(self.folder / name, lora=lora))
 
+    def test_the_last_layer_of_an_int8_litert_file_makes_way(self):
+        converter = tf.lite.TFLiteConverter.from_keras_model(next(networks(tf_keras))[1])
+        converter.optimizations = [tf.lite.Optimize.DEFAULT]
+        converter.representative_dataset = lambda: [[X[:1]]]
+        model = rl.load_from_memory(contents := converter.convert())
+        with self.assertRaisesRegex(rl.Error, "floating"):
+            rl.with_new_head(model, 3)
+        (self.folder / "int8.tflite").write_bytes(contents)
+        output, scores = self.tune(self.folder / "int8.tflite", load={"dequantize": True})
+        self.assert_tensorflow_agrees(output, scores)
+        self.assertEqual(rl.load(output).variable("head/kernel").shape, (40, 3))
+
     def test_adapters_of_quantised_weights_stay_apart(self):
         for mode in ("int8", "int4"):
             model = next(networks(keras))[1]

@@ -74,10 +74,13 @@ bool is_sound_name(const std::string& path) {
   return ending == ".wav";
 }
 
+bool names_any_sound(const std::string& path) {
+  return extension_of(path) == ".wav" || is_among(extension_of(path), kOtherSounds);
+}
+
 bool is_media_name(const std::string& path) {
   const std::string ending = extension_of(path);
-  return ending == ".wav" || is_among(ending, kPictures) || is_among(ending, kOtherPictures) ||
-         is_among(ending, kOtherSounds);
+  return names_any_sound(path) || is_among(ending, kPictures) || is_among(ending, kOtherPictures);
 }
 
 }  // namespace rillet::formats

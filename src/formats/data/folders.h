@@ -17,7 +17,8 @@ std::string extension_of(const std::string& path);
 // These throw for a kind that cannot be read, which would otherwise be left out unnoticed.
 bool is_picture_name(const std::string& path);
 bool is_sound_name(const std::string& path);
-/// Of a picture or a sound, whether or not that can be read.
+// These also take the kinds that cannot be read.
+bool names_any_sound(const std::string& path);
 bool is_media_name(const std::string& path);
 
 }  // namespace rillet::formats

@@ -1,9 +1,13 @@
 # The module that librillet loads, from its own folder, when a program asks for a GPU. The tests
 # link the same objects with an emulator.
-add_library(rillet_cuda_objects OBJECT compiler.cc context.cc cublas.cc cudnn.cc driver.cc nccl.cc)
+add_library(rillet_cuda_objects OBJECT compiler.cc context.cc cublas.cc cudnn.cc disk_cache.cc driver.cc
+  nccl.cc)
 target_include_directories(rillet_cuda_objects PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
 target_include_directories(rillet_cuda_objects SYSTEM PUBLIC ${RILLET_CUDA_INCLUDE_DIRS})
+target_link_libraries(rillet_cuda_objects PUBLIC ${CMAKE_DL_LIBS})
 
+# NCCL is loaded when ranks first join.
+list(REMOVE_ITEM RILLET_CUDA_LIBRARIES ${RILLET_nccl_LIBRARY})
 add_library(rillet_cuda MODULE)
 target_link_libraries(rillet_cuda PRIVATE rillet_cuda_objects ${RILLET_CUDA_LIBRARIES})
 target_link_options(rillet_cuda PRIVATE ${no_undefined_symbols})

@@ -2,20 +2,13 @@
 
 #include <nvrtc.h>
 
-#include <cstdlib>
-#include <filesystem>
-#include <fstream>
-#include <optional>
-#include <random>
-#include <sstream>
 #include <vector>
 
 #include "context.h"
+#include "disk_cache.h"
 
 namespace rillet::cuda {
 namespace {
-
-namespace fs = std::filesystem;
 
 void check(nvrtcResult result, const char* call) {
   if (result == NVRTC_SUCCESS) return;
@@ -44,43 +37,6 @@ std::string run_nvrtc(const std::string& source, const std::vector<const char*>&
   return code;
 }
 
-// Empty if there is to be no cache.
-fs::path cache_folder() {
-  if (const char* chosen = std::getenv("RILLET_CUDA_CACHE")) return chosen;
-  if (const char* caches = std::getenv("XDG_CACHE_HOME")) return fs::path(caches) / "rillet/cuda";
-  const char* home = std::getenv("HOME");
-  return home != nullptr ? fs::path(home) / ".cache/rillet/cuda" : fs::path();
-}
-
-std::string hash_of(std::string_view bytes) {
-  return std::to_string(std::hash<std::string_view>()(bytes));
-}
-
-// An entry is the whole request, a line with the hash of the code, and the code. So neither a
-// collision nor a damaged file can give a wrong kernel.
-std::optional<std::string> read_entry(const fs::path& file, const std::string& request) {
-  std::ostringstream contents;
-  contents << std::ifstream(file, std::ios::binary).rdbuf();
-  const std::string entry = std::move(contents).str();
-  const size_t line_end = entry.find('\n', request.size());
-  if (!entry.starts_with(request) || line_end == std::string::npos) return std::nullopt;
-  std::string code = entry.substr(line_end + 1);
-  if (entry.substr(request.size(), line_end - request.size()) != hash_of(code)) return std::nullopt;
-  return code;
-}
-
-// A cache that cannot be written only costs time.
-void write_entry(const fs::path& file, const std::string& request, const std::string& code) {
-  std::error_code ignored;
-  fs::create_directories(file.parent_path(), ignored);
-  const fs::path partial = file.string() + ".part" + std::to_string(std::random_device()());
-  std::ofstream stream(partial, std::ios::binary);
-  stream << request << hash_of(code) << '\n' << code;
-  stream.close();
-  if (stream) fs::rename(partial, file, ignored);
-  fs::remove(partial, ignored);
-}
-
 }  // namespace
 
 std::string compile_for(int architecture, const std::string& source) {
@@ -88,20 +44,12 @@ std::string compile_for(int architecture, const std::string& source) {
   // As on the CPU, denormals are flushed, and how a value rounds does not depend on fusion.
   const std::vector<const char*> options = {target.c_str(), "--std=c++17", "--ftz=true",
                                             "--fmad=false", "--device-as-default-execution-space"};
-  const fs::path folder = cache_folder();
-  if (folder.empty()) return run_nvrtc(source, options);
-
   int major = 0;
   int minor = 0;
   check(nvrtcVersion(&major, &minor), "nvrtcVersion");
-  std::string request = "// NVRTC " + std::to_string(major) + "." + std::to_string(minor);
+  std::string request = std::to_string(major) + "." + std::to_string(minor);
   for (const char* option : options) request.append(" ").append(option);
-  request += "\n" + source + "\n";
-  const fs::path file = folder / hash_of(request);
-  if (std::optional<std::string> code = read_entry(file, request)) return *std::move(code);
-  std::string code = run_nvrtc(source, options);
-  write_entry(file, request, code);
-  return code;
+  return cached_on_disk(request + "\n" + source, [&] { return run_nvrtc(source, options); });
 }
 
 }  // namespace rillet::cuda

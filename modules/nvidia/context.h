@@ -14,6 +14,8 @@ namespace rillet::cuda {
 /// Throws unless the driver's call succeeded.
 void check(CUresult result, const char* call);
 
+inline CUdeviceptr on_device(const void* address) { return reinterpret_cast<CUdeviceptr>(address); }
+
 /// Owns a library's handle, which `kDestroy` frees.
 template <class Handle, auto kDestroy>
 using Owned = std::unique_ptr<std::remove_pointer_t<Handle>,

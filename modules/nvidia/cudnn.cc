@@ -21,6 +21,27 @@ void check(cudnnStatus_t status, const char* call) {
   throw Error(ErrorCode::internal, std::string(call) + " failed: " + cudnnGetErrorString(status));
 }
 
+// Whether a status says only that cuDNN does not offer this, and not that something is broken.
+bool is_refusal(cudnnStatus_t status) {
+  return CUDNN_STATUS_CATEGORY(status) == CUDNN_STATUS_NOT_SUPPORTED &&
+         status != CUDNN_STATUS_NOT_SUPPORTED_INCOMPATIBLE_CUDA_DRIVER &&
+         status != CUDNN_STATUS_NOT_SUPPORTED_INCOMPATIBLE_CUDART &&
+         status != CUDNN_STATUS_NOT_SUPPORTED_RUNTIME_PREREQUISITE_MISSING &&
+         status != CUDNN_STATUS_NOT_SUPPORTED_SUBLIBRARY_UNAVAILABLE;
+}
+
+cudnnDataType_t element_type(DType dtype) {
+  if (dtype == DType::float16) return CUDNN_DATA_HALF;
+  if (dtype == DType::bfloat16) return CUDNN_DATA_BFLOAT16;
+  return dtype == DType::float32 ? CUDNN_DATA_FLOAT : CUDNN_DATA_DOUBLE;
+}
+
+cudnnMathType_t math_type(const Convolution& it) {
+  // The default would round float32 to TF32.
+  if (it.dtype == DType::float32) return it.tf32 ? CUDNN_DEFAULT_MATH : CUDNN_FMA_MATH;
+  return it.dtype == DType::float64 ? CUDNN_DEFAULT_MATH : CUDNN_TENSOR_OP_MATH;
+}
+
 std::vector<int> narrowed(const std::vector<int64_t>& numbers) {
   return {numbers.begin(), numbers.end()};
 }
@@ -84,7 +105,7 @@ class ConvolutionRoutine final : public Routine {
       : context_(context),
         handle_(handle),
         it_(it),
-        type_(it.dtype == DType::float32 ? CUDNN_DATA_FLOAT : CUDNN_DATA_DOUBLE),
+        type_(element_type(it.dtype)),
         input_(describe_tensor(type_, it.input)),
         output_(describe_tensor(type_, it.output)) {
     describe_filter();
@@ -111,9 +132,9 @@ class ConvolutionRoutine final : public Routine {
 
   size_t workspace_bytes() const override { return workspace_bytes_; }
 
-  void launch(const void* first, const void* second, void* result, void* workspace) const override {
+  void launch(const Operands& operands, void* result, void* workspace) const override {
     const Context::Use use(context_);
-    check(call_(first, second, result, workspace), "a cuDNN convolution");
+    check(call_(operands[0], operands[1], result, workspace), "a cuDNN convolution");
   }
 
  private:
@@ -134,35 +155,39 @@ class ConvolutionRoutine final : public Routine {
     check(cudnnSetConvolutionNdDescriptor(
               window, static_cast<int>(it_.padding.size()), narrowed(it_.padding).data(),
               narrowed(it_.strides).data(), narrowed(it_.dilations).data(), CUDNN_CROSS_CORRELATION,
-              type_),
+              type_ == CUDNN_DATA_DOUBLE ? type_ : CUDNN_DATA_FLOAT),
           "cudnnSetConvolutionNdDescriptor");
     check(cudnnSetConvolutionGroupCount(window,
                                         static_cast<int>(it_.input.back() / it_.filter.back())),
           "cudnnSetConvolutionGroupCount");
-    // The default would round float32 to TF32.
-    const bool is_exact = it_.dtype == DType::float32 && !it_.tf32;
-    check(cudnnSetConvolutionMathType(window, is_exact ? CUDNN_FMA_MATH : CUDNN_DEFAULT_MATH),
-          "cudnnSetConvolutionMathType");
+    check(cudnnSetConvolutionMathType(window, math_type(it_)), "cudnnSetConvolutionMathType");
   }
 
   // Takes the first acceptable algorithm of those that cuDNN expects to be fastest. Timing them
-  // instead would make results differ from run to run.
+  // instead would make results differ from run to run. A fault is an error if it leaves none.
   template <class Candidate, class A, class B, class Result>
   bool choose(auto rank, auto measure, auto compute, A a, B b, Result result, bool swaps_operands) {
     std::array<Candidate, kMostCandidates> candidates{};
     int count = 0;
-    if (rank(handle_, a, b, window_.get(), result, kMostCandidates, &count, candidates.data()) !=
-        CUDNN_STATUS_SUCCESS)
-      return false;
+    cudnnStatus_t fault = CUDNN_STATUS_SUCCESS;
+    const auto succeeds = [&](cudnnStatus_t status) {
+      if (fault == CUDNN_STATUS_SUCCESS && !is_refusal(status)) fault = status;
+      return status == CUDNN_STATUS_SUCCESS;
+    };
+    if (!succeeds(
+            rank(handle_, a, b, window_.get(), result, kMostCandidates, &count, candidates.data())))
+      count = 0;
     const auto is_acceptable = [&](const Candidate& it) {
-      return it.status == CUDNN_STATUS_SUCCESS && it.determinism == CUDNN_DETERMINISTIC &&
+      return succeeds(it.status) && it.determinism == CUDNN_DETERMINISTIC &&
              transform_in(it.algo) <= (it_.winograd ? Transform::winograd : Transform::none) &&
-             measure(handle_, a, b, window_.get(), result, it.algo, &workspace_bytes_) ==
-                 CUDNN_STATUS_SUCCESS &&
+             succeeds(measure(handle_, a, b, window_.get(), result, it.algo, &workspace_bytes_)) &&
              workspace_bytes_ <= kMostCudnnWorkspaceBytes;
     };
     const auto chosen = std::find_if(candidates.begin(), candidates.begin() + count, is_acceptable);
-    if (chosen == candidates.begin() + count) return false;
+    if (chosen == candidates.begin() + count) {
+      check(fault, "cuDNN's search for an algorithm");
+      return false;
+    }
     call_ = [=, this, algorithm = chosen->algo](const void* first, const void* second, void* to,
                                                 void* workspace) {
       if (swaps_operands) std::swap(first, second);

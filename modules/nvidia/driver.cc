@@ -7,8 +7,6 @@
 namespace rillet::cuda {
 namespace {
 
-CUdeviceptr on_device(const void* address) { return reinterpret_cast<CUdeviceptr>(address); }
-
 class LoadedCode final : public Code {
  public:
   LoadedCode(Context& context, const std::string& image, std::span<const std::string> names)
@@ -94,9 +92,12 @@ class CudaDriver final : public Driver {
 
   std::function<void()> record(const std::function<void()>& enqueue) override {
     const Context::Use use(context_);
+    const Owned<CUgraph, cuGraphDestroy> captured = capture(enqueue);
     CUgraphExec made = nullptr;
-    check(cuGraphInstantiateWithFlags(&made, capture(enqueue).get(), 0),
-          "cuGraphInstantiateWithFlags");
+    if (captured == nullptr ||
+        cuGraphInstantiateWithFlags(&made, captured.get(), 0) != CUDA_SUCCESS) {
+      return nullptr;
+    }
     const std::shared_ptr<CUgraphExec_st> graph(
         made, [this](CUgraphExec it) { context_.when_idle([it] { cuGraphExecDestroy(it); }); });
     return [this, graph] {
@@ -126,18 +127,29 @@ class CudaDriver final : public Driver {
   }
 
  private:
+  // Null if it fails, as it does when another thread of the host program waits for the device. A
+  // fault that is not the capture's comes again when the work is launched plainly.
   Owned<CUgraph, cuGraphDestroy> capture(const std::function<void()>& enqueue) {
     // The stricter modes would forbid calls to the host program's other threads, or to cuDNN.
-    check(cuStreamBeginCapture(context_.stream(), CU_STREAM_CAPTURE_MODE_RELAXED),
-          "cuStreamBeginCapture");
-    CUgraph graph = nullptr;
+    if (cuStreamBeginCapture(context_.stream(), CU_STREAM_CAPTURE_MODE_RELAXED) != CUDA_SUCCESS)
+      return nullptr;
     try {
       enqueue();
+    } catch (const Error& error) {
+      end_capture();
+      if (error.code() == ErrorCode::cancelled || error.code() == ErrorCode::deadline_exceeded)
+        throw;
+      return nullptr;
     } catch (...) {
-      if (cuStreamEndCapture(context_.stream(), &graph) == CUDA_SUCCESS) cuGraphDestroy(graph);
+      end_capture();
       throw;
     }
-    check(cuStreamEndCapture(context_.stream(), &graph), "cuStreamEndCapture");
+    return end_capture();
+  }
+
+  Owned<CUgraph, cuGraphDestroy> end_capture() {
+    CUgraph graph = nullptr;
+    if (cuStreamEndCapture(context_.stream(), &graph) != CUDA_SUCCESS) return nullptr;
     return Owned<CUgraph, cuGraphDestroy>(graph);
   }
 

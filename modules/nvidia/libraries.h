@@ -15,6 +15,8 @@ class Cublas {
   std::unique_ptr<const Routine> find(const Product& product);
 
  private:
+  std::unique_ptr<const Routine> find_in_parts(const Product& whole);
+
   Context& context_;
   cublasLtHandle_t handle_ = nullptr;
 };
@@ -32,7 +34,7 @@ class Cudnn {
 class Nccl {
  public:
   explicit Nccl(Context& context) : context_(context) {}
-  /// Does nothing after the first time.
+  /// Loads the library, which one GPU does not need. Does nothing after the first time.
   void join(int rank, int ranks, const std::function<void(void*, size_t)>& share);
   void sum(DType dtype, const void* from, void* to, size_t count);
 
@@ -45,8 +47,8 @@ class Nccl {
 /// With a beta of 0 it does not read the result.
 struct Factors {
   explicit Factors(DType dtype)
-      : alpha(dtype == DType::float32 ? static_cast<const void*>(&kFloats[1]) : &kDoubles[1]),
-        beta(dtype == DType::float32 ? static_cast<const void*>(&kFloats[0]) : &kDoubles[0]) {}
+      : alpha(dtype != DType::float64 ? static_cast<const void*>(&kFloats[1]) : &kDoubles[1]),
+        beta(dtype != DType::float64 ? static_cast<const void*>(&kFloats[0]) : &kDoubles[0]) {}
 
   static constexpr float kFloats[] = {0, 1};
   static constexpr double kDoubles[] = {0, 1};

@@ -1,11 +1,49 @@
+#include <dlfcn.h>
+
+#include <cstdlib>
+
 #include "libraries.h"
 
 namespace rillet::cuda {
 namespace {
 
+class NcclLibrary {
+ private:
+  template <class Function>
+  Function find(const char* name) const {
+    void* const address = library_ != nullptr ? dlsym(library_, name) : nullptr;
+    if (address != nullptr) return reinterpret_cast<Function>(address);
+    const char* reason = dlerror();
+    throw Error(ErrorCode::failed_precondition,
+                std::string("sums over several GPUs need NCCL, which cannot be loaded: ") +
+                    (reason != nullptr ? reason : name));
+  }
+
+  static const char* file() {
+    const char* chosen = std::getenv("RILLET_NCCL_LIBRARY");
+    return chosen != nullptr ? chosen : "libnccl.so.2";
+  }
+
+  void* library_ = dlopen(file(), RTLD_NOW | RTLD_LOCAL);
+
+ public:
+#define RILLET_NCCL_FUNCTION(name) const decltype(&::name) name = find<decltype(&::name)>(#name)
+  RILLET_NCCL_FUNCTION(ncclGetErrorString);
+  RILLET_NCCL_FUNCTION(ncclGetUniqueId);
+  RILLET_NCCL_FUNCTION(ncclCommInitRank);
+  RILLET_NCCL_FUNCTION(ncclAllReduce);
+#undef RILLET_NCCL_FUNCTION
+};
+
+const NcclLibrary& nccl() {
+  static const NcclLibrary kLoaded;
+  return kLoaded;
+}
+
 void check(ncclResult_t result, const char* call) {
   if (result == ncclSuccess) return;
-  throw Error(ErrorCode::internal, std::string(call) + " failed: " + ncclGetErrorString(result));
+  throw Error(ErrorCode::internal,
+              std::string(call) + " failed: " + nccl().ncclGetErrorString(result));
 }
 
 ncclDataType_t nccl_type(DType dtype) {
@@ -19,16 +57,18 @@ ncclDataType_t nccl_type(DType dtype) {
 
 void Nccl::join(int rank, int ranks, const std::function<void(void*, size_t)>& share) {
   if (communicator_ != nullptr) return;
+  const NcclLibrary& library = nccl();
   const Context::Use use(context_);  // NCCL takes the GPU from the current context.
   ncclUniqueId job = {};
-  if (rank == 0) check(ncclGetUniqueId(&job), "ncclGetUniqueId");
+  if (rank == 0) check(library.ncclGetUniqueId(&job), "ncclGetUniqueId");
   share(&job, sizeof job);
-  check(ncclCommInitRank(&communicator_, ranks, job, rank), "ncclCommInitRank");
+  check(library.ncclCommInitRank(&communicator_, ranks, job, rank), "ncclCommInitRank");
 }
 
 void Nccl::sum(DType dtype, const void* from, void* to, size_t count) {
   const Context::Use use(context_);
-  check(ncclAllReduce(from, to, count, nccl_type(dtype), ncclSum, communicator_, context_.stream()),
+  check(nccl().ncclAllReduce(from, to, count, nccl_type(dtype), ncclSum, communicator_,
+                             context_.stream()),
         "ncclAllReduce");
 }
 

@@ -17,8 +17,8 @@ class Accelerator : public DeviceMemory {
   /// Queues a copy between two places of its memory that do not overlap.
   virtual void copy(const void* from, void* to, size_t bytes) = 0;
 
-  /// Notes the work that `enqueue` would queue, and gives a quicker way to queue all of it, as
-  /// often as wanted. `enqueue` must not allocate, upload, download or wait.
+  /// Notes the work that `enqueue` would queue, and gives a quicker way to queue all of it, or an
+  /// empty function if that fails. `enqueue` must not allocate, upload, download or wait.
   virtual std::function<void()> record(const std::function<void()>& enqueue) = 0;
 
   /// While the result lives, freed blocks of these sizes are kept for the next to ask. So a plan

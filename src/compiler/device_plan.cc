@@ -13,6 +13,15 @@ constexpr size_t kFewestRecordedSteps = 3;
 // state goes round a few sets of addresses.
 constexpr size_t kMostRecordings = 8;
 
+// A loop stands for many steps. A long one would make a huge recording, which nothing could stop.
+bool is_worth_recording(const PlanLayout& layout, std::span<const Step> steps) {
+  if (!steps[0].only_queues() || std::ranges::any_of(steps, &Step::may_take_long)) return false;
+  const auto is_loop = [&](const Step& step) {
+    return (*layout.facts)[&step - layout.steps.data()].opcode == ir::Opcode::while_loop;
+  };
+  return steps.size() >= kFewestRecordedSteps || std::ranges::any_of(steps, is_loop);
+}
+
 }  // namespace
 
 DevicePlan::DevicePlan(const PlanLayout& layout, Accelerator& accelerator)
@@ -98,10 +107,8 @@ void DevicePlan::run(std::span<void* const> addresses, const StepRunner& run_ste
 // in a first run, during which libraries may still load code and allocate.
 DevicePlan::Replay DevicePlan::replay_for(Stretch& stretch, std::span<void* const> addresses,
                                           const StepRunner& run_steps) {
-  if (!stretch.steps[0].only_queues() || stretch.steps.size() < kFewestRecordedSteps ||
-      StepObserver::current() != nullptr) {
+  if (!is_worth_recording(layout_, stretch.steps) || StepObserver::current() != nullptr)
     return nullptr;
-  }
   const std::lock_guard lock(mutex_);
   std::list<Recording>& recordings = stretch.recordings;
   const auto found = std::find_if(recordings.begin(), recordings.end(), [&](const Recording& it) {
@@ -117,7 +124,8 @@ DevicePlan::Replay DevicePlan::replay_for(Stretch& stretch, std::span<void* cons
     found->replay = std::make_shared<const std::function<void()>>(
         accelerator_.record([&] { run_steps(stretch.steps, addresses.data()); }));
   }
-  return found->replay;
+  // A failure is remembered, since trying again would disturb whatever caused it.
+  return *found->replay != nullptr ? found->replay : nullptr;
 }
 
 }  // namespace rillet::compiler

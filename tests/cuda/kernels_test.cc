@@ -147,6 +147,65 @@ TEST(CudaKernels, RowsThatOutgrowSharedMemoryMatchTheReference) {
   expect_matches_reference(builder.finish({(rows[0] - top) * rows[1] + rows[2]}));
 }
 
+TEST(CudaKernels, ScattersWithManyCollisionsMatchTheReference) {
+  expect_random_modules_match(10, [](ir::Builder& builder, Random& random) {
+    const auto dtype = random.pick<DType>({DType::float32, DType::int64});
+    const int64_t updates = random.size({65, 128, 4097, 30'001});
+    const Value x = builder.parameter({dtype, {3, random.size({1, 3})}});
+    const Value indices = builder.parameter({DType::int32, {updates}});
+    const Value rows = random.chance(2) ? indices : minimum(indices + 2, 1);
+    const Value values = builder.parameter({dtype, {updates, x.dim(1)}});
+    const Value ramp = builder.iota(dtype, values.shape());
+    return std::vector{scatter(ScalarOp::add, x, rows, values),
+                       scatter(ScalarOp::maximum, x, rows, values * ramp),
+                       scatter(ScalarOp::select, x, rows, ramp)};
+  });
+}
+
+// Sums stay below 256, so that bfloat16 holds them and it does not matter when they are rounded.
+TEST(CudaKernels, DotsWithEpiloguesMatchTheReference) {
+  expect_random_modules_match(30, [](ir::Builder& builder, Random& random) {
+    const auto dtype = random.pick<DType>({DType::float16, DType::bfloat16, DType::float32});
+    const auto parameter = [&](const Shape& shape) {
+      return builder.parameter({dtype, shape}, random.variability());
+    };
+    const int64_t depth = random.between(1, 24);
+    const int64_t width = random.size({1, 5, 16});
+    const Value a = parameter({random.size({1, 3}), random.size({1, 7}), depth});
+    const Value b = random.chance(3) ? transpose(parameter({width, depth}), {1, 0})
+                                     : parameter({random.size({1, a.dim(0)}), depth, width});
+    std::vector<Value> results = {dot(a, b)};
+    const auto follow = [&](Value next) {
+      if (!random.chance(5)) results.pop_back();
+      results.push_back(next);
+    };
+    const std::vector<Value> addends = {parameter({width}), parameter({width}),
+                                        parameter({a.dim(1), 1}), parameter({}),
+                                        slice_axis(parameter({width + 1}), 0, 1, width)};
+    for (int64_t count = random.between(1, 3); count > 0; --count) {
+      follow(random.chance(3) ? maximum(results.back(), random.chance(4) ? 1 : 0)
+                              : random.pick(addends) + results.back());
+    }
+    return results;
+  });
+}
+
+TEST(CudaKernels, ConvolutionsOfHalfTypesMatchTheReference) {
+  expect_random_modules_match(12, [](ir::Builder& builder, Random& random) {
+    const auto dtype = random.pick<DType>({DType::float16, DType::bfloat16});
+    const ir::WindowDim dim =
+        random.chance(4) ? ir::WindowDim{}
+                         : ir::WindowDim{3, random.between(1, 2), 1, random.between(0, 1), 1};
+    const ir::Convolution geometry{{dim, dim}, random.size({1, 1, 2})};
+    const Value x = builder.parameter({dtype, {2, 7, 6, 8}});
+    const Value filter = builder.parameter({dtype, {dim.size, dim.size, 8 / geometry.groups, 4}});
+    const Value y = convolution(x, filter, geometry);
+    const Value gradient = builder.parameter(y.type());
+    return std::vector{y, convolution_input_gradient(gradient, filter, x.shape(), geometry),
+                       convolution_filter_gradient(x, gradient, geometry)};
+  });
+}
+
 TEST(CudaKernels, ManyPartsAndHugeBatchesMatchTheReference) {
   ir::Builder builder;
   const Value x = builder.parameter({DType::float32, {66'000, 2, 2}});

@@ -1,22 +1,15 @@
 // Programs on a GPU, through the public API: where their data stays, and what they leave behind.
 #include <thread>
 
-#include "api/tensor_checks.h"
-#include "backends/cuda/gpu.h"
 #include "graph/handles.h"
-#include "rillet/rillet.h"
+#include "on_gpu.h"
 
 namespace rillet::testing {
 namespace {
 
-constexpr RuntimeOptions kOnGpu = {.backend = Backend::cuda};
-
-cuda::Gpu& gpu() { return cuda::Gpu::get(0); }
 bool is_on_gpu(const Tensor& x, int number = 0) {
   return to_array(x).home() == &cuda::Gpu::get(number);
 }
-Tensor normal(const Shape& shape, int seed) { return stateless::random_normal(shape, {seed, 0}); }
-float distance(const Tensor& a, const Tensor& b) { return max(abs(a - b)).item<float>(); }
 
 /// A small classifier with weights on both sides of the size that can be evicted.
 struct Trainer {
@@ -68,6 +61,32 @@ TEST(Cuda, RunsLoopsAndTheirGradientsAsTheCpuDoes) {
   const int64_t downloads = gpu().counts().downloads;
   EXPECT_TRUE(is_on_gpu(on_gpu(x)));
   EXPECT_EQ(gpu().counts().downloads, downloads);
+}
+
+TEST(Cuda, ACountedLoopIsOneGraphUnlessItIsLong) {
+  for (const int turns : {5, 9000}) {
+    const auto halve = [&](const Tensor& x) {
+      using Tensors = std::vector<Tensor>;
+      return while_loop([&](const Tensors& now) { return now[0] < turns; },
+                        [](const Tensors& now) { return Tensors{now[0] + 1, now[1] * 0.5 + 1}; },
+                        {zeros(Shape{}, DType::int32), x})[1];
+    };
+    const auto on_gpu = function(halve, {.runtime = kOnGpu});
+    const Tensor x = normal({3}, 1);
+    for (int run = 0; run < 4; ++run) on_gpu(x);
+    const int64_t replays = gpu().counts().replays;
+    EXPECT_EQ(distance(on_gpu(x), function(halve)(x)), 0);
+    EXPECT_EQ(gpu().counts().replays - replays, turns == 5 ? 1 : 0);
+  }
+}
+
+TEST(Cuda, AScatterSumsCollidingUpdatesInBundles) {
+  // One after another, each 1 would be lost to rounding.
+  const auto add_ones = function(
+      [](const Tensor& x, const Tensor& rows) { return scatter_nd_add(x, rows, ones({8192})); },
+      {.runtime = kOnGpu});
+  const Tensor sums = add_ones(Tensor::of({0x1p24F}), zeros({8192, 1}, DType::int32));
+  EXPECT_EQ(sums.to_vector<float>(), std::vector{0x1p24F + 8192});
 }
 
 TEST(Cuda, BranchesAndEndsALoopOnItsData) {
@@ -195,7 +214,7 @@ TEST(Cuda, ValuesPassBetweenGpus) {
   EXPECT_TENSOR(y, "float32[3] [4. 4. 4.]");
 }
 
-TEST(Cuda, Tf32IsUsedOnlyOnRequest) {
+TEST(Cuda, OperandsAreRoundedOnlyOnRequest) {
   const Tensor x = normal({8, 16, 16, 64}, 1);
   const Tensor filter = normal({3, 3, 64, 64}, 2) * 0.04;
   const auto errors = [&](const RuntimeOptions& options) {
@@ -211,6 +230,13 @@ TEST(Cuda, Tf32IsUsedOnlyOnRequest) {
   using namespace ::testing;
   EXPECT_THAT(errors({.backend = Backend::cuda, .winograd = false}), Each(Lt(5e-5)));
   EXPECT_THAT(errors({.backend = Backend::cuda, .tf32 = true}), Each(AllOf(Gt(5e-5), Lt(1e-2))));
+  const std::vector<float> in_bfloat16 =
+      errors({.backend = Backend::cuda, .precision = Precision::bfloat16});
+  EXPECT_THAT(in_bfloat16, Each(Lt(5e-2)));
+  // The libraries are allowed to round, and need not.
+  if (is_emulated()) {
+    EXPECT_THAT(in_bfloat16, ElementsAre(Gt(5e-5), Gt(1e-3)));
+  }
 }
 
 TEST(Cuda, LogsWhereStepsRun) {

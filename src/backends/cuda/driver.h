@@ -2,6 +2,7 @@
 // that nothing else links them. The module links no part of Rillet, and throws `Error`.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -28,7 +29,11 @@ struct Matrices {
   int64_t offset = 0;
 };
 
-/// c[batch, m, n] = a[batch, m, k] b[batch, k, n], in float32 or float64. c is dense.
+/// What the float32 operands of a product may be rounded to.
+enum class Rounding : uint8_t { none, tf32, bfloat16 };
+
+/// c[batch, m, n] = a[batch, m, k] b[batch, k, n], in a floating type. c is dense. float16 and
+/// bfloat16 are summed in float32, and rounded at the end.
 struct Product {
   DType dtype;
   int64_t batch;
@@ -37,10 +42,14 @@ struct Product {
   int64_t k;
   Matrices a;
   Matrices b;
-  bool tf32;
+  Rounding rounding;
+  /// Whether a third operand, [n], is added to each row.
+  bool has_bias = false;
+  /// Whether negative results then become 0. A NaN stays.
+  bool has_relu = false;
 };
 
-/// In float32 or float64, over two or three spatial axes, on dense arrays.
+/// In the same types, over two or three spatial axes, on dense arrays.
 struct Convolution {
   /// Its operands are (input, filter), (output, filter) and (input, output).
   enum class Pass : uint8_t { forward, input_gradient, filter_gradient };
@@ -60,10 +69,12 @@ struct Convolution {
 /// A library's algorithm for one product or convolution. It gives the same bits in every run.
 class Routine {
  public:
+  /// Only a product with a bias has a third.
+  using Operands = std::array<const void*, 3>;
+
   virtual ~Routine() = default;
   virtual size_t workspace_bytes() const = 0;
-  virtual void launch(const void* first, const void* second, void* result,
-                      void* workspace) const = 0;
+  virtual void launch(const Operands& operands, void* result, void* workspace) const = 0;
 };
 
 /// Compiled kernels, whose parameters are all pointers.
@@ -89,12 +100,13 @@ class Driver {
   /// Queues a copy within the GPU.
   virtual void copy(const void* from, void* to, size_t bytes) = 0;
 
-  /// Captures what `enqueue` launches as a graph. The result launches that.
+  /// Captures what `enqueue` launches as a graph. The result launches that. It is empty if the
+  /// capture failed, and then nothing has been queued.
   virtual std::function<void()> record(const std::function<void()>& enqueue) = 0;
 
   virtual std::unique_ptr<const Code> compile(const std::string& source,
                                               std::span<const std::string> kernels) = 0;
-  // These two give null if the library has no algorithm for the sizes.
+  // These two give null if the library has no algorithm for the request, and throw if it is broken.
   virtual std::unique_ptr<const Routine> find(const Product& product) = 0;
   virtual std::unique_ptr<const Routine> find(const Convolution& convolution) = 0;
 

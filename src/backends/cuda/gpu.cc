@@ -39,6 +39,12 @@ std::string describe(const Matrices& matrices) {
 
 }  // namespace
 
+std::string describe(const Product& it) {
+  return fmt::format("dot {}{} of {} and {} rounding {} bias {} relu {}", it.dtype,
+                     to_string(Ints{it.batch, it.m, it.k, it.n}), describe(it.a), describe(it.b),
+                     static_cast<int>(it.rounding), it.has_bias, it.has_relu);
+}
+
 std::string describe(const Convolution& it) {
   constexpr std::array kPasses = {"", "input gradient of ", "filter gradient of "};
   return fmt::format("{}convolution {}{} by {} stride {} dilation {} padding {}{}{}",
@@ -96,7 +102,12 @@ void Gpu::download(const void* from, void* to, size_t bytes) {
 }
 
 std::function<void()> Gpu::record(const std::function<void()>& enqueue) {
-  return [this, launch = driver_.record(enqueue)] {
+  std::function<void()> launch = driver_.record(enqueue);
+  if (launch == nullptr) {
+    ++counts_.failed_recordings;
+    return nullptr;
+  }
+  return [this, launch = std::move(launch)] {
     ++counts_.replays;
     launch();
   };
@@ -127,11 +138,8 @@ std::shared_ptr<const Code> Gpu::compile(const std::string& source,
   return shared<Code>(source, [&] { return driver_.compile(source, kernels); });
 }
 
-std::shared_ptr<const Routine> Gpu::find(const Product& it) {
-  const std::string key =
-      fmt::format("dot {} {} {} {} {}", it.dtype, to_string(Ints{it.batch, it.m, it.n, it.k}),
-                  describe(it.a), describe(it.b), it.tf32);
-  return shared<Routine>(key, [&] { return driver_.find(it); });
+std::shared_ptr<const Routine> Gpu::find(const Product& product) {
+  return shared<Routine>(describe(product), [&] { return driver_.find(product); });
 }
 
 std::shared_ptr<const Routine> Gpu::find(const Convolution& convolution) {

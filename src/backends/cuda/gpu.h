@@ -18,6 +18,7 @@ class Gpu final : public compiler::Accelerator {
     std::atomic<int64_t> uploads = 0;
     std::atomic<int64_t> downloads = 0;
     std::atomic<int64_t> replays = 0;
+    std::atomic<int64_t> failed_recordings = 0;
   };
 
   /// Empty where the module, a driver or a GPU is missing.
@@ -59,7 +60,8 @@ class Gpu final : public compiler::Accelerator {
   std::unordered_map<std::string, std::weak_ptr<const void>> shared_;
 };
 
-/// Names the computation in full.
+// These name the computation in full.
+std::string describe(const Product& product);
 std::string describe(const Convolution& convolution);
 
 }  // namespace rillet::cuda

@@ -1,23 +1,20 @@
-// Dots and convolutions in the forms that cuBLASLt and cuDNN take.
 #pragma once
 
-#include <optional>
-
-#include "backends/cuda/source.h"
-#include "ir/builder.h"
+#include "backends/cuda/gpu.h"
+#include "ir/module.h"
 #include "rillet/options.h"
 
 namespace rillet::cuda {
 
-/// The step for a dot, unless cuBLASLt cannot compute it. It reads through views where it can.
-std::optional<compiler::Step> library_dot(Gpu& gpu, const RuntimeOptions& options,
-                                          const ir::Module& module, ir::ValueId id);
+inline bool is_product(const ir::Instruction& instruction) {
+  return instruction.opcode == ir::Opcode::dot ||
+         std::holds_alternative<ir::Convolution>(instruction.details);
+}
 
-/// Adds a convolution or one of its gradients as a dot, or as a custom instruction for cuDNN with
-/// the padding and the transposed filter that it needs. Undefined if neither will do.
-ir::Value add_library_convolution(Gpu& gpu, const RuntimeOptions& options, ir::Builder& builder,
-                                  const ir::Instruction& instruction);
-/// The step for such a custom instruction.
-compiler::Step library_convolution(Gpu& gpu, const ir::Module& module, ir::ValueId id);
+/// Makes a `LibraryCall` of each dot and convolution that cuBLASLt or cuDNN takes. One whose
+/// operands were widened from the type that its result is rounded to goes in that type. A dot also
+/// takes the bias and the ReLU that follow it.
+ir::Module give_products_to_libraries(const ir::Module& module, Gpu& gpu,
+                                      const RuntimeOptions& options);
 
 }  // namespace rillet::cuda

@@ -172,8 +172,10 @@ void StepWriter::add_map(int64_t count, const Text& body) {
 Text StepWriter::definition_of(const Pending& kernel) const {
   std::vector<Text> parameters;
   for (const Pointer& pointer : std::span(pointers_).first(kernel.pointers)) {
-    parameters.push_back(fmt::format("{}*{} {}", pointer.type,
-                                     step_.reuses.empty() ? " __restrict__" : "", pointer.name));
+    // Threads may share scratch, and a restricted pointer's loads may move across a barrier.
+    const bool is_restricted = step_.reuses.empty() && pointer.kind != Pointer::Kind::scratch;
+    parameters.push_back(
+        fmt::format("{}*{} {}", pointer.type, is_restricted ? " __restrict__" : "", pointer.name));
   }
   return fmt::format("({}) {{\n  using Index = {};\n{}}}\n", join(parameters),
                      most_elements_ <= kMostElementsForInt ? "int32" : "int64",

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backends/cuda/kernels.h"
+#include "backends/cuda/library_call.h"
 #include "backends/cuda/products.h"
 #include "backends/reference/target.h"
 #include "compiler/decompose.h"
@@ -70,11 +71,12 @@ class CudaTarget final : public compiler::Target {
       : gpu_(Gpu::get(Gpu::choose(options.gpu))), options_(options) {}
 
   ir::Module prepare(ir::Module module) const override {
-    return compiler::recompute_cheap_values(compiler::rewrite(
-        module, [this](ir::Builder& builder, ir::Instruction instruction, ir::ValueId /*id*/) {
+    module = compiler::rewrite(
+        module, [](ir::Builder& builder, ir::Instruction instruction, ir::ValueId /*id*/) {
           const ir::Value replacement = replace(builder, instruction);
           return replacement.defined() ? replacement : builder.add(std::move(instruction));
-        }));
+        });
+    return compiler::recompute_cheap_values(give_products_to_libraries(module, gpu_, options_));
   }
 
   std::vector<Step> schedule(const ir::Module& module) const override {
@@ -97,7 +99,7 @@ class CudaTarget final : public compiler::Target {
 
  private:
   // Undefined if the instruction stays.
-  ir::Value replace(ir::Builder& builder, const ir::Instruction& instruction) const {
+  static ir::Value replace(ir::Builder& builder, const ir::Instruction& instruction) {
     if (instruction.type.bytes() == 0) return builder.constant(Array(instruction.type));
     if (stays_on_host(builder.module(), instruction)) return {};
     std::vector<ir::Value> operands;
@@ -106,8 +108,6 @@ class CudaTarget final : public compiler::Target {
       return compiler::reduce_by_runs(operands[0], instruction.as<ir::Reduction>());
     if (instruction.opcode == Opcode::concat)
       return concat_in_groups(operands, static_cast<int>(instruction.as<ir::Axes>().axes[0]));
-    if (std::holds_alternative<ir::Convolution>(instruction.details))
-      return add_library_convolution(gpu_, options_, builder, instruction);
     return {};
   }
 
@@ -116,14 +116,12 @@ class CudaTarget final : public compiler::Target {
     const ir::Instruction& instruction = module[id];
     if (instruction.has_regions()) return compiler::control_flow_step(module, id, *this);
     if (stays_on_host(module, instruction)) return reference::step_for(module, id);
-    if (instruction.opcode == Opcode::custom) return library_convolution(gpu_, module, id);
-    if (instruction.opcode == Opcode::dot) {
-      if (std::optional<Step> step = library_dot(gpu_, options_, module, id))
-        return *std::move(step);
-    }
+    if (instruction.opcode == Opcode::custom) return LibraryCall::step(gpu_, module, id);
     StepWriter writer(module, id, source);
     write_kernels(writer, id);
     Step step = std::move(writer).finish();
+    // A product that no library took is slow, so a profile should say so.
+    if (is_product(instruction)) step.name = "fallback " + step.name;
     step.updates = !step.reuses.empty();
     return step;
   }

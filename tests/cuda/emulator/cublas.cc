@@ -1,15 +1,18 @@
-// cuBLASLt: D = alpha op(A) op(B) + beta C, on column-major matrices.
+// cuBLASLt: D = epilogue(alpha op(A) op(B) + beta C), on column-major matrices.
 #include <cublasLt.h>
 
-#include <array>
+#include <bit>
+#include <cmath>
 #include <cstring>
 #include <map>
 #include <vector>
 
+#include "elements.h"
 #include "emulator.h"
 
 namespace {
 
+using emulator::Element;
 using emulator::expect;
 
 // Stands behind any of the library's descriptors.
@@ -27,6 +30,11 @@ struct Descriptor {
   int64_t batch() const { return get(CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, 1); }
   int64_t batch_stride() const { return get(CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, 0); }
   int64_t span() const { return (batch() - 1) * batch_stride() + (columns - 1) * leading + rows; }
+  Element element() const {
+    if (type == CUDA_R_16F) return Element::float16;
+    if (type == CUDA_R_16BF) return Element::bfloat16;
+    return type == CUDA_R_32F ? Element::float32 : Element::float64;
+  }
 };
 
 Descriptor& behind(void* handle) { return *static_cast<Descriptor*>(handle); }
@@ -47,6 +55,10 @@ cublasStatus_t set(void* handle, int name, const void* value, size_t bytes, bool
   behind(handle).attributes[name] =
       is_wide ? *static_cast<const int64_t*>(value) : *static_cast<const int32_t*>(value);
   return CUBLAS_STATUS_SUCCESS;
+}
+
+bool is_aligned(const void* address, uint64_t alignment) {
+  return reinterpret_cast<uintptr_t>(address) % alignment == 0;
 }
 
 // op(X).
@@ -77,49 +89,82 @@ struct Problem {
            "the matrices fit together");
     expect(a.layout.batch() == d.layout.batch() && b.layout.batch() == d.layout.batch(),
            "the batch counts are equal");
-    expect(a.layout.type == operation.type && b.layout.type == operation.type &&
-               d.layout.type == operation.type &&
-               (operation.arithmetic == CUBLAS_COMPUTE_64F) == (operation.type == CUDA_R_64F),
+    const bool is_double = d.layout.type == CUDA_R_64F;
+    expect(a.layout.type == d.layout.type && b.layout.type == d.layout.type &&
+               operation.type == (is_double ? CUDA_R_64F : CUDA_R_32F) &&
+               (operation.arithmetic == CUBLAS_COMPUTE_64F) == is_double &&
+               (operand_rounding() == Element::float64 || d.layout.type == CUDA_R_32F),
            "the types are a supported combination");
+    expect(has(CUBLASLT_EPILOGUE_BIAS) == (bias() != nullptr) && is_aligned(bias(), 16),
+           "a bias epilogue, and no other, has an aligned bias");
+    expect(d.layout.leading == d.rows() &&
+               (d.layout.batch() == 1 || d.layout.batch_stride() == d.rows() * d.columns()),
+           "a result is one that can be emulated");
+  }
+
+  bool has(cublasLtEpilogue_t part) const {
+    return (operation.get(CUBLASLT_MATMUL_DESC_EPILOGUE, CUBLASLT_EPILOGUE_DEFAULT) & part) != 0;
+  }
+
+  const void* bias() const {
+    return std::bit_cast<const void*>(operation.get(CUBLASLT_MATMUL_DESC_BIAS_POINTER, 0));
+  }
+
+  Element operand_rounding() const {
+    if (operation.arithmetic == CUBLAS_COMPUTE_32F_FAST_16BF) return Element::bfloat16;
+    return operation.arithmetic == CUBLAS_COMPUTE_32F_FAST_TF32 ? Element::tf32 : Element::float64;
   }
 
   // One matrix of an operand, with dense columns.
   template <class T>
-  std::vector<T> gathered(const Operand& operand, const T* elements, int64_t matrix) const {
-    const T* first = elements + operand.offset(matrix, 0, 0);
-    const int64_t down = operand.offset(0, 1, 0);
-    const int64_t across = operand.offset(0, 0, 1);
+  std::vector<T> gathered(const Operand& operand, const std::vector<double>& elements,
+                          int64_t matrix) const {
+    const Element rounding = operand_rounding();
     std::vector<T> result;
     for (int64_t column = 0; column < operand.columns(); ++column) {
       for (int64_t row = 0; row < operand.rows(); ++row)
-        result.push_back(first[row * down + column * across]);
-    }
-    if (operation.arithmetic == CUBLAS_COMPUTE_32F_FAST_TF32) {
-      for (T& x : result) x = emulator::rounded_to_tf32(static_cast<float>(x));
+        result.push_back(
+            emulator::rounded(elements[operand.offset(matrix, row, column)], rounding));
     }
     return result;
   }
 
+  // Summed in T.
   template <class T>
-  void compute(const void* first, const void* second, void* result) const {
-    const auto on_host = [](const void* address, const Operand& operand) {
-      return static_cast<T*>(emulator::on_host(address, operand.layout.span() * sizeof(T)));
-    };
+  std::vector<double> products(const void* first, const void* second) const {
+    const std::vector<double> lefts = emulator::load(first, a.layout.span(), a.layout.element());
+    const std::vector<double> rights = emulator::load(second, b.layout.span(), b.layout.element());
     const int64_t rows = d.rows();
     const int64_t depth = a.columns();
+    std::vector<T> result(d.layout.span());
     for (int64_t matrix = 0; matrix < d.layout.batch(); ++matrix) {
-      const std::vector<T> left = gathered(a, on_host(first, a), matrix);
-      const std::vector<T> right = gathered(b, on_host(second, b), matrix);
-      T* const to = on_host(result, d) + d.offset(matrix, 0, 0);
+      const std::vector<T> left = gathered<T>(a, lefts, matrix);
+      const std::vector<T> right = gathered<T>(b, rights, matrix);
       for (int64_t column = 0; column < d.columns(); ++column) {
-        T* const sums = to + column * d.layout.leading;
-        std::fill_n(sums, rows, T{0});
+        T* const sums = &result[d.offset(matrix, 0, column)];
         for (int64_t k = 0; k < depth; ++k) {
           for (int64_t row = 0; row < rows; ++row)
             sums[row] += left[k * rows + row] * right[column * depth + k];
         }
       }
     }
+    return {result.begin(), result.end()};
+  }
+
+  void compute(const void* first, const void* second, void* result) const {
+    const Element element = d.layout.element();
+    std::vector<double> sums = element == Element::float64 ? products<double>(first, second)
+                                                           : products<float>(first, second);
+    if (has(CUBLASLT_EPILOGUE_BIAS)) {
+      const std::vector<double> addends = emulator::load(bias(), d.rows(), element);
+      for (size_t i = 0; i < sums.size(); ++i) sums[i] += addends[i % addends.size()];
+    }
+    if (has(CUBLASLT_EPILOGUE_RELU)) {
+      const bool drops_nans = emulator::has_fault("relu_drops_nans");
+      for (double& x : sums) x = x > 0 || (std::isnan(x) && !drops_nans) ? x : 0;
+    }
+    if (emulator::has_fault("products_are_wrong")) sums.back() += 1;
+    emulator::store(sums, result, element);
   }
 
   Descriptor operation;
@@ -129,10 +174,6 @@ struct Problem {
 };
 
 constexpr size_t kWorkspaceBytes = 1000;
-
-bool is_aligned(const void* address, uint64_t alignment) {
-  return reinterpret_cast<uintptr_t>(address) % alignment == 0;
-}
 
 }  // namespace
 
@@ -181,7 +222,7 @@ cublasStatus_t cublasLtMatrixLayoutSetAttribute(cublasLtMatrixLayout_t layout,
 cublasStatus_t cublasLtMatmulDescSetAttribute(cublasLtMatmulDesc_t operation,
                                               cublasLtMatmulDescAttributes_t name,
                                               const void* value, size_t bytes) {
-  return set(operation, name, value, bytes, false);
+  return set(operation, name, value, bytes, name == CUBLASLT_MATMUL_DESC_BIAS_POINTER);
 }
 
 cublasStatus_t cublasLtMatmulPreferenceSetAttribute(cublasLtMatmulPreference_t wishes,
@@ -199,12 +240,18 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(
   emulator::expect_context();
   Problem(operation, a, b, d).check();
   const Descriptor& promised = behind(wishes);
+  const bool is_half = behind(d).type == CUDA_R_16F || behind(d).type == CUDA_R_16BF;
+  expect(!is_half || promised.get(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, -1) ==
+                         CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE,
+         "partial sums are not rounded to a half type");
   results[0] = {};
   results[0].algo.data[0] = promised.get(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, 256);
   results[0].algo.data[1] = promised.get(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, 256);
   results[0].algo.data[2] = promised.get(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, 256);
   results[0].workspaceSize = kWorkspaceBytes;
-  *found = behind(d).batch() <= UINT16_MAX ? 1 : 0;
+  const bool is_refused = emulator::has_fault("no_algorithms") ||
+                          (is_half && emulator::has_fault("no_half_algorithms"));
+  *found = is_refused ? 0 : 1;
   return *found > 0 ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_NOT_SUPPORTED;
 }
 
@@ -216,6 +263,8 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t /*handle*/, cublasLtMatmulDesc_t 
                               const cublasLtMatmulAlgo_t* algorithm, void* workspace,
                               size_t workspace_bytes, cudaStream_t stream) {
   const Problem problem(operation, a_layout, b_layout, d_layout);
+  problem.check();
+  expect(problem.d.layout.batch() <= UINT16_MAX, "a batch has at most 65,535 matrices");
   const bool is_single = problem.operation.type == CUDA_R_32F;
   const auto factor = [&](const void* at) {
     return is_single ? *static_cast<const float*>(at) : *static_cast<const double*>(at);
@@ -231,7 +280,7 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t /*handle*/, cublasLtMatmulDesc_t 
          "the workspace is large enough, and aligned to 256 bytes");
   emulator::enqueue(stream, [=] {
     std::memset(emulator::on_host(workspace, kWorkspaceBytes), 0xff, kWorkspaceBytes);
-    is_single ? problem.compute<float>(a, b, d) : problem.compute<double>(a, b, d);
+    problem.compute(a, b, d);
   });
   return CUBLAS_STATUS_SUCCESS;
 }

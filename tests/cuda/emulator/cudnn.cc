@@ -6,8 +6,10 @@
 #include <numeric>
 #include <vector>
 
+#include "elements.h"
 #include "emulator.h"
 
+using emulator::Element;
 using emulator::expect;
 
 struct cudnnContext {
@@ -21,6 +23,12 @@ struct cudnnTensorStruct {
 
   int64_t count() const {
     return std::accumulate(sizes.begin(), sizes.end(), int64_t{1}, std::multiplies<>());
+  }
+
+  Element element() const {
+    if (type == CUDNN_DATA_HALF) return Element::float16;
+    if (type == CUDNN_DATA_BFLOAT16) return Element::bfloat16;
+    return type == CUDNN_DATA_FLOAT ? Element::float32 : Element::float64;
   }
 
   /// The strides of NHWC or NDHWC without gaps.
@@ -40,6 +48,7 @@ struct cudnnConvolutionStruct {
   std::vector<int> strides;
   std::vector<int> dilations;
   int groups = 1;
+  cudnnDataType_t sum_type = CUDNN_DATA_FLOAT;
   cudnnMathType_t math = CUDNN_DEFAULT_MATH;
 };
 
@@ -61,6 +70,8 @@ struct Problem {
     expect(w.sizes.size() == rank && y.sizes.size() == rank && window.padding.size() + 2 == rank,
            "the ranks fit together");
     expect(x.type == w.type && x.type == y.type, "the types are equal");
+    expect(window.sum_type == (x.type == CUDNN_DATA_DOUBLE ? x.type : CUDNN_DATA_FLOAT),
+           "half types are summed in float32, and others in their own");
     expect(x.strides == x.channels_last() && y.strides == y.channels_last(),
            "an NHWC filter goes with packed NHWC images");
     expect(x.sizes[0] == y.sizes[0] && x.sizes[1] == w.sizes[1] * window.groups &&
@@ -90,22 +101,20 @@ struct Problem {
   }
 
   // A float64 copy to read, or zeros to add to.
-  template <class T>
   std::vector<double> load(const cudnnTensorStruct& array, const void* address,
                            bool is_written) const {
-    const T* elements = static_cast<T*>(emulator::on_host(address, array.count() * sizeof(T)));
-    std::vector<double> result(array.count());
-    const bool rounds = array.type == CUDNN_DATA_FLOAT && window.math != CUDNN_FMA_MATH;
-    for (size_t i = 0; i < result.size() && !is_written; ++i)
-      result[i] = rounds ? emulator::rounded_to_tf32(static_cast<float>(elements[i])) : elements[i];
+    if (is_written) return std::vector<double>(array.count());
+    std::vector<double> result = emulator::load(address, array.count(), array.element());
+    if (array.type == CUDNN_DATA_FLOAT && window.math != CUDNN_FMA_MATH) {
+      for (double& number : result) number = emulator::rounded(number, Element::tf32);
+    }
     return result;
   }
 
-  template <class T>
   void compute(Written written, const void* x_at, const void* w_at, const void* y_at) const {
-    std::vector<double> xs = load<T>(x, x_at, written == Written::x);
-    std::vector<double> ws = load<T>(w, w_at, written == Written::w);
-    std::vector<double> ys = load<T>(y, y_at, written == Written::y);
+    std::vector<double> xs = load(x, x_at, written == Written::x);
+    std::vector<double> ws = load(w, w_at, written == Written::w);
+    std::vector<double> ys = load(y, y_at, written == Written::y);
     const int64_t depth = w.sizes[1];
     const auto add_terms = [&](int64_t in_x, int64_t in_w, int64_t in_y) {
       for (int64_t out = 0; out < w.sizes[0]; ++out) {
@@ -126,23 +135,34 @@ struct Problem {
                                         : written == Written::w ? ws
                                                                 : ys;
     const void* to = written == Written::x ? x_at : written == Written::w ? w_at : y_at;
-    std::copy(result.begin(), result.end(), static_cast<T*>(emulator::on_host(to, 0)));
+    emulator::store(result, to, x.element());
   }
 };
 
+// For groups in three dimensions there is no algorithm, as may happen with cuDNN.
+cudnnStatus_t status_of_candidates(const Problem& problem) {
+  if (emulator::has_fault("cudnn_lacks_a_part"))
+    return CUDNN_STATUS_NOT_SUPPORTED_SUBLIBRARY_UNAVAILABLE;
+  const bool is_half = problem.x.type == CUDNN_DATA_HALF || problem.x.type == CUDNN_DATA_BFLOAT16;
+  const bool is_refused = (problem.window.groups > 1 && problem.window.padding.size() > 2) ||
+                          emulator::has_fault("no_algorithms") ||
+                          (is_half && emulator::has_fault("no_half_algorithms"));
+  return is_refused ? CUDNN_STATUS_NOT_SUPPORTED : CUDNN_STATUS_SUCCESS;
+}
+
 // The heuristics offer, in this order: a Fourier transform, an algorithm that does not repeat its
-// results, and algorithm 1. For groups in three dimensions they offer nothing, as cuDNN may.
+// results, and algorithm 1.
 template <class Candidate, class Algorithm>
 cudnnStatus_t rank(const Problem& problem, Algorithm fourier, int wanted, int* count,
                    Candidate* candidates) {
   problem.check();
   expect(wanted >= 3, "all candidates are asked for");
-  const bool is_supported = problem.window.groups == 1 || problem.window.padding.size() == 2;
+  if (emulator::has_fault("cudnn_search_fails")) return CUDNN_STATUS_SUBLIBRARY_LOADING_FAILED;
   *count = 0;
   for (const Algorithm algorithm : {fourier, Algorithm(0), Algorithm(1)}) {
     candidates[(*count)++] = {
         .algo = algorithm,
-        .status = is_supported ? CUDNN_STATUS_SUCCESS : CUDNN_STATUS_NOT_SUPPORTED,
+        .status = status_of_candidates(problem),
         .determinism = algorithm == 0 ? CUDNN_NON_DETERMINISTIC : CUDNN_DETERMINISTIC};
   }
   return CUDNN_STATUS_SUCCESS;
@@ -150,6 +170,7 @@ cudnnStatus_t rank(const Problem& problem, Algorithm fourier, int wanted, int* c
 
 cudnnStatus_t measure(const Problem& problem, size_t* bytes) {
   problem.check();
+  if (emulator::has_fault("cudnn_cannot_measure")) return CUDNN_STATUS_INTERNAL_ERROR;
   *bytes = kWorkspaceBytes;
   return CUDNN_STATUS_SUCCESS;
 }
@@ -166,20 +187,19 @@ struct Call {
 cudnnStatus_t launch(const Problem& problem, const Call& call, Written written, const void* x,
                      const void* w, const void* y) {
   problem.check();
-  const bool is_single = problem.x.type == CUDNN_DATA_FLOAT;
+  const bool is_single = problem.x.type != CUDNN_DATA_DOUBLE;
   const auto factor = [&](const void* at) {
     return is_single ? *static_cast<const float*>(at) : *static_cast<const double*>(at);
   };
   expect(factor(call.alpha) == 1 && factor(call.beta) == 0,
-         "the factors are 1 and 0, in the type of the data");
+         "the factors are 1 and 0, in the type of the sums");
   expect(call.algorithm == 1, "the algorithm repeats its results, and keeps a NaN in its place");
   expect(call.workspace_bytes >= kWorkspaceBytes, "the workspace is large enough");
   for (const void* address : {x, w, y, static_cast<const void*>(call.workspace)})
     expect(reinterpret_cast<uintptr_t>(address) % 128 == 0, "arrays are aligned");
   emulator::enqueue(call.handle->stream, [=] {
     std::memset(emulator::on_host(call.workspace, kWorkspaceBytes), 0xff, kWorkspaceBytes);
-    is_single ? problem.compute<float>(written, x, w, y)
-              : problem.compute<double>(written, x, w, y);
+    problem.compute(written, x, w, y);
   });
   return CUDNN_STATUS_SUCCESS;
 }
@@ -246,8 +266,9 @@ cudnnStatus_t cudnnSetFilterNdDescriptor(cudnnFilterDescriptor_t it, cudnnDataTy
 cudnnStatus_t cudnnSetConvolutionNdDescriptor(cudnnConvolutionDescriptor_t it, int axes,
                                               const int* padding, const int* strides,
                                               const int* dilations, cudnnConvolutionMode_t mode,
-                                              cudnnDataType_t /*type*/) {
+                                              cudnnDataType_t type) {
   expect(mode == CUDNN_CROSS_CORRELATION, "a filter is not mirrored");
+  it->sum_type = type;
   it->padding = at_least(0, padding, axes);
   it->strides = at_least(1, strides, axes);
   it->dilations = at_least(1, dilations, axes);

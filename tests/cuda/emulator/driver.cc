@@ -29,6 +29,7 @@ using Queue = std::vector<std::function<void()>>;
 struct CUstream_st {
   Queue queued;
   std::optional<Queue> captured;
+  bool is_spoiled = false;  ///< Then the capture takes no more work, and gives no graph.
 };
 
 struct CUctx_st {
@@ -91,6 +92,19 @@ CUstream_st& current_stream() {
 
 void expect_no_capture() { expect(!current_stream().captured, "a capture only launches kernels"); }
 
+// The compiler may keep what a restricted pointer leads to in a register, across a barrier.
+void expect_no_restricted_sharing(std::string_view source) {
+  constexpr std::string_view kStart = "__global__";
+  for (size_t start = source.find(kStart); start != std::string_view::npos;) {
+    const size_t end = source.find(kStart, start + 1);
+    const std::string_view kernel = source.substr(start, end - start);
+    expect(kernel.find("__syncthreads") == std::string_view::npos ||
+               kernel.find("__restrict__ scratch") == std::string_view::npos,
+           "scratch that threads may share across a barrier is not restricted");
+    start = end;
+  }
+}
+
 // Kernels are compiled with --ftz, which covers float32. Here it covers float64 too.
 void run_flushing_denormals(const Queue& queue) {
 #if defined(__x86_64__)
@@ -112,6 +126,11 @@ void expect(bool holds, const char* rule) {
 }
 
 bool is_dry() { return std::getenv("RILLET_EMULATOR_DRY") != nullptr; }
+
+bool has_fault(std::string_view name) {
+  const char* fault = std::getenv("RILLET_EMULATOR_FAULT");
+  return fault != nullptr && fault == name;
+}
 
 void expect_context() { expect(current != nullptr, "a call has a current context"); }
 
@@ -135,10 +154,6 @@ void finish_queued_work() {
   expect_no_capture();
   const std::lock_guard lock(machine().mutex);
   run_flushing_denormals(std::exchange(current_stream().queued, {}));
-}
-
-float rounded_to_tf32(float x) {
-  return std::bit_cast<float>((std::bit_cast<uint32_t>(x) + 0x1000U) & ~0x1fffU);
 }
 
 }  // namespace emulator
@@ -243,6 +258,11 @@ CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstr
   return CUDA_SUCCESS;
 }
 
+CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t bytes, CUstream stream) {
+  enqueue(stream, [=] { std::memset(on_host(std::bit_cast<void*>(to), bytes), value, bytes); });
+  return CUDA_SUCCESS;
+}
+
 CUresult cuStreamCreate(CUstream* stream, unsigned /*flags*/) {
   *stream = &current_stream();
   return CUDA_SUCCESS;
@@ -255,18 +275,24 @@ CUresult cuStreamSynchronize(CUstream /*stream*/) {
 
 CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode /*mode*/) {
   expect_no_capture();
+  if (has_fault("capture_cannot_begin")) return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
   stream->captured.emplace();
   return CUDA_SUCCESS;
 }
 
 CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
-  *graph = new CUgraph_st{std::exchange(stream->captured, {}).value()};
+  Queue work = std::exchange(stream->captured, {}).value();
+  *graph = nullptr;
+  if (std::exchange(stream->is_spoiled, false) || has_fault("capture_is_spoiled_at_its_end"))
+    return CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
+  *graph = new CUgraph_st{std::move(work)};
   return CUDA_SUCCESS;
 }
 
 CUresult cuGraphInstantiateWithFlags(CUgraphExec* made, CUgraph graph,
                                      unsigned long long /*flags*/) {
   expect_context();
+  if (has_fault("graph_is_refused")) return CUDA_ERROR_OUT_OF_MEMORY;
   *made = new CUgraphExec_st{*graph};
   return CUDA_SUCCESS;
 }
@@ -292,6 +318,7 @@ CUresult cuModuleLoadData(CUmodule* module, const void* image) {
   std::memcpy(&header, image, sizeof header);
   const std::string_view source(static_cast<const char*>(image) + sizeof header,
                                 header.source_bytes);
+  expect_no_restricted_sharing(source);
   if (const char* folder = std::getenv("RILLET_EMULATOR_SOURCES")) {
     std::ofstream(std::string(folder) + "/" +
                   std::to_string(std::hash<std::string_view>()(source)) + ".cu")
@@ -336,6 +363,10 @@ CUresult cuLaunchKernel(CUfunction kernel, unsigned blocks, unsigned grid_y, uns
          "a launch has a valid size");
   expect(grid_y * grid_z * block_y * block_z == 1 && shared_bytes == 0 && extra == nullptr,
          "a launch is one that can be emulated");
+  // As if another thread had called cudaDeviceSynchronize.
+  if (stream->captured && !stream->captured->empty() && has_fault("capture_is_spoiled"))
+    stream->is_spoiled = true;
+  if (stream->is_spoiled) return CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
   std::vector<void*> pointers(kernel->parameters);
   for (size_t i = 0; i < pointers.size(); ++i) pointers[i] = *static_cast<void**>(parameters[i]);
   enqueue(stream, [=] {

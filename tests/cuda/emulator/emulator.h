@@ -6,9 +6,11 @@
 // - Queued work runs as late as it may, so a missing wait or an early free shows.
 // - A capture forbids waiting, copying and allocating.
 // - Calls need a current context.
+// - Threads do not share memory through a restricted pointer.
 //
 // With RILLET_EMULATOR_SOURCES set to a folder, each source that is loaded is also saved there.
 // With RILLET_EMULATOR_DRY set, nothing is compiled or computed, and memory reads as zeros.
+// RILLET_EMULATOR_FAULT names one thing that goes wrong: see the calls of `has_fault`.
 #pragma once
 
 #include <cstddef>
@@ -22,6 +24,7 @@ namespace emulator {
 void expect(bool holds, const char* rule);
 
 bool is_dry();
+bool has_fault(std::string_view name);
 void expect_context();
 
 /// Where the host finds bytes that must lie within one live block.
@@ -30,9 +33,6 @@ void* on_host(const void* device_address, size_t bytes);
 /// Adds work to the current GPU's stream, or to the graph that it is capturing.
 void enqueue(const void* stream, std::function<void()> work);
 void finish_queued_work();
-
-/// What an operand becomes in a TF32 product.
-float rounded_to_tf32(float x);
 
 /// What the emulator's NVRTC gives: the sizes of a source and of a shared library, and then both.
 struct ImageHeader {

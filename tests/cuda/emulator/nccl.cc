@@ -1,5 +1,8 @@
 // NCCL, through temporary files whose names start with the identifier of the job.
+// The module looks these functions up by name.
+#pragma GCC visibility push(default)
 #include <nccl.h>
+#pragma GCC visibility pop
 #include <unistd.h>
 
 #include <bit>

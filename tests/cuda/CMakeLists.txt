@@ -27,6 +27,8 @@ endif()
 set(emulated RILLET_CUDA_MODULE=$<TARGET_FILE:emulated_cuda>)
 add_test(NAME cuda COMMAND cuda_tests --gtest_brief=1 --gtest_filter=Cuda*)
 set_tests_properties(cuda PROPERTIES ENVIRONMENT ${emulated})
+add_test(NAME cuda_program COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check_program.sh
+  $<TARGET_FILE:rillet_program> $<TARGET_FILE:emulated_cuda> $<TARGET_FILE:rillet_cuda>)
 if(RILLET_BUILD_C_API)
   add_test(NAME cuda_c_api COMMAND c_api_tests --gtest_brief=1 --gtest_filter=Rillet.*)
   set_tests_properties(cuda_c_api PROPERTIES ENVIRONMENT "${emulated};RILLET_BACKEND=cuda")

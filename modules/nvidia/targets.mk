@@ -11,5 +11,9 @@ $(GPU_WORKLOADS): | test-tools
 test-cuda: all $(GPU_WORKLOADS)
 	tests/cuda/check.sh $(TEST_TOOLS)/bin/python $(GPU_WORKLOADS)
 
-gpu-check: all $(GPU_WORKLOADS)
+# Packs the checks for a machine with a GPU, and tries them on the emulator. OPTIONS=--help says more.
+gpu-check: build/build.ninja $(GPU_WORKLOADS)
+	$(BUILD) --target rillet_program cuda_tests
 	tools/gpu_check/pack.sh $(GPU_WORKLOADS) dist/rillet-gpu-check.tar.xz
+	tools/gpu_check/rehearse.sh $(TEST_TOOLS)/bin/python dist/rillet-gpu-check.tar.xz \
+	  build/lib/libemulated_cuda.so $(OPTIONS)

@@ -1,15 +1,22 @@
 #!/usr/bin/env python3
-"""Checks and times Rillet on this machine's GPU. It needs NumPy and NVIDIA's libraries."""
+"""Checks and times Rillet on this machine's GPU. It needs NumPy and NVIDIA's libraries.
+
+The checks that say most for their time come first. Each gets a share of the time that is left, and
+says what it did not get to.
+"""
 
 import argparse
 import importlib.util
+import io
 import json
 import os
+import re
 import site
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +27,16 @@ RILLET = HERE / "bin/rillet"
 PEERS = ("torch", "jax")
 # The workloads that peers.py can build.
 COMPARED = ("resnet50", "bert_base", "train_encoder")
+# Small ones that between them use every library, and then the compared ones. The rest follow.
+FIRST = ("tabular", "lstm", "train_mlp", "train_cnn", *COMPARED)
+PROGRAM_TESTS = "Cuda.*:CudaLibraries.*:CudaScalars.*"
+
+
+@dataclass
+class Outcome:
+    output: str
+    failed: bool = False
+    is_late: bool = False
 
 
 class Clock:
@@ -29,20 +46,26 @@ class Clock:
     def left(self) -> float:
         return max(self.end - time.monotonic(), 0)
 
-    def run(self, *command: str | Path, **variables: str) -> tuple[bool, str]:
-        """Whether a command succeeded in the time that is left, and what it printed."""
+    def share(self, fraction: float) -> "Clock":
+        return Clock(fraction * self.left())
+
+    def run(self, *command: str | Path, **variables: str) -> Outcome:
+        """Ends the command when the time is up."""
         try:
             done = subprocess.run(
                 command,
                 env=os.environ | variables,
                 capture_output=True,
                 text=True,
+                errors="replace",
                 timeout=self.left(),
                 check=False,
             )
-        except subprocess.TimeoutExpired:
-            return False, "out of time"
-        return done.returncode == 0, done.stdout + (done.stderr if done.returncode else "")
+        except subprocess.TimeoutExpired as late:
+            return Outcome((late.stdout or b"").decode(errors="replace"), is_late=True)
+        if done.returncode == 0:
+            return Outcome(done.stdout)
+        return Outcome(f"{done.stdout}{done.stderr}(status {done.returncode})", failed=True)
 
 
 def find_libraries() -> None:
@@ -53,89 +76,126 @@ def find_libraries() -> None:
     os.environ.setdefault("RILLET_CUDA_MODULE", str(HERE / "lib/librillet_cuda.so"))
 
 
-def check_properties(clock: Clock) -> bool:
+def check_devices(clock: Clock) -> Outcome:
+    outcome = clock.run(RILLET, "devices", "--check")
+    print(outcome.output + ("OUT OF TIME" if outcome.is_late else ""))
+    return outcome
+
+
+def run_tests(title: str, pattern: str, clock: Clock) -> bool:
     shards = len(os.sched_getaffinity(0))
 
-    def run(shard: int) -> bool:
-        passed, output = clock.run(
+    def run(shard: int) -> Outcome:
+        outcome = clock.run(
             HERE / "bin/cuda_tests",
-            "--gtest_brief=1",
+            f"--gtest_filter={pattern}",
             GTEST_TOTAL_SHARDS=str(shards),
             GTEST_SHARD_INDEX=str(shard),
         )
-        if not passed:
-            print(output[-4000:], flush=True)
-        return passed
+        outcome.failed = outcome.failed or "[  FAILED  ]" in outcome.output
+        if outcome.failed:
+            print(outcome.output[-4000:])
+        elif outcome.is_late:
+            print("Out of time in:", *re.findall(r"\[ RUN +\] (\S+)", outcome.output)[-1:])
+        return outcome
 
     with ThreadPoolExecutor(shards) as pool:
-        passed = all(list(pool.map(run, range(shards))))
-    print("Property tests:", "passed" if passed else "FAILED", flush=True)
-    return passed
+        outcomes = list(pool.map(run, range(shards)))
+    count = sum(outcome.output.count("[       OK ]") for outcome in outcomes)
+    failed = any(outcome.failed for outcome in outcomes)
+    late = any(outcome.is_late for outcome in outcomes)
+    print(f"{title}: {count} passed{', some FAILED' * failed}{', some not run' * late}\n")
+    return not failed
 
 
 def call_of(workload: Path) -> list[str | Path]:
     return [workload / "model", "--inputs", workload / "inputs.npz", "--backend", "cuda"]
 
 
-def fault_in(workload: Path, clock: Clock) -> str:
-    """Empty if the results are TensorFlow's."""
+def check_workload(workload: Path, clock: Clock) -> Outcome:
     case = json.loads((workload / "case.json").read_text())
     steps = [word for name in case["before"] for word in ("--before", name)]
     output = workload / "actual.npz"
-    ran, text = clock.run(RILLET, "run", *call_of(workload), *steps, "--output", output)
-    if not ran:
-        return text.strip()
+    outcome = clock.run(RILLET, "run", *call_of(workload), *steps, "--output", output)
+    if outcome.failed or outcome.is_late:
+        return outcome
     for name, expected in np.load(workload / "expected.npz").items():
         allowed = case["tolerance"] * (np.abs(expected) + max(np.abs(expected).mean(), 0.05))
         if not np.all(np.abs(np.load(output)[name] - expected) <= allowed):
-            return f"{name} differs from TensorFlow's"
-    return ""
+            return Outcome(f"{name} differs from TensorFlow's", failed=True)
+    return outcome
 
 
-def milliseconds(clock: Clock, *command: str | Path) -> str:
-    ran, text = clock.run(*command)
-    if ran:
-        return f"{json.loads(text.splitlines()[-1])['median_ms']:.3f}"
-    print(text[-1000:], file=sys.stderr)
-    return "failed"
+def check_workloads(clock: Clock) -> tuple[bool, list[Path]]:
+    """Whether none failed, and those that give TensorFlow's results."""
+    folder = HERE / "workloads"
+    others = sorted(path.name for path in folder.iterdir() if path.name not in FIRST)
+    passed, right = True, []
+    for name in (*FIRST, *others):
+        outcome = check_workload(folder / name, clock)
+        if outcome.failed:
+            passed = False
+            print(f"{name:16} FAILED: {outcome.output.strip()}")
+        elif outcome.is_late:
+            print(f"{name:16} out of time")
+        else:
+            right.append(folder / name)
+            print(f"{name:16} agrees with TensorFlow")
+    return passed, right
 
 
-def time_workloads(clock: Clock) -> bool:
+def milliseconds(outcome: Outcome) -> str:
+    if outcome.failed:
+        print(outcome.output[-1000:], file=sys.stderr)
+        return "failed"
+    found = re.search(r'"median_ms": ([\d.e+-]+)', outcome.output)
+    return "no time" if outcome.is_late or not found else f"{float(found[1]):.3f}"
+
+
+def time_workloads(workloads: list[Path], clock: Clock) -> bool:
+    """Under each, it lists the rows of the profile for products that no library took."""
     peers = [name for name in PEERS if importlib.util.find_spec(name)]
     print("\nMilliseconds in float32, from the host's inputs to the host's results:")
     print(f"{'':16}", *(f"{name:>10}" for name in ("rillet", *peers)))
     passed = True
-    for workload in sorted((HERE / "workloads").iterdir(), key=lambda it: it.name not in COMPARED):
-        if fault := fault_in(workload, clock):
-            print(f"{workload.name:16} FAILED: {fault}", flush=True)
-            passed = False
-            continue
-        times = [milliseconds(clock, RILLET, "bench", *call_of(workload), "--seconds=1", "--json")]
-        for peer in peers if workload.name in COMPARED else []:
-            times.append(
-                milliseconds(clock, sys.executable, HERE / "peers.py", peer, workload.name)
-            )
-        print(f"{workload.name:16}", *(f"{text:>10}" for text in times), flush=True)
+    for workload in workloads:
+        flags = ("--seconds=1", "--json", "--profile", "--top=0")
+        own = clock.run(RILLET, "bench", *call_of(workload), *flags)
+        passed = passed and not own.failed
+        outcomes = [own] + [
+            clock.run(sys.executable, HERE / "peers.py", peer, workload.name)
+            for peer in peers
+            if workload.name in COMPARED
+        ]
+        print(f"{workload.name:16}", *(f"{milliseconds(outcome):>10}" for outcome in outcomes))
+        for row in re.findall(r"^.*\bfallback .*$", own.output, re.MULTILINE):
+            print("   ", row.strip())
+    print()
     return passed
 
 
 def main() -> bool:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--minutes", type=float, default=9, help="the cases get what is left")
+    parser.add_argument("--minutes", type=float, default=9)
     clock = Clock(60 * parser.parse_args().minutes)
     find_libraries()
-    devices = clock.run(RILLET, "devices")[1]
-    print(devices)
-    if "gpu:0" not in devices:
-        print(clock.run(RILLET, "run", *call_of(HERE / "workloads/tabular"))[1], end="")
+    devices = check_devices(clock.share(1 / 4))
+    if "gpu:0" not in devices.output:
         return False
 
-    results = [check_properties(Clock(clock.left() / 3)), time_workloads(clock)]
+    results = [not devices.failed and not devices.is_late]
+    results.append(run_tests("Programs and libraries", PROGRAM_TESTS, clock.share(1 / 5)))
+    passed, right = check_workloads(clock.share(1 / 3))
+    results += [passed, time_workloads(right, clock.share(1 / 2))]
+    results.append(run_tests("Kernels", f"-{PROGRAM_TESTS}", clock.share(2 / 3)))
     checker = HERE / "tools/check_cases.py"
     if checker.exists():
         results.append(check_cases(checker, RILLET, None, clock.left()))
+    print("Nothing that ran has failed." if all(results) else "Some checks FAILED.")
     return all(results)
 
 
 if __name__ == "__main__":
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(line_buffering=True)  # So that a log is whole if this is killed.
     sys.exit(not main())

@@ -23,5 +23,11 @@ if [ -d ../shared/cases ]; then
 fi
 
 tar -C "$staging" -c rillet-gpu-check | xz -2 -T0 > "$staging/packed"
+# Small enough to send to a borrowed machine.
+bytes=$(stat -c %s "$staging/packed")
+if [ "$bytes" -ge 60000000 ]; then
+  echo "The bundle has $bytes bytes, and must stay under 60 MB" >&2
+  exit 1
+fi
 mv "$staging/packed" "$2"
 du -h "$2"

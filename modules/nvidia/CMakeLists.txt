@@ -1,7 +1,7 @@
 # The module that librillet loads, from its own folder, when a program asks for a GPU. The tests
 # link the same objects with an emulator.
 add_library(rillet_cuda_objects OBJECT compiler.cc context.cc cublas.cc cudnn.cc disk_cache.cc driver.cc
-  nccl.cc)
+  nccl.cc system.cc)
 target_include_directories(rillet_cuda_objects PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
 target_include_directories(rillet_cuda_objects SYSTEM PUBLIC ${RILLET_CUDA_INCLUDE_DIRS})
 target_link_libraries(rillet_cuda_objects PUBLIC ${CMAKE_DL_LIBS})

@@ -1,33 +1,24 @@
-#include <dlfcn.h>
-
 #include <cstdlib>
 
 #include "libraries.h"
+#include "system.h"
 
 namespace rillet::cuda {
 namespace {
 
-class NcclLibrary {
- private:
-  template <class Function>
-  Function find(const char* name) const {
-    void* const address = library_ != nullptr ? dlsym(library_, name) : nullptr;
-    if (address != nullptr) return reinterpret_cast<Function>(address);
-    const char* reason = dlerror();
-    throw Error(ErrorCode::failed_precondition,
-                std::string("sums over several GPUs need NCCL, which cannot be loaded: ") +
-                    (reason != nullptr ? reason : name));
+void* nccl_function(const char* name) {
+  const char* chosen = std::getenv("RILLET_NCCL_LIBRARY");
+  try {
+    return load_function(chosen != nullptr ? chosen : "libnccl.so.2", name);
+  } catch (const Error& error) {
+    throw Error(error.code(),
+                std::string("sums over GPUs need NCCL, which cannot be loaded: ") + error.what());
   }
+}
 
-  static const char* file() {
-    const char* chosen = std::getenv("RILLET_NCCL_LIBRARY");
-    return chosen != nullptr ? chosen : "libnccl.so.2";
-  }
-
-  void* library_ = dlopen(file(), RTLD_NOW | RTLD_LOCAL);
-
- public:
-#define RILLET_NCCL_FUNCTION(name) const decltype(&::name) name = find<decltype(&::name)>(#name)
+struct NcclLibrary {
+#define RILLET_NCCL_FUNCTION(name) \
+  decltype(&::name) name = reinterpret_cast<decltype(&::name)>(nccl_function(#name))
   RILLET_NCCL_FUNCTION(ncclGetErrorString);
   RILLET_NCCL_FUNCTION(ncclGetUniqueId);
   RILLET_NCCL_FUNCTION(ncclCommInitRank);

@@ -121,7 +121,8 @@ class CudaTarget final : public compiler::Target {
     write_kernels(writer, id);
     Step step = std::move(writer).finish();
     // A product that no library took is slow, so a profile should say so.
-    if (is_product(instruction)) step.name = "fallback " + step.name;
+    if (is_product(instruction))
+      step.name = fmt::format("fallback {} to {}", step.name, instruction.type);
     step.updates = !step.reuses.empty();
     return step;
   }

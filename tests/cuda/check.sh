@@ -13,6 +13,15 @@ echo "Property tests on the emulator"
 seq 0 $(($(nproc) - 1)) | xargs -P 0 -I {} \
   env GTEST_TOTAL_SHARDS="$(nproc)" GTEST_SHARD_INDEX={} build/bin/cuda_tests --gtest_brief=1 --gtest_filter='-Cuda*'
 
+echo "The bundle's table of times shows fallbacks"
+table=$(RILLET_EMULATOR_FAULT=no_algorithms PYTHONPATH=tools/gpu_check "$python" -B -c "
+import check, pathlib, sys
+check.RILLET = pathlib.Path('build/bin/rillet')
+check.time_workloads([pathlib.Path(sys.argv[1])], check.Clock(300))" "$workloads/tabular")
+echo "$table"
+grep -qE '^tabular +[0-9]' <<< "$table"
+grep -q 'fallback dot' <<< "$table"
+
 export RILLET_EMULATOR_SOURCES=$sources
 build/bin/cuda_tests --gtest_brief=1 --gtest_filter='Cuda*'
 if [ -d ../shared/cases ]; then

@@ -145,11 +145,14 @@ def check_workloads(clock: Clock) -> tuple[bool, list[Path]]:
 
 
 def milliseconds(outcome: Outcome) -> str:
+    """From what `rillet bench` or peers.py printed."""
     if outcome.failed:
         print(outcome.output[-1000:], file=sys.stderr)
         return "failed"
-    found = re.search(r'"median_ms": ([\d.e+-]+)', outcome.output)
-    return "no time" if outcome.is_late or not found else f"{float(found[1]):.3f}"
+    found = re.search(r'(?:median run +|"median_ms": )([\d.e+-]+)', outcome.output)
+    if outcome.is_late or not found:
+        return "no time"
+    return "no GPU" if '"has_gpu": false' in outcome.output else f"{float(found[1]):.3f}"
 
 
 def time_workloads(workloads: list[Path], clock: Clock) -> bool:
@@ -159,7 +162,7 @@ def time_workloads(workloads: list[Path], clock: Clock) -> bool:
     print(f"{'':16}", *(f"{name:>10}" for name in ("rillet", *peers)))
     passed = True
     for workload in workloads:
-        flags = ("--seconds=1", "--json", "--profile", "--top=0")
+        flags = ("--seconds=1", "--profile", "--top=0")
         own = clock.run(RILLET, "bench", *call_of(workload), *flags)
         passed = passed and not own.failed
         outcomes = [own] + [

@@ -164,6 +164,7 @@ class Jax:
 
         jax.config.update("jax_default_matmul_precision", "highest")  # type: ignore[no-untyped-call]
         self.jax, self.relu, self.attend = jax, jax.nn.relu, jax.nn.dot_product_attention
+        self.has_gpu = jax.default_backend() == "gpu"
 
     def gelu(self, x: Array) -> Array:
         return self.jax.nn.gelu(x, approximate=False)
@@ -248,5 +249,6 @@ def median_milliseconds(step: Step) -> float:
 
 
 if __name__ == "__main__":
-    chosen = step_of(Torch() if sys.argv[1] == "torch" else Jax(), sys.argv[2])
-    print(json.dumps({"median_ms": median_milliseconds(chosen)}))
+    peer = Torch() if sys.argv[1] == "torch" else Jax()
+    median = median_milliseconds(step_of(peer, sys.argv[2]))
+    print(json.dumps({"median_ms": median, "has_gpu": peer.has_gpu}))

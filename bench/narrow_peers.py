@@ -105,7 +105,7 @@ def write_gpt2(model: Any, path: Path) -> None:  # noqa: ANN401
     for weight in model.weights:
         *layer, role = weight.name.removesuffix(":0").replace("_._", "/").split("/")[1:]
         value = np.squeeze(weight.numpy())
-        name = names.get_name(".".join(layer)) + (
+        name = str(names.get_name(".".join(layer))) + (
             ".bias" if role in ("bias", "beta") else ".weight"
         )
         writer.add_tensor(name, value if role == "embeddings" else np.ascontiguousarray(value.T))

@@ -110,6 +110,18 @@ std::optional<Output> input_of_last_layer(const Subgraph& flat, Output output) {
   }
 }
 
+bool ends_in_softmax(const Subgraph& flat, Output output) {
+  std::vector<bool> follows(flat.graph->nodes.size());
+  for (const Node& node : flat.graph->nodes) {
+    const bool goes_on =
+        !quantizing::form_in_product(node) &&
+        std::ranges::any_of(node.inputs, [&](Output one) { return follows[one.node->id]; });
+    follows[node.id] = (node.op == "Softmax" || goes_on) && !node.outputs.empty() &&
+                       node.outputs[0].type.shape == output.info().type.shape;
+  }
+  return follows[output.node->id];
+}
+
 bool scales_pixels(const Model& model, const std::string& signature, const std::string& input) {
   const formats::FlatSignature flat = flat_signature(model, signature);
   std::vector<bool> holds_pixels(flat.body.graph->nodes.size());

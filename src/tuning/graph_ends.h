@@ -30,6 +30,9 @@ std::pair<Squashing, Output> last_squashing(Output output);
 /// bias and a squashing after it.
 std::optional<Output> input_of_last_layer(const Subgraph& flat, Output output);
 
+/// Whether `output` is a softmax, perhaps rescaled or rounded, as that of a quantised model is.
+bool ends_in_softmax(const Subgraph& flat, Output output);
+
 /// Whether an input is first divided by about 255.
 bool scales_pixels(const Model& model, const std::string& signature, const std::string& input);
 

@@ -31,10 +31,10 @@ struct Trunk {
     const std::optional<Output> before =
         features.empty() ? input_of_last_layer(flat.body, end) : std::nullopt;
     drops_last_layer = before.has_value();
-    require(
-        drops_last_layer || !features.empty() || last_squashing(end).first != Squashing::softmax,
-        "the layer ahead of the model's softmax is no floating dense one, so a new head has no "
-        "clear place. Name the tensor that it should read with --head-from");
+    require(drops_last_layer || !features.empty() || !ends_in_softmax(flat.body, end),
+            "the layer ahead of the model's softmax is no floating dense one, so a new head has no "
+            "clear place. Name the tensor that it should read with --head-from, or load a "
+            "quantised LiteRT file with `dequantize`");
     flat.body.outputs = {before.value_or(end)};
     flat.body = quantizing::inferred_anew(flat.body, flat.body.inputs);
   }

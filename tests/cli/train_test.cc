@@ -129,10 +129,10 @@ TEST_F(Train, TakesRecordsAsItTakesArchives) {
   EXPECT_EQ(weights("records"), weights("archive"));
   EXPECT_EQ(run("cat data.npz | " + train("--output piped", "/dev/stdin")).first, 0);
   EXPECT_EQ(weights("piped"), weights("archive"));
-  folder.write("data.csv", "x0,x1,label\n1,2,3 -4\n4,5,\"[6, 7]\"\n");
+  folder.write("data.csv", "x0,x1,label\n1,2,[3 -4]\n4,5,\"[6, 7]\"\n");
   save_npz(folder.path("two.npz"), {{"x", Tensor::of({1.0F, 2.0F, 4.0F, 5.0F}, {2, 2})},
                                     {"label", Tensor::of({3.0F, -4.0F, 6.0F, 7.0F}, {2, 2})}});
-  EXPECT_EQ(run(train("--output table", "data.csv")).first, 0);
+  EXPECT_THAT(run(train("--output table", "data.csv")), Pair(0, HasSubstr("loss")));
   EXPECT_EQ(run(train("--output two", "two.npz")).first, 0);
   EXPECT_EQ(weights("table"), weights("two"));
 }

@@ -197,6 +197,8 @@ void add_trainee_flags(CLI::App& command, Options& options) {
            "Variables to leave alone, such as 'conv*'");
   command.add_flag("--move-statistics", fitting.move_statistics,
                    "Moves batch statistics in spite of a new head or adapters");
+  command.add_flag("!--no-regularizers", fitting.regularizers,
+                   "Leaves out a Keras model's regularisers and constraints");
   CLI::Option* inference_mode = command.add_flag("--inference-mode", fitting.inference_mode,
                                                  "Keeps dropout off and batch statistics fixed");
   command

@@ -35,6 +35,8 @@ struct FitOptions {
   std::vector<std::string> freeze = {};
   /// Keeps dropout off and batch statistics fixed. By default, steps use the training mode.
   bool inference_mode = false;
+  /// Whether the training mode has the regularisers and constraints of a Keras model.
+  bool regularizers = true;
   /// Another signature, with the same inputs and output, to take the steps through.
   std::string training_signature = {};
   /// Lets batch statistics move in spite of a new head or adapters.

@@ -58,7 +58,11 @@ struct TrainingModeOptions {
   /// Variables that a call must not change. A batch normalisation whose averages are among them
   /// stays in inference mode, as a frozen one does in Keras.
   std::vector<Variable> frozen = {};
+  /// Adds the float32 output `kRegularizationLoss` if the file has regularisers: the sum of Keras's
+  /// `model.losses`.
+  bool regularization_loss = false;
 };
+inline constexpr const char* kRegularizationLoss = "regularization_loss";
 
 /// A loaded graph with its variables. Copies share them, and many threads may call at once.
 /// A call can be differentiated by a tape and traced by `function`, like any other op.

@@ -72,6 +72,7 @@ void bind_fitting_options(nb::module_& module) {
       .def_rw("lora", &FitOptions::lora)
       .def_rw("freeze", &FitOptions::freeze)
       .def_rw("inference_mode", &FitOptions::inference_mode)
+      .def_rw("regularizers", &FitOptions::regularizers)
       .def_rw("training_signature", &FitOptions::training_signature)
       .def_rw("move_statistics", &FitOptions::move_statistics)
       .def_rw("epochs", &FitOptions::epochs)

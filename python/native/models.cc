@@ -97,8 +97,9 @@ void bind_model(nb::module_& module) {
           kWithoutGil)
       .def(
           "in_training_mode",
-          [](const Model& model, const std::string& key, const std::vector<Variable>& frozen) {
-            return model.in_training_mode({key, frozen});
+          [](const Model& model, const std::string& key, const std::vector<Variable>& frozen,
+             bool regularization_loss) {
+            return model.in_training_mode({key, frozen, regularization_loss});
           },
           kWithoutGil)
       .def("signatures", &Model::signatures)

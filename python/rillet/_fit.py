@@ -132,6 +132,7 @@ class FitOptions(TypedDict, total=False):
     base_rate: float
     freeze: Sequence[str]
     inference_mode: bool
+    regularizers: bool
     training_signature: str
     move_statistics: bool
     epochs: int

@@ -141,14 +141,21 @@ class Model:
         return run
 
     def in_training_mode(
-        self, signature: str = "", *, frozen: Sequence[Variable] = ()
+        self,
+        signature: str = "",
+        *,
+        frozen: Sequence[Variable] = (),
+        regularization_loss: bool = False,
     ) -> Model | None:
         """A model of one signature, with the same variables, that uses the file's training traces.
 
         Dropout is on, and a batch normalisation moves its averages unless they are in `frozen`.
+        `regularization_loss` adds an output of that name if the file has Keras's regularisers.
         It is None if the file has no such trace, or if it would make no difference.
         """
-        native = self._native.in_training_mode(signature, _variable.to_natives(frozen))
+        native = self._native.in_training_mode(
+            signature, _variable.to_natives(frozen), regularization_loss
+        )
         return None if native is None else Model(native)
 
     @property

@@ -205,8 +205,8 @@ std::optional<Model> Model::in_training_mode(const TrainingModeOptions& options)
   const Signature& called = signature(options.signature);
   if (loaded.training_mode) return loaded.training_mode(options);
   std::optional<formats::LoadedModel> training =
-      loaded.keras ? loaded.keras->in_training_mode(session(), options.frozen)
-                   : formats::in_training_mode(loaded, called, options.frozen);
+      loaded.keras ? loaded.keras->in_training_mode(session(), options)
+                   : formats::in_training_mode(loaded, called, options);
   if (!training) return std::nullopt;
   return formats::as_model(std::move(*training));
 }

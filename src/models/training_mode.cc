@@ -9,8 +9,11 @@
 #include "graph/handles.h"
 #include "graph/op_def.h"
 #include "models/derived_model.h"
+#include "models/object_tree.h"
 #include "models/saved_traces.h"
 #include "models/substitution.h"
+#include "rillet/math.h"
+#include "runtime/replay.h"
 #include "runtime/session_impl.h"
 
 namespace rillet::formats {
@@ -156,15 +159,64 @@ class ModeSwitcher {
   std::vector<Modes> functions_;
 };
 
+/// Keras 2 saves a function for each regularised weight. A layer lists those of its own weights and
+/// of its layers', but none from further down.
+std::vector<Subgraph> saved_regularizers(const LoadedModel& model) {
+  const ObjectTree objects(*model.objects.graph);
+  const SavedTraces saved(model.objects, model.session.graph());
+  std::set<int> functions;
+  for (int object = 0; object < saved.num_objects(); ++object) {
+    if (const std::optional<int> list = objects.child(object, "regularization_losses")) {
+      for (const int function : objects.children(*list)) functions.insert(function);
+    }
+  }
+  std::vector<Subgraph> calls;
+  for (const int function : functions) {
+    const std::vector<SavedTrace> traces = saved.traces(function, {});
+    if (traces.empty() || !traces[0].parameters.empty()) continue;
+    calls.push_back(flatten(add_call(std::make_shared<Graph::Impl>(), traces[0], "regularizer"),
+                            *model.session.impl().resources));
+  }
+  return calls;
+}
+
+FlatSignature regularized(const FlatSignature& flat, const std::vector<Subgraph>& regularizers) {
+  std::vector<Type> types;
+  for (const Output& input : flat.body.inputs) types.push_back(input.info().type);
+  return trace_signature(flat.inputs, types, [&](const std::vector<Tensor>& inputs) {
+    NamedTensors outputs;
+    for (const Tensor& output : replay(flat.body, inputs))
+      outputs[flat.outputs[outputs.size()]] = output;
+    std::vector<Tensor> penalties;
+    for (const Subgraph& regularizer : regularizers)
+      penalties.push_back(replay(regularizer, {}).at(0));
+    add_regularization_loss(outputs, penalties);
+    return outputs;
+  });
+}
+
 }  // namespace
 
+void add_regularization_loss(NamedTensors& outputs, const std::vector<Tensor>& penalties) {
+  require(penalties.empty() || !outputs.contains(kRegularizationLoss),
+          "the model has an output '{}' already", kRegularizationLoss);
+  for (const Tensor& penalty : penalties) {
+    Tensor& total = outputs[kRegularizationLoss];
+    total = total.defined() ? total + cast(penalty, DType::float32) : cast(penalty, DType::float32);
+  }
+}
+
 std::optional<LoadedModel> in_training_mode(const LoadedModel& model, const Signature& signature,
-                                            const std::vector<Variable>& frozen) {
+                                            const TrainingModeOptions& options) {
   if (model.objects.graph == nullptr) return std::nullopt;
   FlatSignatures flat;
-  Subgraph& body = flat.emplace(kDefaultSignature, flatten_signature(model.session, signature))
-                       .first->second.body;
-  if (!ModeSwitcher(model, frozen).switch_to_training(body)) return std::nullopt;
+  FlatSignature& only =
+      flat.emplace(kDefaultSignature, flatten_signature(model.session, signature)).first->second;
+  const bool has_switched = ModeSwitcher(model, options.frozen).switch_to_training(only.body);
+  const std::vector<Subgraph> regularizers =
+      options.regularization_loss ? saved_regularizers(model) : std::vector<Subgraph>();
+  if (!has_switched && regularizers.empty()) return std::nullopt;
+  if (!regularizers.empty()) only = regularized(only, regularizers);
   return model_of(flat, model.session);
 }
 

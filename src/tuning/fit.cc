@@ -72,6 +72,7 @@ class Fitting {
       : options_(options),
         notes_(is_leader_ ? options.notes : Notes()),
         saved_(given.task()),
+        keras_(formats::loaded_of(given).keras),
         model_(with_signature(given, options.task.output)),
         training_(examples),
         validation_(options.validation) {
@@ -187,6 +188,10 @@ class Fitting {
         freezer.freeze(variable);
     }
     require(!model.trainable_variables().empty(), "the model has no variable that can be trained");
+    if (keras_ && options_.regularizers && !options_.inference_mode && !lora_) {
+      trainees.constraints = keras_->constraints();
+      for (const Variable& variable : head_) trainees.constraints.erase(variable.name());
+    }
     return train(problem, validation, trainees, options_);
   }
 
@@ -219,6 +224,8 @@ class Fitting {
   Notes notes_;
   Task saved_;
   Task task_;
+  /// Null unless the given model is from a Keras file.
+  std::shared_ptr<const keras::Source> keras_;
   /// With its new head, and without adapters.
   Model model_;
   Examples training_;

@@ -152,7 +152,8 @@ Model edited(const Model& model, const std::string& key, const Edit& edit,
   const formats::LoadedModel& original = formats::loaded_of(model);
   loaded.beyond_keras = original.keras ? change : original.beyond_keras;
   loaded.training_mode = [=](const TrainingModeOptions& options) -> std::optional<Model> {
-    const std::optional<Model> training = model.in_training_mode({key, options.frozen});
+    const std::optional<Model> training =
+        model.in_training_mode({key, options.frozen, options.regularization_loss});
     return training ? std::optional(edited(*training, {}, edit, change)) : std::nullopt;
   };
   return formats::as_model(std::move(loaded));

@@ -21,13 +21,18 @@ namespace rillet {
 namespace tuning {
 namespace {
 
-/// A signature that is cut off at the tensor which the head reads.
+/// A signature that is cut off at the tensor which the head reads. A regularisation loss stays, as
+/// its second output.
 struct Trunk {
   Trunk(const Model& model, const std::string& key, const std::string& output,
-        const std::string& features)
-      : flat(flat_signature(
-            model, key, features.empty() ? std::vector<std::string>() : std::vector{features})) {
-    Output end = features.empty() ? output_named(flat, output) : flat.body.outputs[0];
+        const std::string& features) {
+    std::vector<std::string> wanted;
+    if (!features.empty()) wanted.push_back(features);
+    const bool is_regularized =
+        model.signature(key).outputs.contains(kRegularizationLoss) && output != kRegularizationLoss;
+    if (!features.empty() && is_regularized) wanted.emplace_back(kRegularizationLoss);
+    flat = flat_signature(model, key, wanted);
+    const Output end = output_named(flat, features.empty() ? output : features);
     const std::optional<Output> before =
         features.empty() ? input_of_last_layer(flat.body, end) : std::nullopt;
     drops_last_layer = before.has_value();
@@ -35,7 +40,9 @@ struct Trunk {
             "the layer ahead of the model's softmax is no floating dense one, so a new head has no "
             "clear place. Name the tensor that it should read with --head-from, or load a "
             "quantised LiteRT file with `dequantize`");
-    flat.body.outputs = {before.value_or(end)};
+    std::vector<Output> ends = {before.value_or(end)};
+    if (is_regularized) ends.push_back(output_named(flat, kRegularizationLoss));
+    flat.body.outputs = ends;
     flat.body = quantizing::inferred_anew(flat.body, flat.body.inputs);
   }
 
@@ -106,9 +113,12 @@ NewHead with_new_head(const Model& model, int64_t units, const HeadOptions& opti
     std::vector<Type> types;
     for (const Output& input : cut.body.inputs) types.push_back(input.info().type);
     return formats::trace_signature(cut.inputs, types, [&](const std::vector<Tensor>& inputs) {
-      const Tensor found = ensure_shape(replay(cut.body, inputs)[0], features.shape);
-      return NamedTensors{{activation == "linear" ? "values" : "probabilities",
-                           tuning::apply_head(found, head, activation)}};
+      const std::vector<Tensor> ends = replay(cut.body, inputs);
+      NamedTensors outputs = {
+          {activation == "linear" ? "values" : "probabilities",
+           tuning::apply_head(ensure_shape(ends[0], features.shape), head, activation)}};
+      if (ends.size() > 1) outputs[kRegularizationLoss] = ends[1];
+      return outputs;
     });
   };
   return {tuning::edited(plain, options.signature, edit,

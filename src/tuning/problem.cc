@@ -33,8 +33,12 @@ class LabelCoder {
   Array operator()(const ExampleFile& file, const Fields& fields) const {
     Array label = labels_.read(file, fields);
     if (label.dtype() == DType::string) label = decode(label.item<std::string>());
-    if (!is_class_ || label.dtype() == DType::int64) return label;
+    // One row of a table may happen to have only whole numbers.
+    const DType wanted = is_class_ ? DType::int64 : DType::float64;
+    if (label.dtype() == wanted || (!is_class_ && file.kind == ExampleFile::Kind::arrays))
+      return label;
     const Tensor numbers = to_tensor(label);
+    if (!is_class_) return to_array(cast(numbers, wanted));
     return to_array(is_floating(label.dtype())
                         ? convert_input(cast(numbers, DType::float64), DType::int64, "label")
                         : cast(numbers, DType::int64));

@@ -105,8 +105,7 @@ Scorer::Scorer(const Problem& problem, const Model& model, const std::string& si
   signature_.clear();
 }
 
-Tensor Scorer::unsquashed_output(const NamedTensors& inputs) const {
-  Tensor output = model_.call(signature_, inputs).at(problem_.task().output);
+Tensor Scorer::unsquashed_output(Tensor output) const {
   if (is_half(output.dtype())) output = cast(output, DType::float32);
   const Squashing squashing = problem_.loss().squashing;
   return is_cut_ || squashing == Squashing::none
@@ -116,7 +115,14 @@ Tensor Scorer::unsquashed_output(const NamedTensors& inputs) const {
 
 Scored Scorer::operator()(NamedTensors batch) const {
   const Tensor given = batch.extract(kLabelKey).mapped();
-  const Tensor output = unsquashed_output(batch);
+  NamedTensors outputs = model_.call(signature_, batch);
+  Scored scored =
+      compare(unsquashed_output(outputs.extract(problem_.task().output).mapped()), given);
+  scored.regularization_loss = outputs[kRegularizationLoss];
+  return scored;
+}
+
+Scored Scorer::compare(const Tensor& output, const Tensor& given) const {
   const auto by_example = [&](const Tensor& x) {
     return reshape(x, stack({dim_of(given, 0), constant(-1)}));
   };

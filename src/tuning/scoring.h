@@ -5,7 +5,7 @@
 
 namespace rillet::tuning {
 
-/// Each has a float64 for each example.
+/// The first four have a float64 for each example.
 struct Scored {
   Tensor loss;
   /// The accuracy, or the mean absolute error.
@@ -13,6 +13,8 @@ struct Scored {
   /// The first class or value.
   Tensor label;
   Tensor prediction;
+  /// What the model's regularisers add to the batch's mean loss. Undefined without any.
+  Tensor regularization_loss = {};
 };
 
 class Scorer {
@@ -23,7 +25,8 @@ class Scorer {
   Scored operator()(NamedTensors batch) const;
 
  private:
-  Tensor unsquashed_output(const NamedTensors& inputs) const;
+  Tensor unsquashed_output(Tensor output) const;
+  Scored compare(const Tensor& output, const Tensor& given) const;
 
   const Problem& problem_;
   Model model_;

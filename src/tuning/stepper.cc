@@ -76,8 +76,9 @@ std::optional<Model> training_mode_for(const Problem& problem, const FitOptions&
   if (options.training_signature.empty()) {
     std::vector<Variable> fixed = trainees.frozen;
     fixed.insert(fixed.end(), trainees.statistics.begin(), trainees.statistics.end());
-    return options.inference_mode ? std::nullopt
-                                  : model.in_training_mode({problem.task().signature, fixed});
+    return options.inference_mode
+               ? std::nullopt
+               : model.in_training_mode({problem.task().signature, fixed, options.regularizers});
   }
   const auto same_input = [](const auto& a, const auto& b) {
     return a.first == b.first && a.second.spec.dtype == b.second.spec.dtype;
@@ -139,6 +140,7 @@ Stepper::Stepper(const Problem& problem, const FitOptions& options, const Traine
       scorer_(problem, stepped_model(), stepped_signature()),
       class_weights_(weights_of_classes(problem, options)),
       optimizer_(make_optimizer(options, trainees, steps)),
+      constraints_(trainees.constraints),
       learn_(problem.compiled(std::bind_front(&Stepper::trace_batch, this))),
       update_([this](const std::vector<Tensor>& /*none*/) { return trace_update(); },
               {.runtime = problem.model().session().impl().options}) {
@@ -219,9 +221,12 @@ std::vector<Tensor> Stepper::trace_batch(const NamedTensors& batch,
   if (class_weights_.defined())
     scored.loss *= gather(class_weights_, cast(scored.label, DType::int64));
   const Tensor loss = mean(scored.loss) * among_ranks;
+  const Tensor minimized = in_training_mode_ && scored.regularization_loss.defined()
+                               ? loss + cast(scored.regularization_loss, loss.dtype()) * among_ranks
+                               : loss;
   const std::vector<Gradient> gradients = distributed::mean_gradients(
-      tape, loss * weights[1], trained_, {.bfloat16 = options_.exchange_bfloat16});
-  if (!accumulates()) optimizer_.apply_gradients(gradients, trained_);
+      tape, minimized * weights[1], trained_, {.bfloat16 = options_.exchange_bfloat16});
+  if (!accumulates()) apply(gradients);
   for (size_t i = 0; accumulates() && i < trained_.size(); ++i) {
     if (!gradients[i].connected()) continue;
     const DType dtype = trained_[i].dtype() == DType::float64 ? DType::float64 : DType::float32;
@@ -241,9 +246,18 @@ std::vector<Tensor> Stepper::trace_update() const {
   std::vector<Gradient> gradients(trained_.size());
   for (const auto& [place, sum] : sums_)
     gradients[place] = cast(sum.read(), trained_[place].dtype());
-  optimizer_.apply_gradients(gradients, trained_);
+  apply(gradients);
   for (const auto& [place, sum] : sums_) sum.assign(zeros(sum.shape(), sum.dtype()));
   return {};
+}
+
+void Stepper::apply(const std::vector<Gradient>& gradients) const {
+  optimizer_.apply_gradients(gradients, trained_);
+  for (size_t i = 0; i < trained_.size(); ++i) {
+    const auto constraint = constraints_.find(trained_[i].name());
+    if (constraint != constraints_.end() && gradients[i].connected())
+      trained_[i].assign(constraint->second(trained_[i]));
+  }
 }
 
 std::vector<Variable> Stepper::changing() const {

@@ -1,6 +1,7 @@
 // One step of training, on all ranks together.
 #pragma once
 
+#include "models/keras/regularizers.h"
 #include "rillet/fit.h"
 #include "rillet/optimizers.h"
 #include "tuning/scoring.h"
@@ -14,6 +15,7 @@ struct Trainees {
   std::vector<Variable> statistics;
   /// Those that get the whole learning rate while others do not. Empty if all do.
   std::vector<Variable> head;
+  keras::Constraints constraints = {};
 };
 
 class Stepper {
@@ -50,6 +52,7 @@ class Stepper {
   Tensor learn_from_part(const NamedTensors& part, double share) const;
   std::vector<Tensor> trace_batch(const NamedTensors& batch, const std::vector<Tensor>& weights);
   std::vector<Tensor> trace_update() const;
+  void apply(const std::vector<Gradient>& gradients) const;
 
   const Problem& problem_;
   const FitOptions& options_;
@@ -62,6 +65,7 @@ class Stepper {
   /// Undefined without class weights.
   Tensor class_weights_;
   Optimizer optimizer_;
+  keras::Constraints constraints_;
   /// For accumulation: by the variable's place in `trained_`, the sum of its gradients so far.
   std::map<size_t, Variable> sums_;
   Problem::BatchFunction learn_;

@@ -133,6 +133,7 @@ class Training {
                      model.signature(task.signature).outputs.at(task.output).tensor)},
         {"the frozen variables (--freeze)", sorted_or_none(options_.freeze)},
         {"the way of a step (--inference-mode, --training-signature)", stepper_.describe()},
+        {"the use of regularisers (--no-regularizers)", options_.regularizers ? "yes" : "no"},
         {"the batch statistics (--move-statistics)",
          options_.move_statistics ? "moving" : "as by default"},
     };

@@ -53,6 +53,40 @@ def networks(k):
     yield "convolution last", functional(k, *trunk(k), *ending)
 
 
+def regularized(k, bounded):
+    """With `bounded`, it also has what a SavedModel does not record."""
+    layers, r, c = k.layers, k.regularizers, k.constraints
+
+    def extra(**options):
+        return options if bounded else {}
+
+    return functional(
+        k,
+        layers.Conv2D(
+            4, 3, kernel_regularizer=r.L2(0.3), **extra(kernel_constraint=c.MaxNorm(0.5, [0, 1, 2]))
+        ),
+        layers.DepthwiseConv2D(2, depthwise_regularizer=r.L1(0.2)),
+        layers.SeparableConv2D(
+            4, 2, pointwise_regularizer=r.L2(0.2), **extra(activity_regularizer=r.L2(0.01))
+        ),
+        layers.LayerNormalization(gamma_regularizer=r.L1L2(0.1, 0.2)),
+        layers.Reshape((4, 16)),
+        layers.GRU(6, recurrent_regularizer=r.L2(0.3), **extra(recurrent_constraint=c.UnitNorm())),
+        layers.ActivityRegularization(**extra(l1=0.1)),
+        layers.Dense(
+            6,
+            kernel_regularizer=r.OrthogonalRegularizer(2.0, "columns"),
+            **extra(bias_constraint=c.NonNeg()),
+        ),
+        layers.Dense(3, "softmax", **extra(kernel_constraint=c.MinMaxNorm(1.5, 2, 0.5))),
+    )
+
+
+def first_output(model):
+    (key,) = model.signatures["serving_default"].inputs
+    return np.asarray(next(iter(model({key: X}).values())))
+
+
 class FineTuning(unittest.TestCase):
     def setUp(self):
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
@@ -96,6 +130,43 @@ class FineTuning(unittest.TestCase):
                     tuned = k.models.load_model(output)
                     self.assert_scores(tuned(X), scores)
                     self.assertEqual(rl.load(output).task.pixel_range, (0, 1))
+
+    def test_regularizers_and_constraints_act_as_in_keras(self):
+        for k, ending in [(keras, ".keras"), (tf_keras, ".h5")]:
+            with self.subTest(keras=k.__version__):
+                self.assert_steps_as_keras(k, regularized(k, bounded=True), ending)
+        self.assert_steps_as_keras(tf_keras, regularized(tf_keras, bounded=False), "")
+
+    def assert_steps_as_keras(self, k, model, ending):
+        path = str(self.folder / f"regularized{ending}")
+        model.save(path)
+        steps = {"optimizer": "sgd", "learning_rate": 0.05, "epochs": 3, "batch": len(X)}
+        tuned = rl.fit(rl.load(path), DATA, **steps).model
+        plain = rl.fit(rl.load(path), DATA, regularizers=False, **steps).model
+        model.compile(k.optimizers.SGD(0.05), "sparse_categorical_crossentropy")
+        model.fit(X, LABELS, batch_size=len(X), epochs=3, verbose=0)
+        np.testing.assert_allclose(first_output(tuned), model(X), atol=2e-5)
+        self.assertGreater(np.abs(first_output(plain) - model(X)).max(), 1e-3)
+        headed = [
+            first_output(self.with_head(path, regularizers=applies)) for applies in (True, False)
+        ]
+        self.assertGreater(np.abs(headed[0] - headed[1]).max(), 1e-4)
+
+    def with_head(self, path, **options):
+        return rl.fit(
+            rl.load(path), DATA, new_head=True, learning_rate=0.1, epochs=3, **options
+        ).model
+
+    def test_a_regularizer_of_python_code_is_named(self):
+        class Mine(keras.regularizers.Regularizer):
+            def get_config(self):
+                return {}
+
+        last = keras.layers.Dense(3, "softmax", kernel_regularizer=Mine())
+        sequential(keras, keras.layers.Flatten(), last).save(path := self.folder / "mine.keras")
+        with self.assertRaisesRegex(rl.Error, "'Mine'.*--no-regularizers"):
+            rl.fit(rl.load(path), DATA)
+        self.assertEqual(len(rl.fit(rl.load(path), DATA, regularizers=False).history), 1)
 
     def test_other_formats_become_saved_models(self):
         model = next(networks(tf_keras))[1]

@@ -5,6 +5,7 @@
 #include "models/keras/networks.h"
 #include "models/keras/weight_store.h"
 #include "models/saved_task.h"
+#include "models/training_mode.h"
 #include "rillet/graph.h"
 #include "runtime/call_sites.h"
 #include "train/variables.h"
@@ -48,12 +49,14 @@ class Imported : public Source, public std::enable_shared_from_this<Imported> {
   }
 
   std::optional<formats::LoadedModel> in_training_mode(
-      const Session& session, const std::vector<Variable>& frozen) override {
-    const formats::FlatSignatures flat = trace(true, frozen);
+      const Session& session, const TrainingModeOptions& options) override {
+    const formats::FlatSignatures flat = trace(true, options);
     // Every layer that training changes adds nodes for it.
     if (flat.begin()->second.body.graph->nodes.size() == inference_nodes_) return std::nullopt;
     return with_all_variables(formats::model_of(flat, session));
   }
+
+  Constraints constraints() const override { return constraints_within(model_); }
 
   bool saves_as(const std::string& path) const override {
     if (!is_keras_path(path)) return false;
@@ -99,10 +102,12 @@ class Imported : public Source, public std::enable_shared_from_this<Imported> {
     return copy;
   }
 
-  formats::FlatSignatures trace(bool training, const std::vector<Variable>& frozen) {
+  formats::FlatSignatures trace(bool training, const TrainingModeOptions& options) {
     const std::scoped_lock lock(mutex_);
     const WithoutCallSites unattributed;
-    import_.frozen = frozen;
+    import_.frozen = options.frozen;
+    import_.penalties.reset();
+    if (options.regularization_loss) import_.penalties.emplace();
     import_.calls = 0;
     UniqueNames keys;
     std::vector<std::string> inputs;
@@ -115,6 +120,11 @@ class Imported : public Source, public std::enable_shared_from_this<Imported> {
       for (size_t i = 0; i < results.size(); ++i)
         outputs[output_keys.claim(ends_.outputs[std::min(i, ends_.outputs.size() - 1)])] =
             results[i].tensor;
+      if (import_.penalties) {
+        std::vector<Tensor> penalties = std::exchange(*import_.penalties, {});
+        std::ranges::move(weight_penalties(model_), std::back_inserter(penalties));
+        formats::add_regularization_loss(outputs, penalties);
+      }
       return outputs;
     };
     formats::FlatSignatures flat;

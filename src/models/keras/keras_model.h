@@ -6,6 +6,7 @@
 
 #include "formats/keras/keras_file.h"
 #include "models/keras/new_head.h"
+#include "models/keras/regularizers.h"
 #include "models/loader.h"
 
 namespace rillet::keras {
@@ -17,7 +18,8 @@ class Source {
 
   /// See `Model::in_training_mode`.
   virtual std::optional<formats::LoadedModel> in_training_mode(
-      const Session& session, const std::vector<Variable>& frozen) = 0;
+      const Session& session, const TrainingModeOptions& options) = 0;
+  virtual Constraints constraints() const = 0;
   /// Whether saving to this path means Keras's format. Throws if it means the other one of those.
   virtual bool saves_as(const std::string& path) const = 0;
   virtual void save(const std::string& path, const Task& task) const = 0;

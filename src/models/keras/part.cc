@@ -6,6 +6,7 @@
 #include "core/exceptions.h"
 #include "core/limits.h"
 #include "models/keras/layers.h"
+#include "models/keras/regularizers.h"
 #include "models/keras/weight_store.h"
 #include "rillet/graph.h"
 #include "rillet/text.h"
@@ -215,7 +216,7 @@ Variable Part::add_variable(std::string_view role, DType dtype, const Shape& sha
   variable.set_trainable(!is_state && is_trained());
   const size_t slash = role.find('/');
   adopt({variable, slash == role.npos ? "" : fmt::format("{}_dense", role.substr(0, slash)),
-         is_state});
+         is_state, std::string(role)});
   return variable;
 }
 
@@ -249,7 +250,14 @@ Values Part::operator()(Call call) {
     const StoredWeights stored([&](std::string_view role, DType, const Shape& shape, bool trained) {
       return add_variable(role, variable_dtype_, shape, !trained);
     });
-    return rule_(call);
+    Values results = rule_(call);
+    if (import_.penalties) {
+      for (const Value& result : Value{.items = results}.leaves()) {
+        if (Tensor penalty = activity_penalty(*this, result.tensor); penalty.defined())
+          import_.penalties->push_back(std::move(penalty));
+      }
+    }
+    return results;
   } catch (...) {
     rethrow();
   }

@@ -3,6 +3,7 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -32,6 +33,8 @@ struct Import {
   // Of the trace in progress.
   std::vector<Variable> frozen = {};
   int64_t calls = 0;
+  /// What activity regularisers add to the loss, if that is wanted.
+  std::optional<std::vector<Tensor>> penalties = {};
 };
 
 struct Weight {
@@ -40,6 +43,8 @@ struct Weight {
   std::string holder;
   /// Whether no layer would train it.
   bool is_state;
+  /// Such as "kernel". Empty for a custom layer's.
+  std::string role = {};
 };
 
 class Part {

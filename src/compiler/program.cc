@@ -11,7 +11,7 @@
 namespace rillet::compiler {
 namespace {
 
-using Values = std::shared_ptr<const std::vector<Array>>;
+using Values = HoistedValues::Part;
 
 // The results of hoisted work that some program still holds, by a full description of that work.
 class SharedValues {
@@ -117,11 +117,6 @@ class Program::Part {
   mutable std::unique_ptr<const Plan> plan_;
 };
 
-struct Program::Cache {
-  std::vector<uint64_t> stamps;  // Of the stable parameters.
-  std::vector<Values> parts;
-};
-
 Program::Program(ir::Module module, int parameter_count, const Device& device,
                  std::span<const Donation> donations)
     : device_(device) {
@@ -129,9 +124,10 @@ Program::Program(ir::Module module, int parameter_count, const Device& device,
   if (device.optimizes) module = simplify(optimize_regions(std::move(module), *device.target));
   Hoisted hoisted = hoist_stable_work(remove_dead_code(device.target->prepare(std::move(module))),
                                       parameter_count);
+  hoisted_ = std::make_shared<HoistedValues>(hoisted.parts.size());
   for (HoistedPart& part : hoisted.parts) {
     for (const HoistedPart::Argument& argument : part.arguments) {
-      if (argument.parameter >= 0) stable_parameters_.push_back(argument.parameter);
+      if (argument.parameter >= 0) hoisted_->add_source(parts_.size(), argument.parameter);
     }
     parts_.emplace_back(std::move(part));
   }
@@ -141,9 +137,9 @@ Program::Program(ir::Module module, int parameter_count, const Device& device,
 Program::~Program() = default;
 
 void Program::run(std::vector<const Array*>& parameters, std::span<Array> results) const {
-  const std::shared_ptr<const Cache> cache = parts_.empty() ? nullptr : cache_for(parameters);
+  const auto hoisted = parts_.empty() ? nullptr : hoisted_for(parameters);
   for (size_t part = 0; part < parts_.size(); ++part) {
-    for (const Array& value : *cache->parts[part]) parameters.push_back(&value);
+    for (const Array& value : *(*hoisted)[part]) parameters.push_back(&value);
   }
   plan_->run(parameters, results, *device_.pool);
 }
@@ -152,30 +148,18 @@ std::unique_ptr<BoundPlan> Program::bind(std::vector<Array> parameters) const {
   std::vector<const Array*> addresses;
   addresses.reserve(parameters.size());
   for (const Array& parameter : parameters) addresses.push_back(&parameter);
-  const std::shared_ptr<const Cache> cache = cache_for(addresses);
-  for (const Values& values : cache->parts)
+  const auto hoisted = hoisted_for(addresses);
+  for (const Values& values : *hoisted)
     parameters.insert(parameters.end(), values->begin(), values->end());
   return std::make_unique<BoundPlan>(*plan_, std::move(parameters));
 }
 
-std::shared_ptr<const Program::Cache> Program::cache_for(
+std::shared_ptr<const HoistedValues::Parts> Program::hoisted_for(
     std::span<const Array* const> parameters) const {
-  const auto is_unchanged = [&](int index, uint64_t stamp) {
-    return stamp != 0 && parameters[index]->stamp() == stamp;
-  };
-  const std::lock_guard lock(mutex_);
-  if (cache_ != nullptr && std::equal(stable_parameters_.begin(), stable_parameters_.end(),
-                                      cache_->stamps.begin(), is_unchanged)) {
-    return cache_;
-  }
-  // The old cache lives until the new one is whole, so parts whose data did not change find it.
-  auto cache = std::make_shared<Cache>();
-  for (const int index : stable_parameters_) cache->stamps.push_back(parameters[index]->stamp());
   // Weights that have changed once will change again, and whatever changes them has to read them.
-  const bool may_evict = cache_ == nullptr;
-  for (const Part& part : parts_)
-    cache->parts.push_back(part.values(parameters, device_, may_evict));
-  return cache_ = std::move(cache);
+  return hoisted_->current(parameters, [this, &parameters](size_t part, bool is_first) {
+    return parts_[part].values(parameters, device_, /*may_evict=*/is_first);
+  });
 }
 
 }  // namespace rillet::compiler

@@ -4,8 +4,8 @@
 #include <span>
 #include <vector>
 
+#include "compiler/hoisted_values.h"
 #include "compiler/plan.h"
-#include "core/mutex.h"
 
 namespace rillet::compiler {
 
@@ -41,17 +41,14 @@ class Program {
 
  private:
   class Part;
-  struct Cache;
 
-  std::shared_ptr<const Cache> cache_for(std::span<const Array* const> parameters) const;
+  std::shared_ptr<const HoistedValues::Parts> hoisted_for(
+      std::span<const Array* const> parameters) const;
 
   const Device& device_;
   std::vector<Part> parts_;
   std::unique_ptr<const Plan> plan_;
-  /// The parameters that some part reads.
-  std::vector<int> stable_parameters_;
-  mutable Mutex mutex_;
-  mutable std::shared_ptr<const Cache> cache_;
+  std::shared_ptr<HoistedValues> hoisted_;
 };
 
 }  // namespace rillet::compiler

@@ -1,5 +1,6 @@
 #include "graph/resources.h"
 
+#include "compiler/hoisted_values.h"
 #include "graph/node.h"
 #include "graph/op_def.h"
 
@@ -31,8 +32,10 @@ void VariableState::assign(Array value) {
 }
 
 void VariableState::locked_assign(Array value) {
+  const uint64_t earlier = value_.stamp();
   value_ = value.is_owned() ? std::move(value) : value.clone();
   value_.restamp();
+  compiler::retire_stamp(earlier);
 }
 
 std::shared_ptr<VariableState> VariableState::fork() const {

@@ -12,6 +12,7 @@ namespace {
 struct Facts {
   bool is_source = false;  // An argument or a constant, which is there from the start.
   bool is_static = false;  // It follows from constants and shapes, so the compiler can fold it.
+  bool is_fixed = false;   // It follows from constants alone.
   bool may_be_dead = false;
   bool runs_on_host = false;
   bool has_host_lists = true;  // Its lists are objects, which only host kernels can use.
@@ -31,8 +32,10 @@ bool gives_list(const Node& node) {
 
 Facts facts_of(const Node& node, const std::vector<Facts>& known, int earliest_phase) {
   const OpDef& def = *node.def;
-  Facts facts{
-      .is_static = true, .may_be_dead = def.flow == Flow::branches, .phase = earliest_phase};
+  Facts facts{.is_static = true,
+              .is_fixed = !def.stateful,
+              .may_be_dead = def.flow == Flow::branches,
+              .phase = earliest_phase};
   const auto follow = [&](const Facts& input) {
     facts.phase = std::max(facts.phase, input.phase);
     facts.may_be_dead = facts.may_be_dead || input.may_be_dead;
@@ -43,6 +46,7 @@ Facts facts_of(const Node& node, const std::vector<Facts>& known, int earliest_p
     takes_host_list = takes_host_list || (input.info().type.dtype == DType::variant &&
                                           known[input.node->id].has_host_lists);
     facts.is_static = facts.is_static && known[input.node->id].is_static;
+    facts.is_fixed = facts.is_fixed && known[input.node->id].is_fixed;
   }
   for (const Node* input : node.control_inputs) follow(known[input->id]);
   facts.is_static = def.reads_only_shapes || (facts.is_static && !def.stateful);
@@ -72,10 +76,12 @@ Schedule::Schedule(const Subgraph& flat) {
     const auto first_output = static_cast<TensorId>(tensors.size());
     tensors.resize(tensors.size() + node.outputs.size());
     if (is_plain_constant(node)) {
-      own = {.is_source = true, .is_static = true, .has_host_lists = false};
+      own = {.is_source = true, .is_static = true, .is_fixed = true, .has_host_lists = false};
       tensors.back().constant = node.outputs[0].constant;
     } else {
       own = facts_of(node, facts, node.def->stateful ? stateful_phase : 0);
+      for (ScheduledTensor& output : std::span(tensors).subspan(first_output))
+        output.is_fixed = own.is_fixed && !own.may_be_dead;
       if (node.def->stateful) stateful_phase = own.phase;
       nodes.push_back(
           {.node = &node, .first_output = first_output, .runs_on_host = own.runs_on_host});

@@ -35,6 +35,8 @@ struct ScheduledTensor {
   int last_use = -1;
   /// Defined for a constant, which needs no node.
   Array constant;
+  /// Whether nodes compute it from constants alone.
+  bool is_fixed = false;
 };
 
 /// The order keeps every edge, and the graph's order among stateful nodes. Otherwise it gathers

@@ -136,6 +136,25 @@ TEST(Profiler, SeesCompilationAndOutlivesErrorsAndPlans) {
   EXPECT_THAT(profile.events, SizeIs(1));
 }
 
+TEST(Segments, GoOnThroughAGradientThatFollowsAHostKernel) {
+  const Function gradient(
+      [](const std::vector<Tensor>& inputs) {
+        const Tensor x = expand_dims(unique(inputs[0]).values, 0);
+        GradientTape tape;
+        tape.watch(x);
+        return std::vector{tape.gradient(sum(square(sum(tanh(x), 1))), x).dense()};
+      },
+      {.input_signature = {{DType::float32, {kUnknownDim}}}});
+  const std::vector<Tensor> arguments = {Tensor::of({0.0F, 1.0F, 1.0F})};
+  const Profiler profiler;
+  const Tensor result = gradient(arguments)[0];
+  int64_t compilations = 0;
+  for (const ProfiledStep& step : steps_of_kind(profiler.profile(), "compile"))
+    compilations += step.count;
+  EXPECT_EQ(compilations, 2);  // Ahead of the host kernel, and behind it.
+  EXPECT_NEAR(result.to_vector<float>()[0], 2 * std::tanh(1.0F), 1e-6);
+}
+
 TEST(Profiler, BelongsToOneThread) {
   const Profiler profiler;
   EXPECT_FAILS(Profiler(), "already has a Profiler");

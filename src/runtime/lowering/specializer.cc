@@ -16,6 +16,7 @@ using ir::Value;
 constexpr size_t kInstructionsPerNode = 3;
 // A segment may end long before its limit, and then so may each of the next.
 constexpr int kMostNodesExpected = 4096;
+constexpr int64_t kLargestFixed = 256;
 
 // The tensors and variables of a segment under construction, and what it assumes about them.
 class SegmentState final : public LoweringScope {
@@ -106,6 +107,11 @@ class SegmentState final : public LoweringScope {
     imported_.push_back(id);
     Segment::Input& input = segment_.inputs.emplace_back(slot, value.type(), value.stamp() != 0);
     if (!value.defined()) return {};
+    // An earlier segment may have got to a part of this one's shape arithmetic, which must still
+    // fold.
+    if (schedule_.tensors[id].is_fixed && !holds_objects(value.dtype()) &&
+        value.size() <= kLargestFixed)
+      return builder.constant(input.value = value.clone());
     input.parameter = segment_.parameter_count++;
     const Value parameter = builder.parameter(
         value.type(), input.is_stable ? ir::Variability::stable : ir::Variability::varying);

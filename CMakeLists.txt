@@ -5,6 +5,7 @@ project(Rillet VERSION 0.2.0 LANGUAGES CXX
 # Inside another project, only the library is built unless that project asks for more.
 option(RILLET_BUILD_STATIC "Build the static library too" ${PROJECT_IS_TOP_LEVEL})
 option(RILLET_BUILD_PROGRAM "Build the rillet program" ${PROJECT_IS_TOP_LEVEL})
+option(RILLET_BUILD_SERVER "Build the program behind `rillet serve`, if gRPC is found" ${PROJECT_IS_TOP_LEVEL})
 option(RILLET_BUILD_MPI "Build the module for data parallelism, if MPI is found" ${PROJECT_IS_TOP_LEVEL})
 option(RILLET_BUILD_CUDA "Build the module for NVIDIA GPUs, if the CUDA toolkit is found" ${PROJECT_IS_TOP_LEVEL})
 option(RILLET_BUILD_HDF5 "Build the module for Keras files, if HDF5 is found" ON)
@@ -62,6 +63,13 @@ endif()
 
 if(RILLET_BUILD_PROGRAM OR RILLET_BUILD_PYTHON OR RILLET_BUILD_TESTS)
   add_subdirectory(cli)
+endif()
+
+if(RILLET_BUILD_SERVER)
+  include(cmake/server.cmake)
+  if(TARGET rillet_server_dependencies)
+    add_subdirectory(serve)
+  endif()
 endif()
 
 if(RILLET_BUILD_CUDA)

@@ -101,7 +101,7 @@ deb: product
 	cpack --config build-package/CPackConfig.cmake -B build-package
 	mkdir -p dist && mv build-package/*.deb dist
 
-include fuzz/targets.mk python/targets.mk packaging/targets.mk modules/nvidia/targets.mk
+include fuzz/targets.mk python/targets.mk serve/targets.mk packaging/targets.mk modules/nvidia/targets.mk
 
 build/build.ninja: | dependencies
 	$(CONFIGURE) release

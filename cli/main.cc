@@ -2,12 +2,14 @@
 #include <CLI/CLI.hpp>
 #include <cstdio>
 #include <map>
+#include <system_error>
 
 #include "guards.h"
 #include "options.h"
 #include "rillet/custom_op.h"
 #include "rillet/error.h"
 #include "rillet/text.h"
+#include "system.h"
 
 namespace rillet::cli {
 namespace {
@@ -377,7 +379,19 @@ CLI::App& add_command(CLI::App& app, const std::string& name, const std::string&
               });
 }
 
+/// The server is a program of its own, so that only it needs gRPC. It reads its own flags.
+[[noreturn]] void serve(const std::vector<char*>& arguments) try {
+  become_program("rillet-serve", arguments);
+} catch (const std::system_error& error) {
+  throw Error(
+      ErrorCode::unimplemented,
+      "cannot start rillet-serve: " + error.code().message() +
+          ". The Debian package and the archive have it, and so does a build that finds gRPC");
+}
+
 int run_command_line(int argc, char** argv) {
+  if (argc > 1 && argv[1] == std::string_view("serve")) serve({argv + 2, argv + argc});
+
   Options options;
   CLI::App app("Runs TensorFlow models without TensorFlow.", "rillet");
   app.set_version_flag("--version", "rillet " RILLET_VERSION);
@@ -423,6 +437,8 @@ int run_command_line(int argc, char** argv) {
                   "export/classifier --data samples.npz --tolerance 0.02 --output small", quantize,
                   options),
       options);
+
+  app.add_subcommand("serve", "Serves models over REST and gRPC, as TensorFlow Serving does");
 
   add_command(app, "devices", "Lists the CPU and the GPUs", "", devices, options)
       .add_flag("--check", options.checks_devices,

@@ -6,7 +6,9 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <cstdio>
+#include <filesystem>
 #include <memory>
 #include <system_error>
 
@@ -65,6 +67,17 @@ Outcome run_program(std::vector<std::string> arguments, const std::string& input
   int status = 0;
   const bool has_succeeded = waitpid(child, &status, 0) == child && status == 0;
   return {has_succeeded, output.contents(), messages.contents()};
+}
+
+void become_program(const std::string& name, std::vector<char*> arguments) {
+  std::error_code unknown;
+  std::string beside =
+      std::filesystem::read_symlink("/proc/self/exe", unknown).replace_filename(name);
+  arguments.insert(arguments.begin(), beside.data());
+  arguments.push_back(nullptr);
+  if (!unknown) execv(beside.c_str(), arguments.data());
+  execvp(name.c_str(), arguments.data());
+  throw std::system_error(errno, std::generic_category());
 }
 
 void cap_memory(uint64_t bytes) {

@@ -81,7 +81,7 @@ def circles() -> Iterator[str]:
 
 
 def system_calls_outside_seams() -> Iterator[str]:
-    for folder in ["src", "include", "capi", "cli", "modules", "python"]:
+    for folder in ["src", "include", "capi", "cli", "serve", "modules", "python"]:
         for file in [*(ROOT / folder).rglob("*.cc"), *(ROOT / folder).rglob("*.h")]:
             if file.name != "system.cc" and (found := SYSTEM_INCLUDE.search(file.read_text())):
                 yield f"{file.relative_to(ROOT)} includes {found[1]}, which belongs in system.cc"

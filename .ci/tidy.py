@@ -30,6 +30,7 @@ INCLUDE = re.compile(r'^\s*#\s*include\s*(?:"(.+?)"|<(rillet/.+?)>)', re.MULTILI
 def direct_includes(file: Path) -> list[Path]:
     names = [quoted or public for quoted, public in INCLUDE.findall(file.read_text())]
     folders = [file.parent, ROOT / "include", ROOT / "src", ROOT / "tests", ROOT]
+    folders += [ROOT / "serve", ROOT / "serve/proto"]
     places = [folder / name.replace(".pb.h", ".proto") for name in names for folder in folders]
     return [place.resolve() for place in places if place.is_file()]
 

@@ -43,8 +43,23 @@ set_source_files_properties(flags.cc PROPERTIES COMPILE_OPTIONS -O0
   COMPILE_DEFINITIONS RILLET_VERSION="${PROJECT_VERSION}")
 compile_in_batches(rillet_serve EXCEPT "/(grpc_server|sockets)\\.cc")
 
+if(RILLET_SERVER_PREFIX)
+  # gRPC needs a newer C++ runtime than the oldest systems have, and the process must have only one.
+  target_link_libraries(rillet_serve PRIVATE ${RILLET_SERVER_PREFIX}/lib/libstdc++.so.6
+    ${RILLET_SERVER_PREFIX}/lib/libgcc_s.so.1)
+endif()
+
 if(RILLET_INSTALL)
   file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
   set_target_properties(rillet_serve PROPERTIES INSTALL_RPATH $ORIGIN/${bin_to_lib})
-  install(TARGETS rillet_serve)
+  install(TARGETS rillet_serve RUNTIME_DEPENDENCY_SET server_libraries)
+endif()
+
+if(RILLET_INSTALL AND RILLET_SERVER_PREFIX)
+  set_property(TARGET rillet_serve APPEND PROPERTY INSTALL_RPATH $ORIGIN/${bin_to_lib}/rillet/serve)
+  install(RUNTIME_DEPENDENCY_SET server_libraries DESTINATION ${CMAKE_INSTALL_LIBDIR}/rillet/serve
+    PRE_EXCLUDE_REGEXES "^(ld-linux|librillet|lib(c|dl|m|pthread|rt)\\.so)"
+    DIRECTORIES ${RILLET_SERVER_PREFIX}/lib)
+  install(DIRECTORY ${RILLET_SERVER_PREFIX}/share/licenses/
+    DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/rillet/third-party/serve)
 endif()

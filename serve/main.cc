@@ -11,6 +11,8 @@
 namespace rillet::serve {
 namespace {
 
+constexpr std::chrono::seconds kTimeToCancel{4};
+
 void prepare_library(const Options& options) {
   set_default_options(options.models.load.runtime);
   Limits bounds = limits();
@@ -43,11 +45,21 @@ void drain(Engine& engine, const Transports& transports) {
     drains.emplace_back([&transport, deadline] { transport->drain(deadline); });
 }
 
+/// For work that cannot be cancelled, such as a drawing or a load.
+void exit_after(std::chrono::seconds time) {
+  std::thread([time] {
+    std::this_thread::sleep_for(time);
+    log("stopped with work still running");
+    std::quick_exit(1);
+  }).detach();
+}
+
 [[noreturn]] void serve(const Options& options) {
 #if GOOGLE_PROTOBUF_VERSION < 4022000
   // Otherwise each request with text that is not UTF-8 would add a line to the log.
   const google::protobuf::LogSilencer silencer;
 #endif
+  keep_free_memory();
   prepare_library(options);
   Engine engine(options);
   catch_stop_signals();
@@ -60,6 +72,7 @@ void drain(Engine& engine, const Transports& transports) {
   }
   wait_for_stop_signal();
   log("draining");
+  exit_after(std::chrono::seconds(options.limits.drain_seconds) + kTimeToCancel);
   drain(engine, transports);
   log("stopped");
   // Destructors would wait for a version that is being loaded for nobody.

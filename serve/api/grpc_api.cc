@@ -9,11 +9,26 @@
 namespace rillet::serve {
 namespace {
 
+/// Such requests are parsed on a transport's thread.
+constexpr int64_t kLongestQuery = 64 << 10;
+
+template <class Message>
+Message request_of(Exchange& exchange, int64_t max_bytes) {
+  Message message;
+  parse_into(message, *exchange.message, max_bytes);
+  return message;
+}
+
+template <class Message>
+Message request_of(Exchange& exchange, const Engine& engine) {
+  return request_of<Message>(exchange, engine.options().limits.request_bytes);
+}
+
 Job predict_job(Engine& engine, Exchange& exchange) {
-  const auto request = parse_message<pb::PredictRequest>(exchange.body);
+  auto request = request_of<pb::PredictRequest>(exchange, engine);
   const auto servable = engine.servable_for(request.model_spec(), exchange);
   const Method& method = servable->method(request.model_spec().signature_name());
-  Call call(*servable, method, inputs_of(request, engine.options().limits.tensor_bytes),
+  Call call(*servable, method, take_inputs(request, engine.options().limits.tensor_bytes),
             {request.output_filter().begin(), request.output_filter().end()});
   const bool as_content = engine.options().network.answers_with_tensor_content;
   return {servable, std::move(call), [servable, &method, as_content](const NamedTensors& outputs) {
@@ -27,7 +42,7 @@ Job predict_job(Engine& engine, Exchange& exchange) {
 
 template <class Response, auto result_of>
 Job examples_job(Engine& engine, Exchange& exchange) {
-  const auto request = parse_message<pb::ExamplesRequest>(exchange.body);
+  const auto request = request_of<pb::ExamplesRequest>(exchange, engine);
   const auto servable = engine.servable_for(request.model_spec(), exchange);
   const Method& method = servable->method(request.model_spec().signature_name());
   const NamedTensors inputs = example_inputs(request.input(), engine.options().limits.tensor_bytes);
@@ -73,7 +88,7 @@ std::string run_tasks(const pb::MultiInferenceRequest& request, const Servable& 
 }
 
 Job multi_inference_job(Engine& engine, Exchange& exchange) {
-  auto request = parse_message<pb::MultiInferenceRequest>(exchange.body);
+  auto request = request_of<pb::MultiInferenceRequest>(exchange, engine);
   require(request.tasks_size() > 0, "the request has no tasks");
   const auto servable = engine.servable_for(request.tasks(0).model_spec(), exchange);
   check_tasks(request, *servable);
@@ -84,7 +99,7 @@ Job multi_inference_job(Engine& engine, Exchange& exchange) {
 }
 
 std::string model_metadata(Engine& engine, Exchange& exchange) {
-  const auto request = parse_message<pb::ModelRequest>(exchange.body);
+  const auto request = request_of<pb::ModelRequest>(exchange, kLongestQuery);
   require(request.metadata_field_size() > 0, "the request must name a metadata_field");
   for (const std::string& field : request.metadata_field())
     require(field == "signature_def", "the only metadata_field is signature_def, not '{}'", field);
@@ -96,12 +111,12 @@ std::string model_metadata(Engine& engine, Exchange& exchange) {
 }
 
 std::string model_status(Engine& engine, Exchange& exchange) {
-  const auto request = parse_message<pb::ModelRequest>(exchange.body);
+  const auto request = request_of<pb::ModelRequest>(exchange, kLongestQuery);
   return engine.models().status(request.model_spec()).SerializeAsString();
 }
 
 std::string check_health(Engine& engine, Exchange& exchange) {
-  const std::string service = parse_message<pb::HealthCheckRequest>(exchange.body).service();
+  const std::string service = request_of<pb::HealthCheckRequest>(exchange, kLongestQuery).service();
   const std::set<std::string_view> services = {"", "ModelService", "PredictionService",
                                                "tensorflow.serving.ModelService",
                                                "tensorflow.serving.PredictionService"};
@@ -114,7 +129,7 @@ std::string check_health(Engine& engine, Exchange& exchange) {
 std::string reload_config(Engine& engine, Exchange& exchange) {
   if (!engine.options().network.allows_reload)
     fail(ErrorCode::permission_denied, "reloading over the network needs --allow_config_reload");
-  engine.models().reconfigure(parse_message<pb::ReloadConfigRequest>(exchange.body).config());
+  engine.models().reconfigure(request_of<pb::ReloadConfigRequest>(exchange, engine).config());
   pb::ReloadConfigResponse response;
   response.mutable_status()->set_error_code(pb::StatusProto::OK);
   return response.SerializeAsString();
@@ -140,11 +155,8 @@ const std::map<std::string_view, std::string (*)(Engine&, Exchange&)> kQueries =
     {"/grpc.health.v1.Health/Check", check_health}};
 
 std::string answer_query(Engine& engine, std::string_view method, Exchange& exchange) {
-  constexpr size_t kLongestQuery = 64 << 10;
   const auto query = kQueries.find(method);
   if (query == kQueries.end()) fail(ErrorCode::unimplemented, "there is no method {}", method);
-  require(exchange.body.size() <= kLongestQuery, "this method takes at most {} bytes, not {}",
-          kLongestQuery, exchange.body.size());
   return query->second(engine, exchange);
 }
 

@@ -4,8 +4,8 @@
 
 namespace rillet::serve {
 
-/// Answers a call of `method`, such as "/tensorflow.serving.PredictionService/Predict". The bodies
-/// of the exchange are serialised messages.
+/// Answers a call of `method`, such as "/tensorflow.serving.PredictionService/Predict". The answer
+/// is a serialised message.
 void handle_grpc(Engine& engine, std::string_view method, const ExchangePtr& exchange);
 
 }  // namespace rillet::serve

@@ -1,33 +1,17 @@
 #include "api/rest_api.h"
 
-#include <google/protobuf/io/gzip_stream.h>
-#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
-
 #include "api/metadata.h"
 #include "api/page.h"
 #include "api/route.h"
 #include "page_files.h"
 #include "wire/examples.h"
 #include "wire/json_output.h"
+#include "wire/streams.h"
 
 namespace rillet::serve {
 namespace {
 
 constexpr std::string_view kJsonType = "application/json";
-
-std::string inflated(const std::string& body, int64_t max_bytes) {
-  google::protobuf::io::ArrayInputStream compressed(body.data(), static_cast<int>(body.size()));
-  google::protobuf::io::GzipInputStream stream(&compressed);
-  std::string text;
-  const void* data = nullptr;
-  for (int size = 0; stream.Next(&data, &size);) {
-    text.append(static_cast<const char*>(data), size);
-    require(std::ssize(text) <= max_bytes, "the body expands past --max_request_bytes={}",
-            max_bytes);
-  }
-  require(stream.ZlibErrorCode() >= 0, "the body is not valid gzip");
-  return text;
-}
 
 Job json_predict_job(const std::shared_ptr<const Servable>& servable, const Json& request,
                      int64_t max_bytes) {

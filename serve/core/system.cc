@@ -58,6 +58,13 @@ uint64_t resident_memory() {
   return resident_pages * sysconf(_SC_PAGESIZE);
 }
 
+void keep_free_memory() {
+#ifdef __GLIBC__
+  mallopt(M_MMAP_THRESHOLD, 4 << 20);
+  mallopt(M_TRIM_THRESHOLD, 16 << 20);
+#endif
+}
+
 void release_free_memory() {
 #ifdef __GLIBC__
   malloc_trim(0);

@@ -13,6 +13,8 @@ int usable_cores();
 /// The machine's memory in bytes, or the container's limit if that is less.
 uint64_t usable_memory();
 uint64_t resident_memory();
+/// Has the heap keep the pages of one request for the next, which would otherwise fault them in.
+void keep_free_memory();
 /// Hands the heap's free pages back to the system.
 void release_free_memory();
 

@@ -8,12 +8,15 @@
 #include "core/budget.h"
 #include "rillet/limits.h"
 #include "running/call.h"
+#include "wire/streams.h"
 
 namespace rillet::serve {
 
 /// One request and its answer, whichever protocol carries them.
 struct Exchange {
+  /// REST gives a body, and gRPC a stream over its own buffers, which saves a copy.
   std::string body;
+  ByteStream* message = nullptr;
   /// Its part of the bytes and of the requests that the server holds.
   Share bytes, place;
   std::stop_source stop;

@@ -64,7 +64,7 @@ Tensor from_list(const pb::TensorProto& proto, const Shape& shape, TensorAllowan
 }
 
 template <class T>
-Tensor from_content(const std::string& content, const Shape& shape) {
+Tensor from_content(std::string content, const Shape& shape) {
   require(!Text<T>, "strings belong in string_val, not in tensor_content");
   const size_t count = shape.num_elements();
   require(content.size() == count * sizeof(T),
@@ -73,10 +73,14 @@ Tensor from_content(const std::string& content, const Shape& shape) {
     require(content.find_first_not_of(std::string_view("\0\1", 2)) == std::string::npos,
             "a bool in tensor_content must be 0 or 1");
   }
-  return Tensor::from_data(dtype_of<T>, shape, content.data(), count);
+  // What comes from the heap is aligned for any element, which a short string's own bytes are not.
+  if (content.size() <= sizeof content)
+    return Tensor::from_data(dtype_of<T>, shape, content.data(), count);
+  const auto owner = std::make_shared<const std::string>(std::move(content));
+  return Tensor::wrap(dtype_of<T>, owner->data(), shape, owner);
 }
 
-Tensor read_tensor(const pb::TensorProto& proto, TensorAllowance& allowance) {
+Tensor read_tensor(pb::TensorProto& proto, TensorAllowance& allowance) {
   require(pb::DataType_IsValid(proto.dtype()), "the dtype {} is not supported",
           static_cast<int>(proto.dtype()));
   require(!proto.tensor_shape().unknown_rank(), "a tensor's rank must be known");
@@ -86,8 +90,9 @@ Tensor read_tensor(const pb::TensorProto& proto, TensorAllowance& allowance) {
   for (const auto& dim : proto.tensor_shape().dim()) dims.push_back(dim.size());
   return with_element_type(static_cast<DType>(proto.dtype()), [&]<class T>() {
     allowance.take(dims, sizeof(T));
-    return proto.tensor_content().empty() ? from_list<T>(proto, dims, allowance)
-                                          : from_content<T>(proto.tensor_content(), dims);
+    return proto.tensor_content().empty()
+               ? from_list<T>(proto, dims, allowance)
+               : from_content<T>(std::move(*proto.mutable_tensor_content()), dims);
   });
 }
 
@@ -108,10 +113,10 @@ void write_list(std::span<const T> values, pb::TensorProto& proto) {
 
 }  // namespace
 
-NamedTensors inputs_of(const pb::PredictRequest& request, int64_t max_bytes) {
+NamedTensors take_inputs(pb::PredictRequest& request, int64_t max_bytes) {
   TensorAllowance allowance(max_bytes);
   NamedTensors inputs;
-  for (const auto& [key, proto] : request.inputs()) {
+  for (auto& [key, proto] : *request.mutable_inputs()) {
     try {
       inputs[key] = read_tensor(proto, allowance);
     } catch (const Error& error) {

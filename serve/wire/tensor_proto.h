@@ -8,17 +8,11 @@ namespace rillet::serve {
 
 namespace pb = tensorflow::serving;
 
-NamedTensors inputs_of(const pb::PredictRequest& request, int64_t max_bytes);
+/// It moves each `tensor_content` out of the request.
+NamedTensors take_inputs(pb::PredictRequest& request, int64_t max_bytes);
 
 /// Numbers go into the list for their dtype, or with `as_content` into `tensor_content`.
 void write_tensor(const Tensor& tensor, bool as_content, pb::TensorProto& proto);
 void write_shape(const Shape& shape, pb::TensorShapeProto& proto);
-
-template <class Message>
-Message parse_message(const std::string& bytes) {
-  Message message;
-  require(message.ParseFromString(bytes), "the request is not a valid protocol buffer");
-  return message;
-}
 
 }  // namespace rillet::serve

@@ -174,6 +174,19 @@ def test_a_last_value_fills_the_shape(server):
     assert list(server.predictions.Predict(request).outputs["y"].int_val) == [1, 2, 2, 2]
 
 
+@pytest.mark.parametrize("compression", [grpc.Compression.Gzip, grpc.Compression.Deflate])
+def test_compressed_calls(models, compression):
+    def echo(count):
+        request = predict_request("toolbox", "int32", x=np.full(count, 7, np.int32))
+        return list(
+            server.predictions.Predict(request, compression=compression).outputs["y"].int_val
+        )
+
+    with Server(models / "toolbox", "--max_request_bytes=100kB") as server:
+        assert echo(10_000) == [7] * 10_000
+        assert "expands past its limit of 102400" in grpc_failure(echo, 1_000_000)[1]
+
+
 def test_output_filter(server):
     request = predict_request("toolbox", b=np.float32([4]))
     request.output_filter.append("twice")
@@ -214,8 +227,11 @@ def test_wrong_calls(server):
 
 def test_health(server):
     assert server.http("/healthz") == server.http("/readyz") == (200, "ok\n")
+    check = server.channel.unary_unary("/grpc.health.v1.Health/Check")
+    long_name = b"\n\x80\x80\x08" + b"x" * 2**17
+    assert "at most 65536 bytes" in grpc_failure(check, long_name)[1]
     serving = b"\x08\x01"
-    assert server.channel.unary_unary("/grpc.health.v1.Health/Check")(b"") == serving
+    assert check(b"") == serving
 
 
 def test_metrics_and_tensor_content(models, tmp_path):

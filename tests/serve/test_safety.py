@@ -3,6 +3,7 @@
 import gzip
 import json
 import subprocess
+import threading
 from pathlib import Path
 
 import grpc
@@ -147,6 +148,21 @@ def test_a_request_must_arrive_in_time_and_be_http(models):
             with server.connect() as client:
                 client.sendall(sent)
                 assert client.makefile().read().split()[1] == status
+
+
+def test_a_grpc_request_must_arrive_in_time(models):
+    is_over = threading.Event()
+
+    def nothing():
+        is_over.wait(PATIENCE)
+        yield b""
+
+    with toolbox(models, "--client_timeout_ms=1000") as server:
+        predict = server.channel.stream_unary("/tensorflow.serving.PredictionService/Predict")
+        silent = predict.future(nothing())
+        assert seven_over(server.channel) == [7]
+        assert silent.code() == grpc.StatusCode.CANCELLED
+        is_over.set()
 
 
 def test_sigterm_finishes_what_is_in_hand(models, tmp_path):

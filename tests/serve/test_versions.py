@@ -73,6 +73,15 @@ def test_a_half_copied_version_waits_and_no_request_fails(add_version, tmp_path)
         assert offset(server) == 2
 
 
+def test_a_version_with_an_op_that_rillet_lacks_is_not_served(add_version, tmp_path):
+    add_version(1, "two")
+    graph = add_version(2, "three") / "saved_model.pb"
+    graph.write_bytes(graph.read_bytes().replace(b"AddV2", b"AddV9"))
+    with Server(tmp_path / "m") as server:
+        assert server.states("m") == {2: "END", 1: "AVAILABLE"}
+        assert "AddV9" in error_of(server, 2) and offset(server) == 2
+
+
 def test_a_model_that_is_exported_again_is_loaded_again(add_version, models, tmp_path):
     with Server(add_version(1, "two"), "--model_name=m") as server, traffic(server):
         shutil.copytree(models / "half_plus_three/123", tmp_path / "m/1", dirs_exist_ok=True)

@@ -17,7 +17,7 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS_PRIVATE_DIRS ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
 
 set(CPACK_DEBIAN_RILLET_PACKAGE_NAME rillet)
-set(CPACK_DEBIAN_RILLET_DESCRIPTION "The library, its headers and the rillet program.")
+set(CPACK_DEBIAN_RILLET_DESCRIPTION "The library, its headers, the rillet program and its server.")
 set(CPACK_DEBIAN_RILLET_PACKAGE_SUGGESTS "graphviz, rillet-mpi")
 
 set(CPACK_DEBIAN_MPI_PACKAGE_NAME rillet-mpi)

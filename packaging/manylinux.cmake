@@ -7,6 +7,7 @@ set(CMAKE_CXX_COMPILER ${portable}/tools/bin/${processor}-conda-linux-gnu-g++)
 set(CMAKE_ASM_NASM_COMPILER ${portable}/tools/bin/nasm)
 list(PREPEND CMAKE_PREFIX_PATH ${portable}/libraries ${portable}/tools)
 set(RILLET_TOOLCHAIN_LICENSES ${portable}/libraries/licenses/)
+set(RILLET_SERVER_PREFIX ${portable}/grpc)
 
 # A program and its libraries must share one C++ runtime, or exceptions and streams that pass between
 # them go wrong. So all that the oldest system's libstdc++ has is taken from the system's, and only

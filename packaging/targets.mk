@@ -10,7 +10,7 @@ PYTHONS := 3.11 3.12
 
 package: archive wheel
 
-archive: portable-libraries
+archive: portable-libraries $(RILLET_PORTABLE)/grpc/share/licenses/libgrpc
 	cmake --preset portable
 	cmake --build --preset portable --parallel $(shell nproc)
 	cpack --config build-portable/CPackConfig.cmake -B build-portable -G TGZ
@@ -39,6 +39,15 @@ $(RILLET_PORTABLE)/tools/bin/nasm:
 	@command -v micromamba >/dev/null || { echo "The portable packages need micromamba."; false; }
 	$(CONDA) $(RILLET_PORTABLE)/tools gxx_linux-64=12.4 sysroot_linux-64=2.28 nasm zlib libpng eigen=3.4 \
 	  cli11 nlohmann_json dlpack
+
+# For the server, which carries these libraries with it.
+$(RILLET_PORTABLE)/grpc/share/licenses/libgrpc: | $(RILLET_PORTABLE)/tools/bin/nasm
+	$(CONDA) $(RILLET_PORTABLE)/grpc libgrpc=1.51.1 libboost-headers=1.84 rapidjson openssl=3.5
+	set -e; cd $(RILLET_PORTABLE)/grpc; \
+	for name in c-ares libabseil libboost-headers libprotobuf libzlib openssl rapidjson re2 libgrpc; do \
+	  unpacked=$$(sed -n 's/.*"extracted_package_dir": "\(.*\)".*/\1/p' conda-meta/$$name-[0-9]*.json); \
+	  cp -rT "$$unpacked/info/licenses" share/licenses/$$name; \
+	done
 
 $(RILLET_PORTABLE)/runtime/lib/libstdc++.so.6:
 	$(CONDA) $(RILLET_PORTABLE)/runtime --no-deps libstdcxx-ng=7.5.0

@@ -60,6 +60,9 @@ if(RILLET_INSTALL AND RILLET_SERVER_PREFIX)
   install(RUNTIME_DEPENDENCY_SET server_libraries DESTINATION ${CMAKE_INSTALL_LIBDIR}/rillet/serve
     PRE_EXCLUDE_REGEXES "^(ld-linux|librillet|lib(c|dl|m|pthread|rt)\\.so)"
     DIRECTORIES ${RILLET_SERVER_PREFIX}/lib)
+  # Its debugging information is as large as all the other libraries.
+  install(CODE "execute_process(COMMAND_ERROR_IS_FATAL ANY COMMAND ${CMAKE_STRIP}
+    \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/${CMAKE_INSTALL_LIBDIR}/rillet/serve/libstdc++.so.6\")")
   install(DIRECTORY ${RILLET_SERVER_PREFIX}/share/licenses/
     DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/rillet/third-party/serve)
 endif()

@@ -74,7 +74,7 @@ Tensor from_content(std::string content, const Shape& shape) {
             "a bool in tensor_content must be 0 or 1");
   }
   // What comes from the heap is aligned for any element, which a short string's own bytes are not.
-  if (content.size() <= sizeof content)
+  if (content.size() <= sizeof(std::string))
     return Tensor::from_data(dtype_of<T>, shape, content.data(), count);
   const auto owner = std::make_shared<const std::string>(std::move(content));
   return Tensor::wrap(dtype_of<T>, owner->data(), shape, owner);

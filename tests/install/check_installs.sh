@@ -58,6 +58,13 @@ bare() {
     env -i PATH=/usr/sbin:/usr/bin:/sbin:/bin DEBIAN_FRONTEND=noninteractive "$@"
 }
 
+# The server of this `rillet` must load the model on the bare system, listen, and stop when told to.
+expect_serving() {
+  quietly bare timeout --foreground --preserve-status 5 "$1" serve linear/model \
+    --port=0 --rest_api_port=0 --grpc_socket_path=server.socket
+  grep -q "serving model version 1" "$work/log"
+}
+
 # Makes a release of Debian with nothing but apt the bare system.
 choose_bare_system() {
   system=$1
@@ -101,6 +108,7 @@ check_deb() {
   quietly bare apt-get install -y --no-install-recommends ./rillet.deb
   expect_training bare ./tune_model linear
   expect_training train_with_program bare rillet
+  expect_serving rillet
   quietly bare apt-get purge -y --autoremove rillet
   diff /dev/null <(bare find /usr /etc /var/lib/dpkg -iname '*rillet*' -o -name '*tensorflow*')
 }
@@ -121,6 +129,7 @@ check_archive() {
     choose_bare_system $release
     $sudo cp -r archive "$system/root"
     expect_training train_with_program bare archive/bin/rillet
+    expect_serving archive/bin/rillet
     expect_training bare env LD_LIBRARY_PATH=archive/lib archive/bin/with-rillet linear
     expect_training bare archive/bin/with-rillet-static linear
   done

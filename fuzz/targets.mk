@@ -2,7 +2,7 @@
 
 # Runs each fuzzer until its first finding, or for SECONDS. OPTIONS go to libFuzzer. Leaks are looked
 # for once, at the end, since the library's caches would set off a search after most inputs.
-FUZZERS := data files models ops
+FUZZERS := data files json models ops
 SECONDS := 600
 FUZZING := build-sanitize/fuzzing
 fuzz: build-sanitize/build.ninja

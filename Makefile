@@ -1,6 +1,7 @@
 # Shortcuts for CMake's presets. Each installs the Debian packages that it lacks.
 .PHONY: all test test-models test-install test-sanitize test-threads test-aarch64 bench demo docs
-.PHONY: narrow-peers bench-files bench-quantized test-exports test-layers test-applications product install deb dependencies clean
+.PHONY: narrow-peers bench-files bench-quantized bench-fine-tuning
+.PHONY: test-exports test-layers test-applications product install deb dependencies clean
 .NOTPARALLEL:
 
 # The compiler cache then serves every checkout, wherever it is.
@@ -52,6 +53,9 @@ bench-quantized: narrow-peers
 bench-files: narrow-peers
 	$(WITH_PACKAGE) bench/files.py $(OPTIONS)
 
+bench-fine-tuning: narrow-peers all
+	$(WITH_PACKAGE) bench/fine_tuning.py build/fine-tuning $(OPTIONS)
+
 # Installs the last commit in each way, and runs a model and a training step with each.
 test-install:
 	tests/install/check_installs.sh $(WAYS)
@@ -79,7 +83,7 @@ build-aarch64/libraries:
 
 demo: build/build.ninja
 	@tools/install_packages.sh dataset-fashion-mnist
-	$(BUILD) --target fashion_mnist
+	$(BUILD) --target fashion_mnist rillet_program
 	build/bin/fashion_mnist
 
 docs: build/build.ninja

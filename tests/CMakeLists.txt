@@ -81,7 +81,7 @@ endif()
 add_executable(doc_tests)
 set(extractor ${PROJECT_SOURCE_DIR}/cmake/doc_examples.cmake)
 foreach(page README docs/guide docs/training docs/adding-an-op docs/datasets docs/distributed docs/profiling
-        docs/safety docs/embedding)
+        docs/safety docs/embedding docs/fine-tuning)
   cmake_path(GET page STEM name)
   add_custom_command(OUTPUT ${name}_test.cc
     COMMAND ${CMAKE_COMMAND} -DPAGE=${PROJECT_SOURCE_DIR}/${page}.md -DOUTPUT=${name}_test.cc -P ${extractor}

@@ -9,7 +9,7 @@
 #include "core/unique_names.h"
 #include "graph/handles.h"
 #include "graph/op_def.h"
-#include "ops/state/lookup_table.h"
+#include "models/mutable_tables.h"
 #include "rillet/checkpoint.h"
 #include "rillet/distributed.h"
 #include "rillet/graph.h"
@@ -107,18 +107,6 @@ std::string listed_or_none(const std::set<std::string>& names) {
 }
 
 /// By the names of their nodes.
-using MutableTables = std::map<std::string, std::shared_ptr<ops::LookupTable>>;
-
-MutableTables mutable_tables_of(const Model& model) {
-  MutableTables tables;
-  for (const Node& node : model.graph().impl().nodes) {
-    if (node.def == nullptr || !node.def->resource || !node.op.starts_with("Mutable")) continue;
-    const auto table = std::dynamic_pointer_cast<ops::LookupTable>(
-        model.session().impl().resources->named_by(node));
-    if (table != nullptr) tables[node.name] = table;
-  }
-  return tables;
-}
 
 /// What `restore` has read and checked, and not yet assigned.
 struct SavedRun {

@@ -260,10 +260,12 @@ StateKeeper::StateKeeper(const Model& model, const std::string& signature) {
     const auto state = variable_in(to_array(variable.handle()));
     if (state->is_initialized()) values_.emplace_back(state, state->read());
   }
+  for (const auto& [name, table] : mutable_tables_of(model)) tables_[table] = table->contents();
 }
 
 StateKeeper::~StateKeeper() {
   for (auto& [state, value] : values_) state->assign(std::move(value));
+  for (const auto& [table, contents] : tables_) table->assign(contents.first, contents.second);
 }
 
 }  // namespace rillet::tuning

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "graph/resources.h"
+#include "models/mutable_tables.h"
 #include "rillet/evaluate.h"
 #include "tuning/feeder.h"
 #include "tuning/losses.h"
@@ -73,7 +74,7 @@ class Problem : public Inputs {
   int64_t width_ = 1;
 };
 
-/// Undoes what a signature assigns while this lives.
+/// Undoes what a signature does to variables and tables while this lives.
 class StateKeeper {
  public:
   StateKeeper(const Model& model, const std::string& signature);
@@ -83,6 +84,7 @@ class StateKeeper {
 
  private:
   std::vector<std::pair<std::shared_ptr<VariableState>, Array>> values_;
+  std::map<std::shared_ptr<ops::LookupTable>, std::pair<Array, Array>> tables_;
 };
 
 }  // namespace rillet::tuning

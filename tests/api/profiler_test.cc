@@ -139,7 +139,7 @@ TEST(Profiler, SeesCompilationAndOutlivesErrorsAndPlans) {
 TEST(Segments, GoOnThroughAGradientThatFollowsAHostKernel) {
   const Function gradient(
       [](const std::vector<Tensor>& inputs) {
-        const Tensor x = expand_dims(unique(inputs[0]).values, 0);
+        const Tensor x = expand_dims(unique(abs(inputs[0])).values, 0);
         GradientTape tape;
         tape.watch(x);
         return std::vector{tape.gradient(sum(square(sum(tanh(x), 1))), x).dense()};

@@ -260,7 +260,7 @@ class HubStyleTest(ProgramTest):
         def call(words: tf.Tensor) -> tf.Tensor:
             visits = root.visits.lookup(words) + 1
             root.visits.insert(words, visits)
-            return visits[:, None] * root.w
+            return tf.reshape(visits, [-1, 1]) * root.w
 
         root.__call__ = traced(call, tf.TensorSpec([None], tf.string))
         tf.saved_model.save(root, self.model, signatures={})
@@ -269,6 +269,16 @@ class HubStyleTest(ProgramTest):
         self.train("--resume", words=words)
         tuned = tf.saved_model.load(str(self.folder / "tuned"))
         np.testing.assert_allclose(tuned(words) / tuned.w, STEPS + 1, rtol=1e-6)
+
+        # Validation inserts nothing, and a model with a new head resumes its table too.
+        flags = f"--new-head --validation {self.folder}/data.npz"
+        self.train(f"--epochs 1 {flags}", "resumed", words=words)
+        self.train(f"--resume {flags}", "resumed", words=words)
+        self.train(flags, "whole", words=words)
+        resumed, whole = (
+            self.run_model(name, "", words=words)["values"] for name in ("resumed", "whole")
+        )
+        np.testing.assert_array_equal(resumed, whole)
 
     def test_several_traces_and_ragged_tensors(self) -> None:
         root = tf.Module()

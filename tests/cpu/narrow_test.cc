@@ -85,7 +85,7 @@ class NarrowCase {
     if (!random.chance(4))
       y = y + parameter(DType::int32, {y.dim(-1)}, -50'000, 50'000, ir::Variability::stable);
     step_suffix = "+rescale";
-    return narrowed(rescaled(y, random.chance(2) ? 1 : y.dim(-1), 31, 45));
+    return narrowed(rescaled(y, random.chance(2) ? 1 : y.dim(-1), random.chance(4) ? 31 : 36, 45));
   }
 
   void expect_exact(Value result, const std::string& step, bool needs_vectors = false) {
@@ -150,20 +150,21 @@ TEST(CpuBytes, EachRowMayHaveItsOwnZeroPoint) {
 }
 
 TEST(CpuBytes, ConvolutionsAreExact) {
-  for_each_narrow_case(80, [](NarrowCase& c) {
+  for_each_narrow_case(120, [](NarrowCase& c) {
     const bool is_depthwise = c.random.chance(2);
-    const int64_t channels = c.random.size({2, 3, 8, 16, 21, 40});
+    const int64_t channels = c.random.size({2, 3, 8, 16, 21, 40, is_depthwise ? 300 : 5});
     const int64_t filters =
         is_depthwise ? channels * c.random.size({1, 1, 2}) : c.random.size({4, 16, 70});
     const DType wide = is_depthwise && c.random.chance(2) ? DType::float32 : DType::int32;
     ir::Convolution geometry = {{}, is_depthwise ? channels : 1};
     Shape image = {c.random.between(1, 2)};
     Shape filter;
-    for (int64_t axes = c.random.between(1, 2); axes > 0; --axes) {
-      const int64_t size = c.random.between(1, 3);
+    for (int64_t axes = c.random.size({1, 2, 2, channels < 20 ? 3 : 2}); axes > 0; --axes) {
+      const int64_t size = c.random.size({1, 2, 3, 3, is_depthwise ? 5 : 1});
       geometry.window.push_back({size, c.random.between(1, 2), c.random.between(1, 2),
-                                 c.random.between(0, 2), c.random.between(0, 1)});
-      image.push_back(c.random.size({5, 8, axes == 1 ? 29 : 6}));
+                                 c.random.size({0, 1, 2, size > 3 ? 11 : -1}),
+                                 c.random.between(0, 1)});
+      image.push_back(c.random.size({9, 10, axes == 1 ? 43 : 9}));
       filter.push_back(size);
     }
     const Value x = c.centred(image.concat({channels}), wide);

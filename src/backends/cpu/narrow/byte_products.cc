@@ -5,18 +5,14 @@
 #include <utility>
 
 #include "backends/cpu/matrices.h"
-#include "backends/cpu/routine.h"
+#include "backends/cpu/narrow/byte_depthwise.h"
+#include "backends/cpu/narrow/byte_sums.h"
 
 namespace rillet::cpu {
 namespace {
 
 using compiler::IndexMap;
 using ir::Value;
-
-/// Multiply-adds of bytes that take a few times as long as handing a task to another thread.
-constexpr int64_t kByteTaskWork = 400'000;
-/// Finishing a sum takes as long as this much depth.
-constexpr int64_t kFinishingDepth = 64;
 
 /// Whether any sum of this many products is exact in int32 and in `dtype`.
 bool fits(int64_t depth, DType dtype) {
@@ -133,45 +129,6 @@ class BytePack final : public RoutineOf<BytePack> {
   Ints depth_;
   uint8_t flip_;
   bool reads_all_;
-};
-
-/// A routine whose int32 sums can get a bias, which is its last operand, and be rescaled to bytes.
-class ByteSums : public Routine {
- public:
-  explicit ByteSums(int64_t columns) : columns_(columns) {}
-
-  int64_t columns() const { return columns_; }
-  virtual int64_t depth() const = 0;
-  bool is_rescaled() const { return rescaling_ != nullptr; }
-  /// Whether it has a bias already, which another must be added to.
-  bool has_bias() const { return has_bias_; }
-
-  std::shared_ptr<const Routine> rescaled(const Rescaling& rescaling, bool has_bias) const {
-    const auto copy = std::static_pointer_cast<ByteSums>(clone());
-    copy->rescaling_ = std::make_shared<Rescaling>(rescaling.for_channels(columns_));
-    copy->tables_ = copy->rescaling_->tables();
-    copy->has_bias_ = has_bias;
-    return copy;
-  }
-
- protected:
-  void set_has_bias() { has_bias_ = true; }
-  std::string suffix() const { return is_rescaled() ? "+rescale" : ""; }
-  std::string describe_result() const {
-    return fmt::format("{} {}", has_bias_, is_rescaled() ? rescaling_->describe() : "");
-  }
-
-  ByteResult result_from(const KernelArguments& arguments, int64_t row) const {
-    return {has_bias_ ? static_cast<const int32_t*>(arguments.inputs.back()) : nullptr,
-            is_rescaled() ? &tables_ : nullptr,
-            output(arguments) + row * columns_ * (is_rescaled() ? 1 : 4), columns_};
-  }
-
- private:
-  int64_t columns_;
-  bool has_bias_ = false;
-  std::shared_ptr<const Rescaling> rescaling_;
-  RescalingTables tables_{};
 };
 
 /// Its operands are the left bytes, the packed right ones, and any zero points that a run computes.
@@ -317,66 +274,6 @@ class ByteContraction final : public ByteSums {
   int64_t grain_ = 1;
 };
 
-/// Its operands are padded bytes, the weights of `ByteWindows`, and a bias.
-class ByteDepthwise final : public ByteSums {
- public:
-  ByteDepthwise(const Type& x, const ir::Window& window, const Shape& shape)
-      : ByteSums(shape.dim(-1)),
-        functions_(find_byte_functions()),
-        is_signed_(x.dtype == DType::int8),
-        pixels_(shape.dim(-2)) {
-    set_has_bias();
-    const Ints strides = row_major_strides(x.shape);
-    IndexMap taps;
-    rows_.append({shape[0], strides[0]});
-    for (int axis = 1; axis <= std::ssize(window); ++axis) {
-      const ir::WindowDim& dim = window[axis - 1];
-      taps.append({dim.size, dim.size > 1 ? dim.dilation * strides[axis] : 0});
-      pixel_stride_ = shape[axis] > 1 ? dim.stride * strides[axis] : 0;
-      if (axis < std::ssize(window)) rows_.append({shape[axis], pixel_stride_});
-    }
-    tap_offsets_ = all_offsets(taps);
-  }
-
-  void compute(const KernelArguments& arguments, const Follower* /*follower*/) const override {
-    // An instruction takes a quarter as many of these products.
-    const int64_t row_work = pixels_ * columns() * (8 * std::ssize(tap_offsets_) + kFinishingDepth);
-    arguments.pool.run_ranges(
-        rows_.size(), divide_up(kByteTaskWork, row_work),
-        [&](int64_t begin, int64_t end, int /*thread*/) {
-          for (int64_t row = begin; row < end; ++row) {
-            functions_.convolve_depthwise({input(arguments, 0) + rows_.offset_of(row), is_signed_,
-                                           pixels_, pixel_stride_, tap_offsets_.data(),
-                                           std::ssize(tap_offsets_),
-                                           static_cast<const int32_t*>(arguments.inputs[1]),
-                                           result_from(arguments, row * pixels_)});
-          }
-        });
-  }
-
- private:
-  std::string name() const override {
-    return fmt::format("byte depthwise {}x{}x{}{}", rows_.size() * pixels_, tap_offsets_.size(),
-                       columns(), suffix());
-  }
-  std::string details() const override {
-    return fmt::format("{} {} {} {} {}", is_signed_, to_string(rows_), pixel_stride_,
-                       rillet::to_string(tap_offsets_), describe_result());
-  }
-  int64_t flops() const override {
-    return 2 * rows_.size() * pixels_ * std::ssize(tap_offsets_) * columns();
-  }
-  std::shared_ptr<Routine> clone() const override { return std::make_shared<ByteDepthwise>(*this); }
-  int64_t depth() const override { return std::ssize(tap_offsets_); }
-
-  const ByteFunctions& functions_;
-  bool is_signed_;
-  int64_t pixels_;
-  int64_t pixel_stride_ = 0;
-  IndexMap rows_;
-  Ints tap_offsets_;
-};
-
 Value contract_bytes(std::string_view name, Matrices left, const CentredBytes& centring,
                      Matrices right, int32_t right_zero, const Shape& shape, int threads) {
   if (right.batch.is_linear() && right.batch.repeats()) {
@@ -392,19 +289,7 @@ Value contract_bytes(std::string_view name, Matrices left, const CentredBytes& c
       {DType::int32, shape}, operands);
 }
 
-Value depthwise_bytes(Value x, int32_t zero, Value filter, const ir::Window& window,
-                      const Shape& shape) {
-  const int64_t channels = shape.dim(-1);
-  x = with_channels(x, channels);
-  const Value taps = reshape(convert(filter, DType::int32), {filter.size() / channels, channels});
-  const Value weights =
-      ir::pad(taps & 0xffff, 0.0, {{}, {0, round_up(channels, kMostByteLanes) - channels}});
-  return Routine::add(std::make_shared<const ByteDepthwise>(x.type(), window, shape),
-                      {DType::int32, shape},
-                      {x, weights, reduce(ir::ScalarOp::add, taps, {0}) * -zero});
-}
-
-Value convolve_bytes(const CentredBytes& x, const CentredBytes& filter, Value wide_filter,
+Value convolve_bytes(const CentredBytes& x, const CentredBytes& filter,
                      const ir::Convolution& geometry, const Shape& shape, int threads) {
   const bool pads = std::ranges::any_of(geometry.window, [](const ir::WindowDim& dim) {
     return dim.pad_low > 0 || dim.pad_high > 0;
@@ -415,12 +300,11 @@ Value convolve_bytes(const CentredBytes& x, const CentredBytes& filter, Value wi
   }
   if (geometry.window.empty() || (geometry.groups > 1 && !is_depthwise(x.bytes, geometry)))
     return {};
+  if (geometry.groups > 1) return depthwise_bytes(x, filter, geometry.window, shape, threads);
   const ir::Term filler = x.zeros.defined() && pads
                               ? ir::Term(convert(reshape(x.zeros, {}), x.bytes.dtype()))
                               : ir::Term(x.zero);
   const Value whole = padded(x.bytes, geometry.window, filler);
-  if (geometry.groups > 1)
-    return depthwise_bytes(whole, x.zero, wide_filter, geometry.window, shape);
   return contract_bytes("convolution", windows_of(whole, geometry, shape), x,
                         groups_of(filter.bytes, 1), filter.zero, shape, threads);
 }
@@ -442,8 +326,7 @@ Value byte_product(ir::Builder& builder, const ir::Instruction& instruction, int
 
   Value sums;
   if (!is_dot) {
-    sums = convolve_bytes(*left, *right, wide_right, instruction.as<ir::Convolution>(), shape,
-                          threads);
+    sums = convolve_bytes(*left, *right, instruction.as<ir::Convolution>(), shape, threads);
   } else if (const auto layout = instruction.as<ir::Dot>();
              !layout.transpose_a || !left->zeros.defined()) {
     sums =

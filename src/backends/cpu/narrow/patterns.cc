@@ -16,8 +16,6 @@ using ir::Value;
 
 /// Deeper chains of views are not worth following.
 constexpr int kDeepestPattern = 8;
-/// Makes any product of two int32, and a nudge, positive.
-constexpr uint64_t kLift = uint64_t{1} << 62U;
 
 /// Whether it holds every difference of two bytes.
 bool is_wide_enough(DType dtype) {
@@ -162,13 +160,12 @@ std::optional<Rescaling::Match> Rescaling::match(Value y) {
     if (one.factor < 0 || one.factor > INT32_MAX || one.shift < 31 || one.shift > 62 ||
         !is_fraction(one.nudge) || !is_fraction(one.negative_nudge))
       return std::nullopt;
+    found.doubles_ |= one.shift == 31;
     found.minds_sign_ |= one.nudge != one.negative_nudge;
   }
   // A negative x gives the offset or less with either nudge. So it can be clamped, if it cannot
   // wrap.
-  const bool may_wrap =
-      found.offset_ < 0 &&
-      std::ranges::any_of(found.given_, [](const Channel& one) { return one.shift == 31; });
+  const bool may_wrap = found.offset_ < 0 && found.doubles_;
   if (found.low_ >= found.offset_ && std::abs(int64_t{found.offset_}) < 1 << 30 && !may_wrap)
     found.minds_sign_ = false;
   found.fill_tables(found.channels_);
@@ -182,11 +179,12 @@ void Rescaling::fill_tables(int64_t channels) {
   for (int64_t i = 0; i < size; ++i) {
     const Channel& one = given_[std::min(i, std::ssize(given_) - 1)];
     words_[i] = static_cast<int32_t>(one.factor);
-    words_[size + i] = static_cast<int32_t>(static_cast<uint64_t>(offset_) - (kLift >> one.shift));
+    const int64_t doubling = one.shift == 31 ? 1 : 0;
+    words_[size + i] = static_cast<int32_t>(one.shift + doubling - 32);
     const int64_t place = i % 2 * size / 2 + i / 2;
-    longs_[place] = kLift + one.nudge;
-    longs_[size + place] = kLift + one.negative_nudge;
-    longs_[2 * size + place] = one.shift;
+    longs_[place] = one.nudge << doubling;
+    longs_[size + place] = one.negative_nudge << doubling;
+    longs_[2 * size + place] = doubling;
   }
 }
 
@@ -201,7 +199,10 @@ RescalingTables Rescaling::tables() const {
   const auto halves = [&](size_t table) {
     return std::array{&longs_[table * size], &longs_[table * size + size / 2]};
   };
-  return {words_.data(), &words_[size], halves(0), halves(1), halves(2), low_, high_, minds_sign_};
+  const bool is_plain = !doubles_ && int64_t{high_} - low_ <= UINT8_MAX &&
+                        std::max(std::abs(int64_t{offset_}), std::abs(int64_t{low_})) < 1 << 12;
+  return {words_.data(), &words_[size], halves(0), halves(1),   halves(2),
+          offset_,       low_,          high_,     minds_sign_, is_plain};
 }
 
 std::string Rescaling::describe() const {

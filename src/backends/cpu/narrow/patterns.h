@@ -67,8 +67,9 @@ class Rescaling {
   int32_t low_ = INT32_MIN;
   int32_t high_ = INT32_MAX;
   bool minds_sign_ = false;
+  bool doubles_ = false;
   std::vector<int32_t> words_;
-  std::vector<uint64_t> longs_;
+  std::vector<int64_t> longs_;
 };
 
 struct Rescaling::Match {

@@ -2,8 +2,9 @@
 //
 // - `kLanes`, `kGroup`, `kRegisters`, and `Staged`, the type of a staged element;
 // - `Words` and `Longs`, vectors of int32 and of int64;
-// - `load_weights`, `add_group_products` and `add_pair_products`;
-// - `widen`, `store_narrowed`, `multiply_even`, `join_low_halves` and `look_up`.
+// - `load_weights`, `add_group_products` and `add_tap_products`;
+// - `widen`, `store_narrowed`, `ByteBounds`, `store_quarters`, `odd_lanes`, `multiply_even`,
+// `join_high_halves` and `look_up`.
 //
 // Highway has none of the instructions that matter here.
 
@@ -13,6 +14,7 @@ constexpr int64_t kPanelWidth = int64_t{kPanelVectors} * kLanes;
 // Their sums wait in the first cache to be finished, one vector of channels at a time.
 constexpr int64_t kChunkRows = 24;
 constexpr int64_t kMostChunkRows = 32;
+constexpr int kTapGroup = std::min(kGroup, 4);
 
 using UnsignedLongs = uint64_t __attribute__((vector_size(sizeof(Longs))));
 using UnsignedWords = uint32_t __attribute__((vector_size(sizeof(Words))));
@@ -38,78 +40,108 @@ HWY_INLINE Words load_words(const int32_t* from, int64_t count) {
   return some;
 }
 
+HWY_INLINE Words bias_of(const ByteResult& result, int64_t channel) {
+  return result.bias != nullptr ? load_words(result.bias + channel, result.channels - channel)
+                                : Words{};
+}
+
 /// A vector's share of the tables.
 struct Rescaler {
   HWY_INLINE Rescaler(const RescalingTables& tables, int64_t channel)
-      : offsets(load<Words>(tables.offsets + channel)),
+      : shifts(load<Words>(tables.shifts + channel)),
+        offset(splat(tables.offset)),
         low(splat(tables.low)),
         high(splat(tables.high)) {
     factors[0] = load<Words>(tables.factors + channel);
     factors[1] = Words(UnsignedLongs(factors[0]) >> 32U);
     for (int half = 0; half < 2; ++half) {
-      nudges[half] = load<UnsignedLongs>(tables.nudges[half] + channel / 2);
-      negative_nudges[half] = load<UnsignedLongs>(tables.negative_nudges[half] + channel / 2);
-      shifts[half] = load<UnsignedLongs>(tables.shifts[half] + channel / 2);
+      nudges[half] = load<Longs>(tables.nudges[half] + channel / 2);
+      negative_nudges[half] = load<Longs>(tables.negative_nudges[half] + channel / 2);
+      doublings[half] = load<UnsignedLongs>(tables.doublings[half] + channel / 2);
     }
   }
 
-  template <bool kMindsSign>
-  HWY_INLINE Words shifted(Words x, int half) const {
-    const Longs product = multiply_even(x, factors[half]);
-    UnsignedLongs nudge = nudges[half];
-    if constexpr (kMindsSign) nudge = product < 0 ? negative_nudges[half] : nudge;
-    return Words((UnsignedLongs(product) + nudge) >> shifts[half]);
+  template <bool kMindsSign, bool kDoubles>
+  HWY_INLINE Words nudged(Words x, int half) const {
+    Longs product = multiply_even(x, factors[half]);
+    if constexpr (kDoubles) product = Longs(UnsignedLongs(product) << doublings[half]);
+    if constexpr (kMindsSign)
+      return Words(product + (product < 0 ? negative_nudges[half] : nudges[half]));
+    return Words(product + nudges[half]);
   }
 
-  template <bool kMindsSign = true>
-  HWY_INLINE Words unclamped(Words x) const {
-    const auto odd = Words(UnsignedLongs(x) >> 32U);
-    return plus(join_low_halves(shifted<kMindsSign>(x, 0), shifted<kMindsSign>(odd, 1)), offsets);
+  /// Without the offset.
+  template <bool kMindsSign, bool kDoubles>
+  HWY_INLINE Words scaled(const Words& x) const {
+    return join_high_halves(nudged<kMindsSign, kDoubles>(x, 0),
+                            nudged<kMindsSign, kDoubles>(odd_lanes(x), 1)) >>
+           shifts;
   }
 
-  template <bool kMindsSign = true>
-  HWY_INLINE Words clamped(Words x) const {
-    const Words y = unclamped<kMindsSign>(x);
+  HWY_INLINE Words unclamped(const Words& x) const { return plus(scaled<true, true>(x), offset); }
+
+  HWY_INLINE Words clamped(const Words& x) const {
+    const Words y = unclamped(x);
     const Words raised = y > low ? y : low;
     return raised < high ? raised : high;
   }
 
   // NOLINTBEGIN(modernize-avoid-c-arrays): a template argument would lose the vectors' alignment.
   Words factors[2];
-  UnsignedLongs nudges[2];
-  UnsignedLongs negative_nudges[2];
-  UnsignedLongs shifts[2];
+  Longs nudges[2];
+  Longs negative_nudges[2];
+  UnsignedLongs doublings[2];
   // NOLINTEND(modernize-avoid-c-arrays)
-  Words offsets;
+  Words shifts;
+  Words offset;
   Words low;
   Words high;
 };
 
+/// Rescales `count` vectors, `step` apart, by plain tables, and gives each `kLanes` bytes of its
+/// own row. The last four may overlap those before.
 template <bool kMindsSign>
-HWY_INLINE void narrow_column(const Chunk& sums, int vector, int64_t rows, Words added,
-                              const ByteResult& result, int64_t first_row, int64_t channel) {
-  const Rescaler rescaler(*result.rescaling, channel);
-  const int64_t stride = result.channels;
-  const int64_t count = stride - channel;
-  std::byte* to = result.data + first_row * stride + channel;
-  for (int64_t row = 0; row < rows; ++row, to += stride)
-    store_narrowed(rescaler.clamped<kMindsSign>(plus(sums[row][vector], added)), to, count);
+HWY_INLINE void narrow_fours(const Words* sums, int64_t step, int64_t count,
+                             const RescalingTables& tables, int64_t channel, std::byte* to,
+                             int64_t stride) {
+  const Rescaler rescaler(tables, channel);
+  const ByteBounds bounds(tables.offset, tables.low, tables.high);
+  for (int64_t i = 0; i < count; i += 4) {
+    i = std::min(i, count - 4);
+    const Words* x = sums + i * step;
+    store_quarters(bounds.narrow_four(rescaler.scaled<kMindsSign, false>(x[0]),
+                                      rescaler.scaled<kMindsSign, false>(x[step]),
+                                      rescaler.scaled<kMindsSign, false>(x[2 * step]),
+                                      rescaler.scaled<kMindsSign, false>(x[3 * step])),
+                   to + i * stride, stride);
+  }
 }
 
-/// Stores one vector of channels of each row, with `added` and the bias.
-void finish_column(const Chunk& sums, int vector, int64_t rows, const Words& added,
-                   const ByteResult& result, int64_t first_row, int64_t channel) {
+/// The same by any tables, of which only the first `lanes` may be wanted.
+void narrow(const Words* sums, int64_t step, int64_t count, const RescalingTables& tables,
+            int64_t channel, std::byte* to, int64_t stride, int64_t lanes) {
+  if (tables.is_plain && count >= 4 && lanes >= kLanes) {
+    if (tables.minds_sign)
+      return narrow_fours<true>(sums, step, count, tables, channel, to, stride);
+    return narrow_fours<false>(sums, step, count, tables, channel, to, stride);
+  }
+  const Rescaler rescaler(tables, channel);
+  for (int64_t i = 0; i < count; ++i)
+    store_narrowed(rescaler.clamped(sums[i * step]), to + i * stride, lanes);
+}
+
+/// Stores one vector of channels of each row.
+void finish_column(const Chunk& sums, int vector, int64_t rows, const ByteResult& result,
+                   int64_t first_row, int64_t channel) {
   const int64_t count = std::min<int64_t>(kLanes, result.channels - channel);
-  const Words all =
-      result.bias != nullptr ? plus(added, load_words(result.bias + channel, count)) : added;
+  const int64_t first = first_row * result.channels + channel;
   if (result.rescaling != nullptr) {
-    if (result.rescaling->minds_sign)
-      return narrow_column<true>(sums, vector, rows, all, result, first_row, channel);
-    return narrow_column<false>(sums, vector, rows, all, result, first_row, channel);
+    return narrow(&sums[0][vector], kPanelVectors, rows, *result.rescaling, channel,
+                  result.data + first, result.channels, count);
   }
   for (int64_t row = 0; row < rows; ++row) {
-    const Words y = plus(sums[row][vector], all);
-    std::byte* to = result.data + ((first_row + row) * result.channels + channel) * sizeof(int32_t);
+    const Words y = sums[row][vector];
+    std::byte* to = result.data + (first + row * result.channels) * sizeof(int32_t);
     count == kLanes ? std::memcpy(to, &y, sizeof(y)) : std::memcpy(to, &y, count * sizeof(int32_t));
   }
 }
@@ -170,10 +202,12 @@ struct RowTile {
   /// Meanwhile it fetches from `ahead` on.
   template <int kRows, int kVectors>
   static HWY_NOINLINE void multiply(const std::byte* a, int64_t stride, const std::byte* b,
-                                    int64_t groups, const std::byte* ahead, ChunkRow* to) {
+                                    int64_t groups, const std::byte* ahead, const ChunkRow& initial,
+                                    ChunkRow* to) {
     Words sums[kRows][kVectors];  // NOLINT(modernize-avoid-c-arrays): they stay in registers.
 #pragma GCC unroll 24
-    for (int i = 0; i < kRows * kVectors; ++i) sums[i / kVectors][i % kVectors] = Words{};
+    for (int i = 0; i < kRows * kVectors; ++i)
+      sums[i / kVectors][i % kVectors] = initial[i % kVectors];
     for (int64_t group = 0; group < groups;
          ++group, a += 4, b += int64_t{kVectors} * kLanes * kGroup) {
       Words weights[kVectors];  // NOLINT(modernize-avoid-c-arrays)
@@ -203,6 +237,8 @@ struct ChunkProduct {
   int64_t vectors;
   int64_t first_row;
   int64_t rows;
+  /// What the sums of each row start from.
+  const ChunkRow& initial;
 
   const std::byte* row(int64_t index) const {
     return block.a + (first_row + index) * block.a_stride;
@@ -222,7 +258,7 @@ void multiply_tiles(const ChunkProduct& p, Chunk& sums) {
       // The first four tiles each fetch a quarter of the next panel.
       Tile::template multiply<kRows, kVectors>(
           p.row(row), p.block.a_stride, p.panel, p.block.groups,
-          p.first_row > 0 ? p.panel : p.ahead(row / 6), &sums[row]);
+          p.first_row > 0 ? p.panel : p.ahead(row / 6), p.initial, &sums[row]);
     }
   };
   multiply_by(std::integral_constant<int, kVectors * 2 <= kPanelVectors ? 8 : 6>());
@@ -258,15 +294,18 @@ void multiply(const ByteBlock& block) {
         std::min<int64_t>(kPanelVectors, (block.end_column - column + kLanes - 1) / kLanes);
     const std::byte* panel = block.panels + column * column_bytes;
     const std::byte* after = panel + block.groups * kGroup * vectors * kLanes;
+    alignas(sizeof(Words)) ChunkRow initial;
+    for (int v = 0; v < vectors; ++v) {
+      initial[v] = minus(bias_of(block.result, column + int64_t{v} * kLanes),
+                         times(splat(block.zero), load<Words>(after + v * sizeof(Words))));
+    }
     for (int64_t row = 0; row < block.rows; row += kRows) {
       const int64_t rows = std::min(kRows, block.rows - row);
-      kMultiplyChunk({block, panel, vectors, row, rows}, sums);
+      kMultiplyChunk({block, panel, vectors, row, rows, initial}, sums);
       for (int v = 0; v < vectors; ++v) {
-        const auto column_sums = load<Words>(after + v * sizeof(Words));
         if (block.row_zeros != nullptr || block.row_terms != nullptr)
-          correct_rows(block, row, rows, column_sums, v, sums);
-        finish_column(sums, v, rows, times(splat(-block.zero), column_sums), block.result, row,
-                      column + int64_t{v} * kLanes);
+          correct_rows(block, row, rows, load<Words>(after + v * sizeof(Words)), v, sums);
+        finish_column(sums, v, rows, block.result, row, column + int64_t{v} * kLanes);
       }
     }
   }
@@ -274,55 +313,81 @@ void multiply(const ByteBlock& block) {
 
 // Depthwise convolutions.
 
-template <int kPixels, bool kSigned>
+constexpr unsigned kTapBits = 32 / kTapGroup;
+
+template <int kRows>
+HWY_INLINE void interleave_vector(const ByteInterleaving& rows, UnsignedWords flip, int64_t first,
+                                  int64_t count) {
+  UnsignedWords words = flip;
+#pragma GCC unroll 4
+  for (int row = 0; row < kRows; ++row)
+    words ^= UnsignedWords(widen(rows.from[row] + first, count)) << (row * kTapBits);
+  std::memcpy(rows.to + first * sizeof(int32_t), &words, sizeof(words));
+}
+
+template <int kRows>
+void interleave_rows(const ByteInterleaving& given) {
+  const ByteInterleaving rows = given;
+  UnsignedWords flip{};
+  for (int row = 0; row < kRows && rows.is_signed != std::is_signed_v<Staged>; ++row)
+    flip |= 0x80U << (row * kTapBits);
+  int64_t i = 0;
+  for (; i + kLanes <= rows.count; i += kLanes) interleave_vector<kRows>(rows, flip, i, kLanes);
+  if (i < rows.count) interleave_vector<kRows>(rows, flip, i, rows.count - i);
+}
+
+void interleave(const ByteInterleaving& interleaving) {
+  constexpr std::array kByRows = {interleave_rows<1>, interleave_rows<std::min(2, kTapGroup)>,
+                                  interleave_rows<std::min(3, kTapGroup)>,
+                                  interleave_rows<kTapGroup>};
+  kByRows[interleaving.rows - 1](interleaving);
+}
+
+template <int kPixels>
 HWY_INLINE void convolve_pixels(const ByteWindows& windows, const std::byte* x,
-                                const int32_t* weights, int64_t count, ChunkRow* to) {
+                                const std::byte* weights, Words bias, ChunkRow* to) {
   const int64_t width =
       (windows.result.channels + kMostByteLanes - 1) / kMostByteLanes * kMostByteLanes;
   Words sums[kPixels];  // NOLINT(modernize-avoid-c-arrays): they stay in registers.
 #pragma GCC unroll 8
-  for (int i = 0; i < kPixels; ++i) sums[i] = Words{};
+  for (int i = 0; i < kPixels; ++i) sums[i] = bias;
   for (int64_t tap = 0; tap < windows.taps; ++tap) {
-    const auto weight = load<Words>(weights + tap * width);
+    const Words weight = load_weights(weights + tap * width * kTapGroup);
     const std::byte* from = x + windows.tap_offsets[tap];
 #pragma GCC unroll 8
     for (int i = 0; i < kPixels; ++i)
-      sums[i] = add_pair_products(sums[i], widen<kSigned>(from + i * windows.pixel_stride, count),
-                                  weight);
+      sums[i] = add_tap_products(sums[i], load<Words>(from + i * windows.pixel_stride), weight);
   }
 #pragma GCC unroll 8
   for (int i = 0; i < kPixels; ++i) to[i][0] = sums[i];
 }
 
-template <bool kSigned, bool kWhole>
-void convolve_column(const ByteWindows& windows, int64_t first, int64_t pixels, int64_t channel,
-                     Chunk& sums) {
-  const int64_t count = kWhole ? kLanes : windows.result.channels - channel;
-  const std::byte* x = windows.x + first * windows.pixel_stride + channel;
-  const int32_t* weights = windows.weights + channel;
+HWY_INLINE void convolve_column(const ByteWindows& windows, int64_t first, int64_t pixels,
+                                int64_t channel, Chunk& sums) {
+  const std::byte* x = windows.x + first * windows.pixel_stride + channel * sizeof(int32_t);
+  const std::byte* weights = windows.weights + channel * kTapGroup;
+  const Words bias = bias_of(windows.result, channel);
   int64_t i = 0;
-  for (; i + 8 <= pixels; i += 8)
-    convolve_pixels<8, kSigned>(windows, x + i * windows.pixel_stride, weights, count, &sums[i]);
+  for (; i + 7 <= pixels; i += 7)
+    convolve_pixels<7>(windows, x + i * windows.pixel_stride, weights, bias, &sums[i]);
   // The last few may overlap those before.
   for (; i < pixels && pixels >= 4; i += 4) {
     i = std::min(i, pixels - 4);
-    convolve_pixels<4, kSigned>(windows, x + i * windows.pixel_stride, weights, count, &sums[i]);
+    convolve_pixels<4>(windows, x + i * windows.pixel_stride, weights, bias, &sums[i]);
   }
   for (; i < pixels; ++i)
-    convolve_pixels<1, kSigned>(windows, x + i * windows.pixel_stride, weights, count, &sums[i]);
+    convolve_pixels<1>(windows, x + i * windows.pixel_stride, weights, bias, &sums[i]);
 }
 
-void convolve_depthwise(const ByteWindows& windows) {
-  const auto whole = windows.is_signed ? convolve_column<true, true> : convolve_column<false, true>;
-  const auto partial =
-      windows.is_signed ? convolve_column<true, false> : convolve_column<false, false>;
+void convolve_depthwise(const ByteWindows& given) {
+  constexpr int64_t kPixels = 28;  // The usual widths are multiples of 7.
+  const ByteWindows windows = given;
   alignas(sizeof(Words)) Chunk sums;
-  for (int64_t first = 0; first < windows.pixels; first += kChunkRows) {
-    const int64_t pixels = std::min(kChunkRows, windows.pixels - first);
+  for (int64_t first = 0; first < windows.pixels; first += kPixels) {
+    const int64_t pixels = std::min(kPixels, windows.pixels - first);
     for (int64_t channel = 0; channel < windows.result.channels; channel += kLanes) {
-      (channel + kLanes <= windows.result.channels ? whole : partial)(windows, first, pixels,
-                                                                      channel, sums);
-      finish_column(sums, 0, pixels, Words{}, windows.result, first, channel);
+      convolve_column(windows, first, pixels, channel, sums);
+      finish_column(sums, 0, pixels, windows.result, first, channel);
     }
   }
 }
@@ -339,14 +404,14 @@ void load_terms(const BytePairs::Term& term, int64_t first, int64_t count, Words
   if (term.rescaling == nullptr) {
     const Words factor = splat(term.factor);
     for (int64_t i = 0; i < count; i += kLanes)
-      *to++ = times(minus(widen<false>(from + i, count - i) ^ flip, zero), factor);
+      *to++ = times(minus(widen(from + i, count - i) ^ flip, zero), factor);
     return;
   }
   const Rescaler rescaler(*term.rescaling, 0);
   const int shift = __builtin_ctz(static_cast<uint32_t>(term.factor));
   for (int64_t i = 0; i < count; i += kLanes)
     *to++ = rescaler.unclamped(
-        Words(UnsignedWords(minus(widen<false>(from + i, count - i) ^ flip, zero)) << shift));
+        Words(UnsignedWords(minus(widen(from + i, count - i) ^ flip, zero)) << shift));
 }
 
 void combine(const BytePairs& pairs) {
@@ -355,16 +420,19 @@ void combine(const BytePairs& pairs) {
   for (int64_t first = 0; first < pairs.count; first += kPairVectors * kLanes) {
     const int64_t count = std::min(kPairVectors * kLanes, pairs.count - first);
     for (int i = 0; i < 2; ++i) load_terms(pairs.terms[i], first, count, terms[i].data());
-    const Rescaler rescaler(*pairs.rescaling, 0);
-    std::byte* to = pairs.to + first;
-    for (int64_t i = 0; i < count; i += kLanes) {
-      const Words a = terms[0][i / kLanes];
-      const Words b = terms[1][i / kLanes];
-      const Words y = combiner == BytePairs::Combiner::add        ? plus(a, b)
-                      : combiner == BytePairs::Combiner::multiply ? times(a, b)
-                                                                  : minus(a, b);
-      store_narrowed(rescaler.clamped(y), to + i, count - i);
+    const int64_t whole = count / kLanes;
+    for (int64_t i = 0; i * kLanes < count; ++i) {
+      const Words a = terms[0][i];
+      const Words b = terms[1][i];
+      terms[0][i] = combiner == BytePairs::Combiner::add        ? plus(a, b)
+                    : combiner == BytePairs::Combiner::multiply ? times(a, b)
+                                                                : minus(a, b);
     }
+    std::byte* to = pairs.to + first;
+    narrow(terms[0].data(), 1, whole, *pairs.rescaling, 0, to, kLanes, kLanes);
+    if (count % kLanes > 0)
+      narrow(&terms[0][whole], 1, 1, *pairs.rescaling, 0, to + whole * kLanes, kLanes,
+             count % kLanes);
   }
 }
 
@@ -374,12 +442,14 @@ constexpr ByteFunctions functions_named(const char* name) {
           .lanes = kLanes,
           .panel_width = kPanelWidth,
           .group = kGroup,
+          .tap_group = kTapGroup,
           .depth_unit = kGroup,
           .row_unit = 6,
           .staged_size = sizeof(Staged),
           .stages_signed = std::is_signed_v<Staged>,
           .stage = stage,
           .multiply = multiply<multiply_chunk<Tile>>,
+          .interleave = interleave,
           .convolve_depthwise = convolve_depthwise,
           .combine = combine,
           .look_up = look_up};

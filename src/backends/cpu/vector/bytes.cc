@@ -20,10 +20,13 @@ constexpr int kGroup = 1;
 constexpr int kRegisters = 16;
 using Staged = uint32_t;
 
-HWY_INLINE Words load_weights(const std::byte* from) { return widen<true>(from, kLanes); }
+HWY_INLINE Words load_weights(const std::byte* from) { return (widen(from, kLanes) ^ 0x80) - 0x80; }
 
 HWY_INLINE Words add_group_products(Words sums, Words left, Words weights) {
   return Words(Wrapping(sums) + Wrapping(left) * Wrapping(weights));
+}
+HWY_INLINE Words add_tap_products(Words sums, Words left, Words weights) {
+  return add_group_products(sums, left, weights);
 }
 
 #include "backends/cpu/vector/bytes-inl.h"

@@ -11,19 +11,23 @@ namespace rillet::cpu {
 /// up to a multiple of it.
 inline constexpr int64_t kMostByteLanes = 16;
 
-/// clamp(((x * factor + nudge) >> shift) + offset) in 64 bits, with numbers for each channel. The
-/// nudge depends on the sign of x, and makes the sum positive, so the shift is a logical one.
+/// clamp(((x * factor + nudge) >> (32 + shift)) + offset) in 64 bits, with numbers for each
+/// channel. The nudge depends on the sign of x.
 struct RescalingTables {
   const int32_t* factors;
-  const int32_t* offsets;
+  const int32_t* shifts;
   /// Each has the even channels, and then the odd ones, since products are taken so.
-  std::array<const uint64_t*, 2> nudges;
-  std::array<const uint64_t*, 2> negative_nudges;
-  std::array<const uint64_t*, 2> shifts;
+  std::array<const int64_t*, 2> nudges;
+  std::array<const int64_t*, 2> negative_nudges;
+  /// 1 where the product must be doubled first, to make up for a shift of only 31.
+  std::array<const int64_t*, 2> doublings;
+  int32_t offset;
   int32_t low;
   int32_t high;
   /// False if the first nudge would do for negative x too.
   bool minds_sign;
+  /// Whether nothing is doubled, the bounds span at most a byte, and the offset is near them.
+  bool is_plain;
 };
 
 /// Where sums go, and what happens to them on the way.
@@ -72,16 +76,25 @@ struct ByteBlock {
   ByteResult result;
 };
 
-/// One row of a depthwise convolution without padding.
+/// Makes a word of the elements at each place of up to `tap_group` rows, staged as for `multiply`.
+/// It may write `kMostByteLanes` words more.
+struct ByteInterleaving {
+  std::array<const std::byte*, 4> from;
+  int64_t rows;
+  int64_t count;
+  bool is_signed;
+  std::byte* to;
+};
+
+/// Some pixels of a depthwise convolution, from interleaved rows. A tap is a word of those.
 struct ByteWindows {
   const std::byte* x;
-  bool is_signed;
   int64_t pixels;
   int64_t pixel_stride;
   const int64_t* tap_offsets;
   int64_t taps;
-  /// [taps, channels filled up], each an int16 in the low half of its word.
-  const int32_t* weights;
+  /// int8 [taps, channels filled up, tap_group].
+  const std::byte* weights;
   ByteResult result;
 };
 
@@ -109,6 +122,8 @@ struct ByteFunctions {
   int64_t panel_width;
   /// How many elements along the depth an instruction takes for one sum.
   int64_t group;
+  /// The same for a depthwise convolution.
+  int64_t tap_group;
   /// The depth is filled up with zero weights, and staged rows with anything, to multiples of
   /// these.
   int64_t depth_unit;
@@ -118,6 +133,7 @@ struct ByteFunctions {
 
   void (*stage)(const ByteStaging& staging);
   void (*multiply)(const ByteBlock& block);
+  void (*interleave)(const ByteInterleaving& interleaving);
   void (*convolve_depthwise)(const ByteWindows& windows);
   void (*combine)(const BytePairs& pairs);
   void (*look_up)(const uint8_t* table, const uint8_t* from, uint8_t* to, int64_t count);

@@ -28,6 +28,9 @@ HWY_INLINE Words add_group_products(Words sums, Words left, Words weights) {
   asm("sdot %0.4s, %1.16b, %2.16b" : "+w"(sums) : "w"(left), "w"(weights));
   return sums;
 }
+HWY_INLINE Words add_tap_products(Words sums, Words left, Words weights) {
+  return add_group_products(sums, left, weights);
+}
 
 #include "backends/cpu/vector/bytes-inl.h"
 

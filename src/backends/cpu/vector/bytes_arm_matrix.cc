@@ -8,7 +8,7 @@
 #include "backends/cpu/vector/bytes.h"
 
 #if defined(__aarch64__)
-HWY_PUSH_ATTRIBUTES("arch=armv8.2-a+i8mm")
+HWY_PUSH_ATTRIBUTES("arch=armv8.2-a+dotprod+i8mm")
 namespace rillet::cpu::arm_matrix {
 namespace {
 
@@ -29,6 +29,10 @@ HWY_INLINE Words add_group_products(Words sums, Words two_rows, Words two_column
   asm("smmla %0.4s, %1.16b, %2.16b" : "+w"(sums) : "w"(two_rows), "w"(two_columns));
   return sums;
 }
+HWY_INLINE Words add_tap_products(Words sums, Words left, Words weights) {
+  asm("sdot %0.4s, %1.16b, %2.16b" : "+w"(sums) : "w"(left), "w"(weights));
+  return sums;
+}
 
 #include "backends/cpu/vector/bytes-inl.h"
 
@@ -37,7 +41,8 @@ struct PairTile {
 
   template <int kRows, int kVectors>
   static HWY_NOINLINE void multiply(const std::byte* a, int64_t stride, const std::byte* b,
-                                    int64_t groups, const std::byte* ahead, ChunkRow* to) {
+                                    int64_t groups, const std::byte* ahead, const ChunkRow& initial,
+                                    ChunkRow* to) {
     constexpr int kPairs = kRows / 2;
     // NOLINTBEGIN(modernize-avoid-c-arrays): they stay in registers.
     Words sums[kPairs][2 * kVectors] = {};
@@ -61,8 +66,8 @@ struct PairTile {
     for (int row = 0; row < kRows; ++row) {
 #pragma GCC unroll 4
       for (int v = 0; v < kVectors; ++v)
-        to[row][v] = Words(
-            Longs{Longs(sums[row / 2][2 * v])[row % 2], Longs(sums[row / 2][2 * v + 1])[row % 2]});
+        to[row][v] = plus(initial[v], Words(Longs{Longs(sums[row / 2][2 * v])[row % 2],
+                                                  Longs(sums[row / 2][2 * v + 1])[row % 2]}));
     }
   }
 };

@@ -5,12 +5,18 @@ constexpr int kRegisters = 16;
 using Words = int32_t __attribute__((vector_size(32)));
 using Longs = int64_t __attribute__((vector_size(32)));
 
-template <bool kSigned>
 HWY_INLINE Words widen(const std::byte* from, int64_t count) {
   int64_t eight = 0;
   count >= kLanes ? std::memcpy(&eight, from, kLanes) : std::memcpy(&eight, from, count);
-  const __m128i bytes = _mm_cvtsi64_si128(eight);
-  return Words(kSigned ? _mm256_cvtepi8_epi32(bytes) : _mm256_cvtepu8_epi32(bytes));
+  return Words(_mm256_cvtepu8_epi32(_mm_cvtsi64_si128(eight)));
+}
+
+HWY_INLINE void store_quarters(Words y, std::byte* to, int64_t stride) {
+#pragma GCC unroll 4
+  for (int row = 0; row < 4; ++row) {
+    const int64_t eight = Longs(y)[row];
+    std::memcpy(to + row * stride, &eight, kLanes);
+  }
 }
 
 HWY_INLINE void store_narrowed(Words y, std::byte* to, int64_t count) {
@@ -24,8 +30,37 @@ HWY_INLINE Longs multiply_even(Words a, Words b) {
   return Longs(_mm256_mul_epi32(__m256i(a), __m256i(b)));
 }
 
-HWY_INLINE Words join_low_halves(Words even, Words odd) {
-  return Words(_mm256_blend_epi32(__m256i(even), _mm256_slli_epi64(__m256i(odd), 32), 0xaa));
+/// Adds an offset and clamps, while it narrows four vectors to the quarters of one.
+class ByteBounds {
+ public:
+  HWY_INLINE ByteBounds(int32_t offset, int32_t low, int32_t high)
+      : above_low_(_mm256_set1_epi16(static_cast<int16_t>(offset - low))),
+        span_(_mm256_set1_epi8(static_cast<char>(high - low))),
+        low_(_mm256_set1_epi8(static_cast<char>(low))) {}
+
+  HWY_INLINE Words narrow_four(Words a, Words b, Words c, Words d) const {
+    const __m256i bytes = _mm256_packus_epi16(
+        _mm256_adds_epi16(_mm256_packs_epi32(__m256i(a), __m256i(b)), above_low_),
+        _mm256_adds_epi16(_mm256_packs_epi32(__m256i(c), __m256i(d)), above_low_));
+    const auto fours = Words(_mm256_add_epi8(_mm256_min_epu8(bytes, span_), low_));
+    return __builtin_shufflevector(fours, fours, 0, 4, 1, 5, 2, 6, 3, 7);
+  }
+
+ private:
+  __m256i above_low_;
+  __m256i span_;
+  __m256i low_;
+};
+
+/// Only from memory does this take no arithmetic unit.
+HWY_INLINE Words odd_lanes(const Words& x) {
+  Words odd;
+  asm("vmovshdup %1, %0" : "=x"(odd) : "m"(x));
+  return odd;
+}
+
+HWY_INLINE Words join_high_halves(Words even, Words odd) {
+  return Words(_mm256_blend_epi32(_mm256_shuffle_epi32(__m256i(even), 0xf5), __m256i(odd), 0xaa));
 }
 
 /// A shuffle takes 16 entries, and gives 0 for an index whose first bit is set.

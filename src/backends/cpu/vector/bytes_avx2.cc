@@ -23,13 +23,13 @@ HWY_INLINE Words load_weights(const std::byte* from) {
   return Words(_mm256_cvtepi8_epi16(_mm_loadu_si128(reinterpret_cast<const __m128i*>(from))));
 }
 
-HWY_INLINE Words add_pair_products(Words sums, Words left, Words weights) {
+HWY_INLINE Words add_group_products(Words sums, Words left, Words weights) {
   // With an intrinsic, g++ takes all the products first, and runs out of registers.
   asm("vpaddd %1, %0, %0" : "+x"(sums) : "x"(_mm256_madd_epi16(__m256i(left), __m256i(weights))));
   return sums;
 }
-HWY_INLINE Words add_group_products(Words sums, Words left, Words weights) {
-  return add_pair_products(sums, left, weights);
+HWY_INLINE Words add_tap_products(Words sums, Words left, Words weights) {
+  return add_group_products(sums, left, weights);
 }
 
 #include "backends/cpu/vector/bytes-inl.h"

@@ -34,17 +34,22 @@ HWY_INLINE Words add_group_products(Words sums, Words left, Words weights) {
   asm("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(left), "v"(weights));
   return sums;
 }
-HWY_INLINE Words add_pair_products(Words sums, Words left, Words weights) {
-  asm("vpdpwssd %2, %1, %0" : "+v"(sums) : "v"(left), "v"(weights));
-  return sums;
+HWY_INLINE Words add_tap_products(Words sums, Words left, Words weights) {
+  return add_group_products(sums, left, weights);
 }
 
-template <bool kSigned>
 HWY_INLINE Words widen(const std::byte* from, int64_t count) {
   const __m128i bytes = count >= kLanes ? _mm_loadu_si128(reinterpret_cast<const __m128i*>(from))
                                         : _mm_maskz_loadu_epi8(first_lanes(count), from);
-  return Words(kSigned ? _mm512_maskz_cvtepi8_epi32(kAllWords, bytes)
-                       : _mm512_maskz_cvtepu8_epi32(kAllWords, bytes));
+  return Words(_mm512_maskz_cvtepu8_epi32(kAllWords, bytes));
+}
+
+HWY_INLINE void store_quarters(Words y, std::byte* to, int64_t stride) {
+  const auto row = [=](int index) { return reinterpret_cast<__m128i*>(to + index * stride); };
+  _mm_storeu_si128(row(0), __m128i(__builtin_shufflevector(y, y, 0, 1, 2, 3)));
+  _mm_storeu_si128(row(1), _mm512_maskz_extracti32x4_epi32(0xff, __m512i(y), 1));
+  _mm_storeu_si128(row(2), _mm512_maskz_extracti32x4_epi32(0xff, __m512i(y), 2));
+  _mm_storeu_si128(row(3), _mm512_maskz_extracti32x4_epi32(0xff, __m512i(y), 3));
 }
 
 HWY_INLINE void store_narrowed(Words y, std::byte* to, int64_t count) {
@@ -57,8 +62,38 @@ HWY_INLINE Longs multiply_even(Words a, Words b) {
   return Longs(_mm512_maskz_mul_epi32(0xff, __m512i(a), __m512i(b)));
 }
 
-HWY_INLINE Words join_low_halves(Words even, Words odd) {
-  return Words(_mm512_mask_shuffle_epi32(__m512i(even), 0xaaaa, __m512i(odd), _MM_PERM_CCAA));
+/// Adds an offset and clamps, while it narrows four vectors to the quarters of one.
+class ByteBounds {
+ public:
+  HWY_INLINE ByteBounds(int32_t offset, int32_t low, int32_t high)
+      : above_low_(_mm512_set1_epi16(static_cast<int16_t>(offset - low))),
+        span_(_mm512_set1_epi8(static_cast<char>(high - low))),
+        low_(_mm512_set1_epi8(static_cast<char>(low))) {}
+
+  HWY_INLINE Words narrow_four(Words a, Words b, Words c, Words d) const {
+    const __m512i bytes = _mm512_packus_epi16(
+        _mm512_adds_epi16(_mm512_packs_epi32(__m512i(a), __m512i(b)), above_low_),
+        _mm512_adds_epi16(_mm512_packs_epi32(__m512i(c), __m512i(d)), above_low_));
+    const auto fours = Words(_mm512_add_epi8(_mm512_min_epu8(bytes, span_), low_));
+    return __builtin_shufflevector(fours, fours, 0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11,
+                                   15);
+  }
+
+ private:
+  __m512i above_low_;
+  __m512i span_;
+  __m512i low_;
+};
+
+/// Only from memory does this take no arithmetic unit.
+HWY_INLINE Words odd_lanes(const Words& x) {
+  Words odd;
+  asm("vmovshdup %1, %0" : "=v"(odd) : "m"(x));
+  return odd;
+}
+
+HWY_INLINE Words join_high_halves(Words even, Words odd) {
+  return Words(_mm512_mask_shuffle_epi32(__m512i(odd), 0x5555, __m512i(even), _MM_PERM_DDBB));
 }
 
 /// As a table of 128 pairs, of which an instruction takes 64.
@@ -91,6 +126,9 @@ void multiply_chunk_on_unit(const ChunkProduct& p, Chunk& sums) {
       ->multiply({p.row(0), p.block.a_stride, kTileRowBytes, p.rows, p.panel, p.vectors,
                   p.block.groups / kTileSide, reinterpret_cast<std::byte*>(sums.data()),
                   p.first_row < 4 * kUnitRows ? p.ahead(p.first_row / kUnitRows) : p.panel});
+  for (int64_t row = 0; row < p.rows; ++row) {
+    for (int v = 0; v < p.vectors; ++v) sums[row][v] = plus(sums[row][v], p.initial[v]);
+  }
 }
 
 void multiply_on_unit(const ByteBlock& block) {

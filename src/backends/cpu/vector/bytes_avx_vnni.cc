@@ -27,9 +27,8 @@ HWY_INLINE Words add_group_products(Words sums, Words left, Words weights) {
   asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sums) : "x"(left), "x"(weights));
   return sums;
 }
-HWY_INLINE Words add_pair_products(Words sums, Words left, Words weights) {
-  asm("%{vex%} vpdpwssd %2, %1, %0" : "+x"(sums) : "x"(left), "x"(weights));
-  return sums;
+HWY_INLINE Words add_tap_products(Words sums, Words left, Words weights) {
+  return add_group_products(sums, left, weights);
 }
 
 #include "backends/cpu/vector/bytes-inl.h"

@@ -22,6 +22,9 @@ cmake_path(SET vector_kernels NORMALIZE ${CMAKE_CURRENT_LIST_DIR}/../src/backend
 set_source_files_properties(${vector_kernels}/chain.cc ${vector_kernels}/elementwise.cc
   ${vector_kernels}/elementwise_plain.cc
   PROPERTIES COMPILE_OPTIONS "-ffp-contract=off;$<$<CXX_COMPILER_ID:Clang,AppleClang>:-fenable-matrix;-DRILLET_MATRIX_TYPES>")
+# A byte must come out as it does in TensorFlow, which rounds after each op.
+file(GLOB byte_kernels ${vector_kernels}/bytes*.cc)
+set_source_files_properties(${byte_kernels} PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 
 # Designated initialisers leave fields at their defaults on purpose.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)

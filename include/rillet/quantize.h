@@ -41,7 +41,7 @@ struct QuantizedModel {
   Model model;
   /// What became of each weight that a product or a lookup uses, by its name.
   std::map<std::string, WeightType> weights;
-  /// How many products are taken in int8.
+  /// How many products are taken in int8, in the signature that has most.
   int64_t integer_products = 0;
   /// Of all the variables, with the new scales.
   int64_t bytes_before = 0;

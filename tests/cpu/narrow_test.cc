@@ -78,9 +78,34 @@ class NarrowCase {
     return convert(minimum(maximum(y + zero, random.chance(2) ? zero : least), least + 255), dtype);
   }
 
+  /// As `quantize` spells it. Small powers of 2 give ties.
+  Value scaled(Value sums) {
+    const auto row = [&](int64_t most, double unit) {
+      Array all = numbers(DType::float32, {random.chance(4) ? 1 : sums.dim(-1)}, -most, most);
+      for (float& number : all.mutable_data<float>())
+        number = static_cast<float>((number + 0.5) * unit);
+      return builder.constant(all);
+    };
+    Value y = convert(sums, DType::float32) * row(9, random.pick<double>({0x1p-8, 1.7e-4, 1e6})) +
+              row(200, 0.7);
+    step_suffix = "+rescale";
+    if (random.chance(2)) {
+      y = y + convert(parameter(DType::uint8, y.shape(), 0, 255), DType::float32) * 0.37;
+      step_suffix = "+add+rescale";
+    }
+    if (random.chance(2))
+      return convert(maximum(minimum(ir::unary(ScalarOp::round, y), 255), 0), DType::uint8);
+    const DType dtype = byte_dtype();
+    const auto least = static_cast<double>(lowest(dtype));
+    return convert(maximum(minimum(ir::unary(ScalarOp::round, y), least + random.size({200, 255})),
+                           least + random.size({0, 31})),
+                   dtype);
+  }
+
   /// A product as it is, or with a bias and rescaled.
   Value finished(Value sums) {
-    if (random.chance(3)) return sums;
+    if (random.chance(4)) return sums;
+    if (random.chance(3)) return scaled(sums);
     Value y = convert(sums, DType::int32);
     if (!random.chance(4))
       y = y + parameter(DType::int32, {y.dim(-1)}, -50'000, 50'000, ir::Variability::stable);

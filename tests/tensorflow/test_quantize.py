@@ -6,6 +6,7 @@ import keras
 import numpy as np
 import rillet as rl
 import tensorflow as tf
+import tf_keras
 from judging import RILLET, Judged, assert_same
 
 RANDOM = np.random.default_rng(0)
@@ -17,6 +18,29 @@ def reals(*shape):
 
 def change(found, expected):
     return np.linalg.norm(np.asarray(found) - expected) / np.linalg.norm(expected)
+
+
+def residual_network(k):
+    """Its normalisations have negative scales and zeros among them."""
+    k.utils.set_random_seed(0)
+    layers = k.layers
+
+    def normalized(x):
+        layer = layers.BatchNormalization()
+        y = layer(x)
+        gamma, beta, mean, spread = reals(4, x.shape[-1])
+        layer.set_weights([gamma * (gamma < 1), beta / 2, mean / 5, 0.1 + spread**2 / 9])
+        return y
+
+    image = k.Input((16, 16, 3), name="image")
+    x = layers.ReLU()(normalized(layers.Conv2D(24, 3, padding="same")(image)))
+    x = layers.MaxPooling2D(3, 2)(layers.ZeroPadding2D()(x))
+    shortcut = normalized(layers.Conv2D(16, 1, 2)(x))
+    x = layers.ReLU(6)(normalized(layers.Conv2D(48, 1)(x)))
+    x = layers.DepthwiseConv2D(3, 2)(layers.ZeroPadding2D(((0, 1), (0, 1)))(x))
+    x = normalized(layers.Conv2D(16, 1)(layers.ReLU(6)(normalized(x)))) + shortcut
+    x = layers.ReLU()(x + layers.Conv2D(16, 3, padding="same")(layers.ZeroPadding2D(0)(x)))
+    return k.Model(image, layers.Conv2D(8, 3)(layers.ZeroPadding2D()(x)))
 
 
 class Quantize(Judged):
@@ -67,6 +91,36 @@ class Quantize(Judged):
                     self.folder / "small", inputs, 5e-3 if activations else 1e-4
                 )
         assert_same(model(inputs)["output_0"], expected, 0)
+
+    def test_activations_stay_bytes_between_convolutions(self):
+        for k, save in ((keras, "export"), (tf_keras, "save")):
+            with self.subTest(keras=k.__version__):
+                getattr(residual_network(k), save)(str(self.folder / save))
+                model, inputs = rl.load(self.folder / save), {"image": reals(8, 16, 16, 3)}
+                result = rl.quantize(model, "int8", activations=True, examples=[inputs])
+                self.assertEqual(result.integer_products, 7)
+                self.assertLess(result.change, 0.05)
+                result.model.save(self.folder / "small")
+                self.assert_tensorflow_agrees(self.folder / "small", inputs, 1e-5)
+                np.savez(self.folder / "inputs.npz", **inputs)
+                flags = ["--inputs", self.folder / "inputs.npz", "--profile", "--seconds", "0.01"]
+                profile = subprocess.check_output(
+                    [RILLET, "bench", self.folder / "small", *flags],
+                    text=True,
+                    stderr=subprocess.STDOUT,
+                )
+                for step in (
+                    "byte max pool",
+                    "byte depthwise 128x9x48+rescale",
+                    "x48x16+add+rescale",
+                ):
+                    self.assertIn(step, profile)
+
+                closer = rl.quantize(
+                    model, "int8", activations=True, examples=[inputs], tolerance=result.change / 2
+                )
+                self.assertLessEqual(closer.change, result.change / 2)
+                self.assertGreater(closer.integer_products, 0)
 
     def test_sensitive_weights_stay_wide(self):
         calm, spiky = reals(64, 64), reals(64, 64)

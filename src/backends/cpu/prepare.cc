@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "backends/cpu/narrow/byte_maps.h"
+#include "backends/cpu/narrow/byte_maxima.h"
 #include "backends/cpu/narrow/byte_products.h"
 #include "backends/cpu/other_dtypes.h"
 #include "backends/cpu/products.h"
@@ -146,8 +147,7 @@ class Preparation {
     const auto* maxima = std::get_if<ir::Pooling>(&instruction.details);
     if (instruction.opcode == Opcode::reduce_window && is_byte(dtype) &&
         maxima->combiner == ScalarOp::maximum) {
-      const Value wide = pool(convert(operand(0), DType::float32), *maxima, shape, threads_);
-      return convert(maximum(wide, dtype == DType::int8 ? -128 : 0), dtype);
+      return byte_maxima(operand(0), maxima->window, shape);
     }
     if (!is_vectorised) return {};
     switch (instruction.opcode) {
@@ -187,6 +187,10 @@ class Preparation {
     const auto match =
         instruction.is(ScalarOp::convert) ? Rescaling::match(operand_of(y, 0)) : std::nullopt;
     Value found = match ? rescaled_byte_product(*match, y.type()) : Value();
+    if (const auto scaling = instruction.is(ScalarOp::convert)
+                                 ? Scaling::match(operand_of(y, 0), y.dtype())
+                                 : std::nullopt)
+      found = scaled_byte_product(*scaling, y.type());
     if (!found.defined()) found = tabulated(y);
     if (!found.defined() && match) found = combined_bytes(*match, y.type());
     return found;

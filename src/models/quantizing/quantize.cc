@@ -10,7 +10,6 @@
 #include "models/quantizing/rewriting.h"
 #include "rillet/rillet.h"
 #include "runtime/call_sites.h"
-#include "runtime/function_impl.h"
 #include "runtime/session_impl.h"
 
 namespace rillet {
@@ -65,12 +64,16 @@ class Quantizer {
       signature.body = inferred_anew(signature.body, signature.body.inputs);
       uses.add(signature.body);
     }
-    for (const auto& [variable, form] : uses.weights()) weights_.push_back({variable, form});
+    const std::set<VariableRef> filters =
+        options.activations ? find_tails(uses) : std::set<VariableRef>();
+    for (const auto& [variable, form] : uses.weights(filters)) weights_.push_back({variable, form});
     require(!weights_.empty(),
             "the model has no float32 weight that a product or a lookup only reads");
     for (const NamedTensors& batch : options.examples)
       expected_.push_back(model.call(options.signature, batch));
-    if (options.activations) calibrate();
+    if (options.activations)
+      ranges_ = calibrate(flat_.at(called_key()), tails_[called_key()], model.session(),
+                          options.examples);
   }
 
   QuantizedModel run() {
@@ -102,28 +105,24 @@ class Quantizer {
                                                : std::min(level + 1, kWidestLevel);
   }
 
-  void calibrate() {
-    const Signature& called = original_.signature(options_.signature);
-    formats::FlatSignature probe = formats::flatten_signature(original_.session(), called);
-    probe.body = inferred_anew(probe.body, probe.body.inputs);
-    const auto inputs = convolution_inputs(probe.body);
-    if (inputs.empty()) return;
-    probe.body.outputs.clear();
-    for (const auto& [input, filter] : inputs) probe.body.outputs.push_back(input);
-    const Function run = function_of(probe.body, original_.session().impl().resources,
-                                     original_.session().impl().options);
-    for (const NamedTensors& batch : options_.examples) {
-      std::vector<Tensor> arguments;
-      for (const std::string& key : probe.inputs) arguments.push_back(batch.at(key));
-      const std::vector<Tensor> found = run(arguments);
-      for (size_t i = 0; i < inputs.size(); ++i) {
-        require(all(is_finite(found[i])).item<bool>(), "the examples make '{}' infinite or NaN",
-                inputs[i].first.name());
-        auto& [low, high] = ranges_[inputs[i].second];
-        low = std::min(low, min(found[i]).item<float>());
-        high = std::max(high, max(found[i]).item<float>());
-      }
+  /// Gives the filters whose convolutions could take and give bytes.
+  std::set<VariableRef> find_tails(const WeightUses& uses) {
+    std::set<VariableRef> filters;
+    for (const auto& [key, signature] : flat_) {
+      tails_[key] = convolution_tails(signature.body, uses, original_.session());
+      if (options_.weights != WeightType::int8) continue;
+      const auto is_read = [&](const ConvolutionTail& tail) {
+        return uses.only_reads(tail.filter);
+      };
+      for (const ConvolutionTail* tail : tails_in_bytes(signature.body, tails_[key], is_read))
+        filters.insert(tail->filter);
     }
+    return filters;
+  }
+
+  std::string called_key() const {
+    if (!options_.signature.empty()) return options_.signature;
+    return flat_.size() == 1 ? flat_.begin()->first : std::string(formats::kDefaultSignature);
   }
 
   QuantizedModel build(const std::vector<int>& levels) {
@@ -143,9 +142,9 @@ class Quantizer {
     formats::FlatSignatures narrow = flat_;
     int64_t products = 0;
     for (auto& [key, signature] : narrow) {
-      Rewritten rewritten = with_narrow_weights(signature.body, choices, ranges_);
+      Rewritten rewritten = with_narrow_weights(signature.body, tails_[key], choices, ranges_);
       signature.body = std::move(rewritten.body);
-      products += rewritten.integer_products;
+      products = std::max(products, rewritten.integer_products);
     }
     const int64_t before = bytes_of(formats::model_of(flat_, original_.session()).variables);
     return {formats::as_model(formats::model_of(narrow, original_.session()))
@@ -198,7 +197,8 @@ class Quantizer {
   formats::FlatSignatures flat_;
   std::vector<Weight> weights_;
   std::vector<NamedTensors> expected_;
-  InputRanges ranges_;
+  std::map<std::string, std::vector<ConvolutionTail>> tails_;
+  Ranges ranges_;
 };
 
 }  // namespace

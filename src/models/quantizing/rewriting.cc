@@ -24,14 +24,12 @@ Tensor through_int8(const Tensor& whole) {
   return cast(cast(clip(whole, -128, 127), DType::int8), DType::int32);
 }
 
-/// The input has the range that calibration found.
-Tensor convolve_integers(const Node& node, const Tensor& x, const Tensor& codes,
-                         const Tensor& scales, std::pair<float, float> range) {
-  const float low = std::min(range.first, 0.0F);
-  const float step = std::max((std::max(range.second, 0.0F) - low) / 255, 1e-30F);
-  const auto zero = static_cast<int32_t>(std::lround(-128 - low / step));
-  return integer_sums(node, through_int8(round(x * (1 / step)) + zero) - zero, codes) *
-         (scales * step);
+/// Gives float32.
+Tensor convolve_integers(const Node& node, const Activations& x, const Tensor& codes) {
+  // TensorFlow has no depthwise convolution of integers, but float32 holds such short sums exactly.
+  return node.op == "Conv2D"
+             ? integer_sums(node, x.centred(DType::int32), codes)
+             : product_like(node, x.centred(DType::float32), cast(codes, DType::float32));
 }
 
 /// Each row has a range of its own, which is found as the model runs. The outliers of a
@@ -50,8 +48,21 @@ Tensor multiply_integers(const Node& node, const Tensor& x, const Tensor& codes,
 
 class Rewriter {
  public:
-  Rewriter(const Choices& choices, const InputRanges& ranges)
-      : choices_(choices), ranges_(ranges) {}
+  Rewriter(const Subgraph& flat, const std::vector<ConvolutionTail>& tails, const Choices& choices,
+           const Ranges& ranges)
+      : choices_(choices), ranges_(ranges) {
+    const auto may_be_integer = [&](const ConvolutionTail& tail) {
+      const MatrixForm form = tail.is_depthwise()
+                                  ? kDepthwiseForm
+                                  : MatrixForm{tail.filter->type().shape.rank() - 1, true};
+      return is_integer(tail.filter) && narrow(tail.filter)->form() == form &&
+             ranges.results.contains({tail.filter, tail.formula});
+    };
+    for (const ConvolutionTail* tail : tails_in_bytes(flat, tails, may_be_integer)) {
+      const auto progress = std::make_shared<TailInProgress>(*tail);
+      for (const Node* node : {tail->convolution, tail->sum, tail->end}) tails_[node] = progress;
+    }
+  }
 
   int64_t integer_products() const { return integer_products_; }
 
@@ -69,12 +80,58 @@ class Rewriter {
       if (copy.inputs.empty()) return;
       const GraphScope scope{Graph(graph.shared_from_this())};
       const NameScope named_after(copy.name);
-      if (const Tensor y = replacement(copy, original, provenance, graph); y.defined())
-        become(copy, "Identity", {y.impl().output}, {});
+      const Tensor y = tails_.contains(&original) ? step_of_tail(copy, original, graph)
+                                                  : replacement(copy, original, provenance, graph);
+      if (y.defined()) become(copy, "Identity", {y.impl().output}, {});
     });
   }
 
  private:
+  struct TailInProgress {
+    const ConvolutionTail& tail;
+    Tensor sums = {};
+    std::vector<float> units = {};
+    Tensor addend = {};
+  };
+
+  bool is_integer(const VariableRef& variable) const {
+    return narrow(variable) != nullptr && narrow(variable)->type() == WeightType::int8 &&
+           choices_.at(variable).multiplies_integers;
+  }
+
+  const Activations* bytes_of(Output original) const {
+    const auto found = bytes_.find(original.node);
+    return found != bytes_.end() && original.index == 0 ? &found->second : nullptr;
+  }
+
+  Activations input_of(const Node& convolution, const VariableRef& filter,
+                       const Tensor& given) const {
+    const Activations* bytes = bytes_of(convolution.inputs[0]);
+    return bytes != nullptr ? *bytes : Activations(given, ranges_.inputs.at(filter));
+  }
+
+  /// Only the end is replaced, which leaves the other nodes without a use.
+  Tensor step_of_tail(const Node& copy, const Node& original, Graph::Impl& graph) {
+    auto& [tail, sums, units, addend] = *tails_.at(&original);
+    if (&original == tail.convolution) {
+      ++integer_products_;
+      const NarrowWeight& weight = *narrow(tail.filter);
+      const Activations x = input_of(original, tail.filter, to_tensor(graph, copy.inputs[0]));
+      const Tensor codes = weight.read_codes(to_tensor(graph, handle_behind(copy.inputs[1])));
+      sums = convolve_integers(original, x, reshape(codes, original.inputs[1].info().type.shape));
+      units = weight.scales({std::ssize(tail.formula.scales)}).to_vector<float>();
+      for (float& unit : units) unit *= x.step();
+    }
+    if (&original == tail.sum) addend = to_tensor(graph, copy.inputs[tail.addend_input]);
+    if (&original != tail.end) return {};
+    const Activations* narrow_addend =
+        tail.sum != nullptr ? bytes_of(tail.sum->inputs[tail.addend_input]) : nullptr;
+    const Activations result(sums, units, tail.formula,
+                             ranges_.results.at({tail.filter, tail.formula}), narrow_addend,
+                             addend);
+    return bytes_.emplace(&original, result).first->second.reals();
+  }
+
   const NarrowWeight* narrow(const VariableRef& variable) const {
     const auto found = choices_.find(variable);
     return found != choices_.end() && found->second.weight->variable() != nullptr
@@ -105,6 +162,11 @@ class Rewriter {
     const auto handle = [&](size_t index) {
       return to_tensor(graph, handle_behind(copy.inputs[index]));
     };
+    if (const Activations* bytes = bytes_of(original.inputs[0]);
+        bytes != nullptr && passes_bytes_on(original)) {
+      const Tensor paddings = copy.inputs.size() > 1 ? input(1) : Tensor();
+      return bytes_.emplace(&original, bytes->through(original, paddings)).first->second.reals();
+    }
     const NarrowWeight* held = narrow(provenance.handle(original.inputs[0]));
     if (held != nullptr && copy.is(OpKind::variable_read)) return held->read(input(0));
     const NarrowWeight* table =
@@ -125,10 +187,9 @@ class Rewriter {
     const MatrixForm form = form_in_product(node).value_or(use.form);
     const Shape channels = channels_of(node, form);
     const bool is_standardized = weight.means().defined();
-    const bool convolves = is_plain_convolution(node) && ranges_.contains(use.variable);
+    const bool convolves = is_plain_convolution(node) && ranges_.inputs.contains(use.variable);
     const int summed = summed_axes(node, form);
-    const bool in_integers =
-        weight.type() == WeightType::int8 && choices_.at(use.variable).multiplies_integers;
+    const bool in_integers = is_integer(use.variable);
     if (use.form != weight.form() ||
         (is_standardized ? channels.rank() != 1 || summed != 1
                          : !in_integers || (!convolves && summed == 0)))
@@ -142,8 +203,12 @@ class Rewriter {
     if (in_integers) {
       ++integer_products_;
       const Tensor scales = weight.scales(channels);
-      y = convolves ? convolve_integers(node, x, operand, scales, ranges_.at(use.variable))
-                    : multiply_integers(node, x, operand, scales, summed);
+      if (!convolves) {
+        y = multiply_integers(node, x, operand, scales, summed);
+      } else {
+        const Activations bytes = input_of(node, use.variable, x);
+        y = convolve_integers(node, bytes, operand) * (scales * bytes.step());
+      }
     } else {
       y = product_like(node, x, operand);
     }
@@ -158,29 +223,20 @@ class Rewriter {
   }
 
   const Choices& choices_;
-  const InputRanges& ranges_;
+  const Ranges& ranges_;
+  // By the original's nodes.
+  std::map<const Node*, std::shared_ptr<TailInProgress>> tails_;
+  std::map<const Node*, Activations> bytes_;
   int64_t integer_products_ = 0;
 };
 
 }  // namespace
 
-Rewritten with_narrow_weights(const Subgraph& flat, const Choices& choices,
-                              const InputRanges& ranges) {
-  Rewriter rewriter(choices, ranges);
+Rewritten with_narrow_weights(const Subgraph& flat, const std::vector<ConvolutionTail>& tails,
+                              const Choices& choices, const Ranges& ranges) {
+  Rewriter rewriter(flat, tails, choices, ranges);
   Subgraph body = rewriter.rewrite(flat, flat.inputs, {});
   return {std::move(body), rewriter.integer_products()};
-}
-
-std::vector<std::pair<Output, VariableRef>> convolution_inputs(const Subgraph& flat) {
-  const Provenance provenance(flat, {});
-  const std::vector<int> depths = branch_depths(*flat.graph);
-  std::vector<std::pair<Output, VariableRef>> inputs;
-  for (const Node& node : flat.graph->nodes) {
-    const std::optional<WeightUse> use = provenance.weight_of(node);
-    if (use && is_plain_convolution(node) && depths[node.id] == 0)
-      inputs.emplace_back(node.inputs[0], use->variable);
-  }
-  return inputs;
 }
 
 }  // namespace rillet::quantizing

@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "models/quantizing/activations.h"
 #include "models/quantizing/narrow_weight.h"
 
 namespace rillet::quantizing {
@@ -13,18 +14,11 @@ struct Choice {
 };
 using Choices = std::map<VariableRef, Choice>;
 
-/// The least and the greatest input that the convolutions with a filter have met.
-using InputRanges = std::map<VariableRef, std::pair<float, float>>;
-
 struct Rewritten {
   Subgraph body;
   int64_t integer_products = 0;
 };
-Rewritten with_narrow_weights(const Subgraph& flat, const Choices& choices,
-                              const InputRanges& ranges);
-
-/// The inputs of the convolutions that always run and could multiply in integers, with their
-/// filters.
-std::vector<std::pair<Output, VariableRef>> convolution_inputs(const Subgraph& flat);
+Rewritten with_narrow_weights(const Subgraph& flat, const std::vector<ConvolutionTail>& tails,
+                              const Choices& choices, const Ranges& ranges);
 
 }  // namespace rillet::quantizing

@@ -136,12 +136,17 @@ int summed_axes(const Node& node, const MatrixForm& form) {
   return is_plain ? static_cast<int>(summed.size()) : 0;
 }
 
-Tensor product_like(const Node& node, const Tensor& x, const Tensor& weight) {
+Attrs attrs_but_dtypes(const Node& node) {
   Attrs attrs;
   for (const auto& [name, value] : node.attrs) {
     if (value.kind() != Attr::Kind::dtype && !name.starts_with('_')) attrs.set(name, value);
   }
-  return call(node.op == "BatchMatMulV3" ? "BatchMatMulV2" : node.op, {x, weight}, attrs);
+  return attrs;
+}
+
+Tensor product_like(const Node& node, const Tensor& x, const Tensor& weight) {
+  return call(node.op == "BatchMatMulV3" ? "BatchMatMulV2" : node.op, {x, weight},
+              attrs_but_dtypes(node));
 }
 
 std::vector<bool> depend_on_inputs(const Graph::Impl& flat) {
@@ -213,16 +218,21 @@ void WeightUses::add(const Subgraph& flat, const std::vector<VariableRef>& argum
                                        : provenance.value(node.inputs[0]),
            {1, false});
     if (const auto use = provenance.weight_of(node)) note(use->variable, use->form);
+    if (node.op == "DepthwiseConv2dNative")
+      note(*depthwise_filters_.insert(provenance.value(node.inputs[1])).first, kDepthwiseForm);
   }
 }
 
-std::vector<std::pair<VariableRef, MatrixForm>> WeightUses::weights() const {
+std::vector<std::pair<VariableRef, MatrixForm>> WeightUses::weights(
+    const std::set<VariableRef>& wanted) const {
   auto eligible = weights_;
   std::erase_if(eligible, [&](const auto& entry) {
     const Type type = entry.first->type();
+    const bool saves_little =
+        type.shape.num_elements() < kFewestWeights || depthwise_filters_.contains(entry.first);
     return ruled_out_.contains(entry.first) || type.dtype != DType::float32 ||
            type.shape.rank() <= entry.second.leading_axes ||
-           type.shape.num_elements() < kFewestWeights;
+           (saves_little && !wanted.contains(entry.first));
   });
   return eligible;
 }

@@ -22,6 +22,8 @@ struct MatrixForm {
   bool operator==(const MatrixForm&) const = default;
 };
 
+inline constexpr MatrixForm kDepthwiseForm = {2, true};
+
 struct WeightUse {
   VariableRef variable;
   MatrixForm form;
@@ -62,7 +64,9 @@ bool is_plain_convolution(const Node& node);
 /// For a product whose result is its input's leading axes and then its weight's channels, how many
 /// last axes of the input it sums over. Otherwise 0.
 int summed_axes(const Node& node, const MatrixForm& form);
-/// The node's op on other operands. The attributes that follow from the dtypes are left out.
+/// Without those that follow from the dtypes of the inputs.
+Attrs attrs_but_dtypes(const Node& node);
+/// The node's op on other operands.
 Tensor product_like(const Node& node, const Tensor& x, const Tensor& weight);
 /// For each node of a flat graph, whether a placeholder or a random draw reaches it.
 std::vector<bool> depend_on_inputs(const Graph::Impl& flat);
@@ -71,8 +75,13 @@ class WeightUses {
  public:
   void add(const Subgraph& flat, const std::vector<VariableRef>& arguments = {});
 
+  bool only_reads(const VariableRef& variable) const {
+    return variable != nullptr && !ruled_out_.contains(variable);
+  }
   /// The float32 variables that are worth quantising and are only read, in the order of their uses.
-  std::vector<std::pair<VariableRef, MatrixForm>> weights() const;
+  /// Small ones and depthwise filters are worth it only if they are among the `wanted`.
+  std::vector<std::pair<VariableRef, MatrixForm>> weights(
+      const std::set<VariableRef>& wanted) const;
 
  private:
   void add_loop(const Node& loop, const Provenance& outer);
@@ -80,6 +89,7 @@ class WeightUses {
 
   std::vector<std::pair<VariableRef, MatrixForm>> weights_;
   std::set<VariableRef> ruled_out_;
+  std::set<VariableRef> depthwise_filters_;
 };
 
 }  // namespace rillet::quantizing

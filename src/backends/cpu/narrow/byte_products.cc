@@ -166,7 +166,8 @@ class ByteContraction final : public ByteSums {
         const Range rows = rows_[index / columns_.count % rows_.count];
         if (index == begin || index % columns_.count == 0) stage(arguments, batch, rows, staged);
         const Range columns = columns_[index % columns_.count];
-        functions_.multiply({staged.data, stride(), rows.size(), padded_depth() / functions_.group,
+        functions_.multiply({staged.first, staged.stride, rows.size(),
+                             padded_depth() / functions_.group,
                              input(arguments, 1) + batch * matrix_bytes_, columns.begin,
                              columns.end, rows_per_zero_ > 0 ? 0 : staged.zeros[0],
                              rows_per_zero_ > 0 ? staged.zeros.data() : nullptr,
@@ -181,6 +182,9 @@ class ByteContraction final : public ByteSums {
 
   struct Staged {
     std::byte* data;
+    /// Where the rows are: in `data`, or in the operand.
+    const std::byte* first;
+    int64_t stride;
     std::array<int32_t, kMostRows> zeros;
     std::array<int32_t, kMostRows> terms;
   };
@@ -237,13 +241,28 @@ class ByteContraction final : public ByteSums {
                  : divide_up(tasks(), std::max<int64_t>(work / kByteTaskWork, 1));
   }
 
+  /// Whether the rows can be read where they are. Only kernels for single groups of four read no
+  /// others.
+  bool is_as_staged() const {
+    return functions_.depth_unit == 4 && functions_.stages_signed == is_signed_ &&
+           right_zero_ == 0 && run_length_ == padded_depth() && left_.lines.is_linear() &&
+           run_length_ % 1024 != 0;
+  }
+
   void stage(const KernelArguments& arguments, int64_t batch, Range rows, Staged& staged) const {
-    std::array<int64_t, kMostRows> offsets;
-    left_.lines.list_offsets(rows.begin, std::span(offsets).first(rows.size()));
-    functions_.stage({input(arguments, 0) + left_.offset + left_.batch.offset_of(batch),
-                      offsets.data(), rows.size(), run_offsets_.data(), std::ssize(run_offsets_),
-                      run_length_, is_signed_, staged.data, stride(),
-                      right_zero_ != 0 ? staged.terms.data() : nullptr});
+    const std::byte* matrix = input(arguments, 0) + left_.offset + left_.batch.offset_of(batch);
+    if (is_as_staged()) {
+      staged.first = matrix + left_.lines.offset_of(rows.begin);
+      staged.stride = left_.lines.innermost().stride;
+    } else {
+      std::array<int64_t, kMostRows> offsets;
+      left_.lines.list_offsets(rows.begin, std::span(offsets).first(rows.size()));
+      functions_.stage({matrix, offsets.data(), rows.size(), run_offsets_.data(),
+                        std::ssize(run_offsets_), run_length_, is_signed_, staged.data, stride(),
+                        right_zero_ != 0 ? staged.terms.data() : nullptr});
+      staged.first = staged.data;
+      staged.stride = stride();
+    }
     for (int64_t i = 0; i < (rows_per_zero_ > 0 || right_zero_ != 0 ? rows.size() : 1); ++i) {
       const int64_t row = batch * rows_.size + rows.begin + i;
       const int32_t zero =
@@ -309,6 +328,12 @@ Value convolve_bytes(const CentredBytes& x, const CentredBytes& filter,
                         groups_of(filter.bytes, 1), filter.zero, shape, threads);
 }
 
+std::vector<Value> operands_of(Value x) {
+  std::vector<Value> operands;
+  for (size_t i = 0; i < x.instruction().operands.size(); ++i) operands.push_back(operand_of(x, i));
+  return operands;
+}
+
 }  // namespace
 
 Value byte_product(ir::Builder& builder, const ir::Instruction& instruction, int threads) {
@@ -357,9 +382,7 @@ Value rescaled_byte_product(const Rescaling::Match& match, const Type& type) {
   const int64_t columns = routine->columns();
   if (match.rescaling.channels() != 1 && match.rescaling.channels() != columns) return {};
 
-  std::vector<Value> operands;
-  for (size_t i = 0; i < sums.instruction().operands.size(); ++i)
-    operands.push_back(operand_of(sums, i));
+  std::vector<Value> operands = operands_of(sums);
   if (bias.defined()) {
     const compiler::View view = compiler::view_of(bias.builder().module(), bias.id());
     bias = {bias.builder(), view.base};
@@ -372,6 +395,23 @@ Value rescaled_byte_product(const Rescaling::Match& match, const Type& type) {
   }
   return Routine::add(routine->rescaled(match.rescaling, routine->has_bias() || bias.defined()),
                       type, operands);
+}
+
+Value scaled_byte_product(const Scaling::Match& match, const Type& type) {
+  const auto unshaped = [](Value x) {
+    while (x.instruction().opcode == ir::Opcode::reshape) x = operand_of(x, 0);
+    return x;
+  };
+  const Value reals = unshaped(match.source);
+  if (!reals.instruction().is(ir::ScalarOp::convert)) return {};
+  const Value sums = unshaped(operand_of(reals, 0));
+  const auto routine = std::dynamic_pointer_cast<const ByteSums>(Routine::of(sums.instruction()));
+  if (routine == nullptr || routine->is_rescaled() ||
+      routine->columns() != match.scaling.channels())
+    return {};
+  std::vector<Value> operands = operands_of(sums);
+  if (match.addend.defined()) operands.push_back(match.addend);
+  return Routine::add(routine->scaled(match.scaling, match.addend.defined()), type, operands);
 }
 
 }  // namespace rillet::cpu

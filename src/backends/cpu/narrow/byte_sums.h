@@ -1,7 +1,7 @@
 // What the routines that multiply bytes share.
 #pragma once
 
-#include "backends/cpu/narrow/patterns.h"
+#include "backends/cpu/narrow/scaling.h"
 #include "backends/cpu/routine.h"
 
 namespace rillet::cpu {
@@ -11,14 +11,15 @@ inline constexpr int64_t kByteTaskWork = 400'000;
 /// Finishing a sum takes as long as this much depth.
 inline constexpr int64_t kFinishingDepth = 64;
 
-/// A routine whose int32 sums can get a bias, which is its last operand, and be rescaled to bytes.
+/// A routine whose int32 sums can get a bias and be turned into bytes. Its last operands are any
+/// bias and any addend.
 class ByteSums : public Routine {
  public:
   explicit ByteSums(int64_t columns) : columns_(columns) {}
 
   int64_t columns() const { return columns_; }
   virtual int64_t depth() const = 0;
-  bool is_rescaled() const { return rescaling_ != nullptr; }
+  bool is_rescaled() const { return rescaling_ != nullptr || scaling_ != nullptr; }
   /// Whether it has a bias already, which another must be added to.
   bool has_bias() const { return has_bias_; }
 
@@ -30,17 +31,33 @@ class ByteSums : public Routine {
     return copy;
   }
 
+  std::shared_ptr<const Routine> scaled(const Scaling& scaling, bool has_addend) const {
+    const auto copy = std::static_pointer_cast<ByteSums>(clone());
+    copy->scaling_ = std::make_shared<Scaling>(scaling);
+    copy->scaling_tables_ = copy->scaling_->tables();
+    copy->has_addend_ = has_addend;
+    return copy;
+  }
+
  protected:
   void set_has_bias() { has_bias_ = true; }
-  std::string suffix() const { return is_rescaled() ? "+rescale" : ""; }
+  std::string suffix() const {
+    return has_addend_ ? "+add+rescale" : is_rescaled() ? "+rescale" : "";
+  }
   std::string describe_result() const {
-    return fmt::format("{} {}", has_bias_, is_rescaled() ? rescaling_->describe() : "");
+    return fmt::format("{} {}{}", has_bias_, rescaling_ ? rescaling_->describe() : "",
+                       scaling_ ? scaling_->describe() : "");
   }
 
   ByteResult result_from(const KernelArguments& arguments, int64_t row) const {
-    return {has_bias_ ? static_cast<const int32_t*>(arguments.inputs.back()) : nullptr,
-            is_rescaled() ? &tables_ : nullptr,
-            output(arguments) + row * columns_ * (is_rescaled() ? 1 : 4), columns_};
+    const size_t last = arguments.inputs.size() - 1;
+    return {has_bias_ ? static_cast<const int32_t*>(arguments.inputs[last - (has_addend_ ? 1 : 0)])
+                      : nullptr,
+            rescaling_ ? &tables_ : nullptr,
+            scaling_ ? &scaling_tables_ : nullptr,
+            has_addend_ ? input(arguments, last) + row * columns_ : nullptr,
+            output(arguments) + row * columns_ * (is_rescaled() ? 1 : 4),
+            columns_};
   }
 
  private:
@@ -48,6 +65,9 @@ class ByteSums : public Routine {
   bool has_bias_ = false;
   std::shared_ptr<const Rescaling> rescaling_;
   RescalingTables tables_{};
+  bool has_addend_ = false;
+  std::shared_ptr<const Scaling> scaling_;
+  ScalingTables scaling_tables_{};
 };
 
 }  // namespace rillet::cpu

@@ -23,10 +23,6 @@ bool is_wide_enough(DType dtype) {
          (is_signed_integer(dtype) && size_of(dtype) > 1);
 }
 
-bool is_in_range(int32_t number, DType byte) {
-  return byte == DType::int8 ? std::in_range<int8_t>(number) : std::in_range<uint8_t>(number);
-}
-
 std::optional<CentredBytes> centred_within(Value x, int depth) {
   if (depth == 0 || !is_wide_enough(x.dtype())) return std::nullopt;
   const bool is_view =
@@ -64,7 +60,12 @@ std::optional<CentredBytes> centred_within(Value x, int depth) {
   return CentredBytes{inner->bytes, 0, zeros};
 }
 
-/// For `x op constant` in either order, the place of x.
+}  // namespace
+
+bool is_in_range(int32_t number, DType byte) {
+  return byte == DType::int8 ? std::in_range<int8_t>(number) : std::in_range<uint8_t>(number);
+}
+
 std::optional<size_t> side_beside_constant(Value y, ScalarOp op) {
   if (!y.instruction().is(op)) return std::nullopt;
   for (const size_t side : {0, 1}) {
@@ -72,8 +73,6 @@ std::optional<size_t> side_beside_constant(Value y, ScalarOp op) {
   }
   return std::nullopt;
 }
-
-}  // namespace
 
 Value viewed_like(Value view, Value operand) {
   ir::Instruction copy = view.instruction();

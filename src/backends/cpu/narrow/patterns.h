@@ -11,6 +11,7 @@
 namespace rillet::cpu {
 
 inline bool is_byte(DType dtype) { return dtype == DType::int8 || dtype == DType::uint8; }
+bool is_in_range(int32_t number, DType byte);
 
 inline ir::Value operand_of(ir::Value x, size_t index) {
   return {x.builder(), x.instruction().operands[index]};
@@ -19,6 +20,8 @@ inline ir::Value operand_of(ir::Value x, size_t index) {
 ir::Value viewed_like(ir::Value view, ir::Value operand);
 /// The elements of a constant, if `x` repeats them in each row or has one throughout.
 Array constant_row(ir::Value x);
+/// For `x op constant` in either order, the place of x.
+std::optional<size_t> side_beside_constant(ir::Value y, ir::ScalarOp op);
 /// The whole number that a constant has throughout, if that fits int32.
 std::optional<int32_t> constant_integer(ir::Value x);
 

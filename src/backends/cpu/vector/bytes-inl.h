@@ -1,10 +1,10 @@
 // The loops of bytes.h, for a file to include in a namespace of its own once it has defined:
 //
 // - `kLanes`, `kGroup`, `kRegisters`, and `Staged`, the type of a staged element;
-// - `Words` and `Longs`, vectors of int32 and of int64;
+// - `Words`, `Longs` and `Floats`, vectors of int32, int64 and float32;
 // - `load_weights`, `add_group_products` and `add_tap_products`;
-// - `widen`, `store_narrowed`, `ByteBounds`, `store_quarters`, `odd_lanes`, `multiply_even`,
-// `join_high_halves` and `look_up`.
+// - `widen`, `store_narrowed`, `ByteBounds`, `store_quarters`, `rounded`, `saturate_four`,
+// `odd_lanes`, `multiply_even`, `join_high_halves` and `look_up`.
 //
 // Highway has none of the instructions that matter here.
 
@@ -130,11 +130,66 @@ void narrow(const Words* sums, int64_t step, int64_t count, const RescalingTable
     store_narrowed(rescaler.clamped(sums[i * step]), to + i * stride, lanes);
 }
 
+/// A vector's share of the tables.
+struct Scaler {
+  HWY_INLINE Scaler(const ScalingTables& tables, int64_t channel)
+      : scales(load<Floats>(tables.scales + channel)),
+        shifts(load<Floats>(tables.shifts + channel)),
+        addend_scale(Floats{} + tables.addend_scale) {}
+
+  template <bool kAdds>
+  HWY_INLINE Floats scaled(Words x, const std::byte* addend, int64_t place, int64_t lanes) const {
+    Floats y = __builtin_convertvector(x, Floats) * scales + shifts;
+    if constexpr (kAdds)
+      y += __builtin_convertvector(widen(addend + place, lanes), Floats) * addend_scale;
+    return y;
+  }
+
+  Floats scales;
+  Floats shifts;
+  Floats addend_scale;
+};
+
+/// `first` is the place of the first row's vector in the result.
+template <bool kAdds>
+void scale_column(const Chunk& sums, int vector, int64_t rows, const ByteResult& result,
+                  int64_t first, int64_t channel) {
+  const Scaler scaler(*result.scaling, channel);
+  const int64_t lanes = result.channels - channel;
+  const int64_t stride = result.channels;
+  const std::byte* addend = result.addend;
+  std::byte* to = result.data;
+  if (rows < 4 || lanes < kLanes || !result.scaling->is_plain) {
+    const Floats low = Floats{} + static_cast<float>(result.scaling->low);
+    const Floats high = Floats{} + static_cast<float>(result.scaling->high);
+    for (int64_t row = 0, place = first; row < rows; ++row, place += stride) {
+      const Floats y = scaler.scaled<kAdds>(sums[row][vector], addend, place, lanes);
+      const Floats raised = y > low ? y : low;
+      store_narrowed(rounded(raised < high ? raised : high), to + place, lanes);
+    }
+    return;
+  }
+  for (int64_t row = 0; row < rows; row += 4) {
+    row = std::min(row, rows - 4);
+    const int64_t place = first + row * stride;
+    Words y[4];  // NOLINT(modernize-avoid-c-arrays): they stay in registers.
+#pragma GCC unroll 4
+    for (int i = 0; i < 4; ++i)
+      y[i] =
+          rounded(scaler.scaled<kAdds>(sums[row + i][vector], addend, place + i * stride, kLanes));
+    store_quarters(saturate_four(y[0], y[1], y[2], y[3]), to + place, stride);
+  }
+}
+
 /// Stores one vector of channels of each row.
 void finish_column(const Chunk& sums, int vector, int64_t rows, const ByteResult& result,
                    int64_t first_row, int64_t channel) {
   const int64_t count = std::min<int64_t>(kLanes, result.channels - channel);
   const int64_t first = first_row * result.channels + channel;
+  if (result.addend != nullptr)
+    return scale_column<true>(sums, vector, rows, result, first, channel);
+  if (result.scaling != nullptr)
+    return scale_column<false>(sums, vector, rows, result, first, channel);
   if (result.rescaling != nullptr) {
     return narrow(&sums[0][vector], kPanelVectors, rows, *result.rescaling, channel,
                   result.data + first, result.channels, count);

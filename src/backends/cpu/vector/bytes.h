@@ -30,12 +30,28 @@ struct RescalingTables {
   bool is_plain;
 };
 
+/// clamp(round(x * scale + shift + addend * addend_scale)) in float32, with a rounding after each
+/// step. The numbers are finite, and the bounds span at most a byte.
+struct ScalingTables {
+  /// For each channel.
+  const float* scales;
+  const float* shifts;
+  float addend_scale;
+  int32_t low;
+  int32_t high;
+  /// Whether the bounds are those of uint8, and whatever is rounded fits int32.
+  bool is_plain;
+};
+
 /// Where sums go, and what happens to them on the way.
 struct ByteResult {
-  /// Null for none. These two are indexed by the channel.
+  /// Null for none. It is indexed by the channel.
   const int32_t* bias;
-  /// With it the result is bytes, and without it int32.
+  /// With one of these the result is bytes, and otherwise int32.
   const RescalingTables* rescaling;
+  const ScalingTables* scaling;
+  /// Null, or uint8 that lie as the result does.
+  const std::byte* addend;
   /// Channel 0 of the first row.
   std::byte* data;
   /// The elements of a row.

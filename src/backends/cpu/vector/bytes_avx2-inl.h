@@ -4,6 +4,7 @@ constexpr int kLanes = 8;
 constexpr int kRegisters = 16;
 using Words = int32_t __attribute__((vector_size(32)));
 using Longs = int64_t __attribute__((vector_size(32)));
+using Floats = float __attribute__((vector_size(32)));
 
 HWY_INLINE Words widen(const std::byte* from, int64_t count) {
   int64_t eight = 0;
@@ -26,8 +27,22 @@ HWY_INLINE void store_narrowed(Words y, std::byte* to, int64_t count) {
   count >= kLanes ? std::memcpy(to, &eight, kLanes) : std::memcpy(to, &eight, count);
 }
 
+HWY_INLINE Words rounded(Floats y) { return Words(_mm256_cvtps_epi32(y)); }
+
 HWY_INLINE Longs multiply_even(Words a, Words b) {
   return Longs(_mm256_mul_epi32(__m256i(a), __m256i(b)));
+}
+
+/// Undoes the order in which four vectors are packed.
+HWY_INLINE Words in_quarters(__m256i packed) {
+  const auto fours = Words(packed);
+  return __builtin_shufflevector(fours, fours, 0, 4, 1, 5, 2, 6, 3, 7);
+}
+
+/// Four vectors as uint8, in the quarters of one.
+HWY_INLINE Words saturate_four(Words a, Words b, Words c, Words d) {
+  return in_quarters(_mm256_packus_epi16(_mm256_packs_epi32(__m256i(a), __m256i(b)),
+                                         _mm256_packs_epi32(__m256i(c), __m256i(d))));
 }
 
 /// Adds an offset and clamps, while it narrows four vectors to the quarters of one.
@@ -42,8 +57,7 @@ class ByteBounds {
     const __m256i bytes = _mm256_packus_epi16(
         _mm256_adds_epi16(_mm256_packs_epi32(__m256i(a), __m256i(b)), above_low_),
         _mm256_adds_epi16(_mm256_packs_epi32(__m256i(c), __m256i(d)), above_low_));
-    const auto fours = Words(_mm256_add_epi8(_mm256_min_epu8(bytes, span_), low_));
-    return __builtin_shufflevector(fours, fours, 0, 4, 1, 5, 2, 6, 3, 7);
+    return in_quarters(_mm256_add_epi8(_mm256_min_epu8(bytes, span_), low_));
   }
 
  private:

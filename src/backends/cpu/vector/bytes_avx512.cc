@@ -21,6 +21,7 @@ constexpr int kRegisters = 32;
 using Staged = uint8_t;
 using Words = int32_t __attribute__((vector_size(64)));
 using Longs = int64_t __attribute__((vector_size(64)));
+using Floats = float __attribute__((vector_size(64)));
 
 constexpr __mmask16 kAllWords = 0xffff;
 HWY_INLINE __mmask16 first_lanes(int64_t count) {
@@ -45,11 +46,12 @@ HWY_INLINE Words widen(const std::byte* from, int64_t count) {
 }
 
 HWY_INLINE void store_quarters(Words y, std::byte* to, int64_t stride) {
-  const auto row = [=](int index) { return reinterpret_cast<__m128i*>(to + index * stride); };
+  const auto row = [=](int index) { return reinterpret_cast<__m128i_u*>(to + index * stride); };
   _mm_storeu_si128(row(0), __m128i(__builtin_shufflevector(y, y, 0, 1, 2, 3)));
-  _mm_storeu_si128(row(1), _mm512_maskz_extracti32x4_epi32(0xff, __m512i(y), 1));
-  _mm_storeu_si128(row(2), _mm512_maskz_extracti32x4_epi32(0xff, __m512i(y), 2));
-  _mm_storeu_si128(row(3), _mm512_maskz_extracti32x4_epi32(0xff, __m512i(y), 3));
+  // Straight to memory, these take no arithmetic unit. With intrinsics g++ goes through a register.
+  asm("vextracti32x4 $1, %1, %0" : "=m"(*row(1)) : "v"(y));
+  asm("vextracti32x4 $2, %1, %0" : "=m"(*row(2)) : "v"(y));
+  asm("vextracti32x4 $3, %1, %0" : "=m"(*row(3)) : "v"(y));
 }
 
 HWY_INLINE void store_narrowed(Words y, std::byte* to, int64_t count) {
@@ -58,8 +60,23 @@ HWY_INLINE void store_narrowed(Words y, std::byte* to, int64_t count) {
                   : _mm_mask_storeu_epi8(to, first_lanes(count), bytes);
 }
 
+HWY_INLINE Words rounded(Floats y) { return Words(_mm512_maskz_cvtps_epi32(kAllWords, y)); }
+
 HWY_INLINE Longs multiply_even(Words a, Words b) {
   return Longs(_mm512_maskz_mul_epi32(0xff, __m512i(a), __m512i(b)));
+}
+
+/// Undoes the order in which four vectors are packed.
+HWY_INLINE Words in_quarters(__m512i packed) {
+  const auto fours = Words(packed);
+  return __builtin_shufflevector(fours, fours, 0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11,
+                                 15);
+}
+
+/// Four vectors as uint8, in the quarters of one.
+HWY_INLINE Words saturate_four(Words a, Words b, Words c, Words d) {
+  return in_quarters(_mm512_packus_epi16(_mm512_packs_epi32(__m512i(a), __m512i(b)),
+                                         _mm512_packs_epi32(__m512i(c), __m512i(d))));
 }
 
 /// Adds an offset and clamps, while it narrows four vectors to the quarters of one.
@@ -74,9 +91,7 @@ class ByteBounds {
     const __m512i bytes = _mm512_packus_epi16(
         _mm512_adds_epi16(_mm512_packs_epi32(__m512i(a), __m512i(b)), above_low_),
         _mm512_adds_epi16(_mm512_packs_epi32(__m512i(c), __m512i(d)), above_low_));
-    const auto fours = Words(_mm512_add_epi8(_mm512_min_epu8(bytes, span_), low_));
-    return __builtin_shufflevector(fours, fours, 0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11,
-                                   15);
+    return in_quarters(_mm512_add_epi8(_mm512_min_epu8(bytes, span_), low_));
   }
 
  private:

@@ -3,6 +3,7 @@
 constexpr int kLanes = 4;
 using Words = int32_t __attribute__((vector_size(16)));
 using Longs = int64_t __attribute__((vector_size(16)));
+using Floats = float __attribute__((vector_size(16)));
 using Wrapping = uint32_t __attribute__((vector_size(16)));
 
 HWY_INLINE Words widen(const std::byte* from, int64_t count) {
@@ -47,6 +48,19 @@ struct ByteBounds {
 
 HWY_INLINE void store_narrowed(Words y, std::byte* to, int64_t count) {
   for (int i = 0; i < kLanes && i < count; ++i) to[i] = static_cast<std::byte>(y[i]);
+}
+
+/// Four vectors as uint8, in the quarters of one.
+HWY_INLINE Words saturate_four(Words a, Words b, Words c, Words d) {
+  return ByteBounds(0, 0, UINT8_MAX).narrow_four(a, b, c, d);
+}
+
+/// Numbers far from 0 may become others that are far from it.
+HWY_INLINE Words rounded(Floats y) {
+  constexpr float kWithoutFraction = 0x1.8p23F;
+  const Floats far = Floats{} + 0x1p20F;
+  y = y < far ? y : far;
+  return Words((y > -far ? y : -far) + kWithoutFraction) - Words(Floats{} + kWithoutFraction);
 }
 
 HWY_INLINE Longs multiply_even(Words a, Words b) {

@@ -16,6 +16,16 @@ Tensor as_codes(const Tensor& steps, double low, double high) {
   return cast(clip(round(steps), low, high), DType::uint8);
 }
 
+/// Takes the rows of least values, greatest values, sums and counts. Returns whether all is finite.
+bool add_batch(ValueRange& range, const Tensor& rows) {
+  if (!range.lows.defined()) range.lows = range.highs = range.sums = zeros_like(rows[0]);
+  range.lows = minimum(range.lows, rows[0]);
+  range.highs = maximum(range.highs, rows[1]);
+  range.sums += rows[2];
+  range.count += max(rows[3]).item<float>();
+  return is_finite(max(range.highs) - min(range.lows)).item<bool>();
+}
+
 }  // namespace
 
 Ranges calibrate(formats::FlatSignature flat, const std::vector<ConvolutionTail>& tails,
@@ -34,7 +44,10 @@ Ranges calibrate(formats::FlatSignature flat, const std::vector<ConvolutionTail>
   const Function extremes(
       [&](const std::vector<Tensor>& arguments) {
         std::vector<Tensor> found = run(arguments);
-        for (Tensor& x : found) x = stack({min(x), max(x)});
+        for (Tensor& x : found) {
+          const Ints places = {0, 1, 2};
+          x = stack({min(x, places), max(x, places), sum(x, places), sum(ones_like(x), places)});
+        }
         return found;
       },
       {.runtime = session.impl().options});
@@ -43,39 +56,49 @@ Ranges calibrate(formats::FlatSignature flat, const std::vector<ConvolutionTail>
     for (const std::string& key : flat.inputs) arguments.push_back(batch.at(key));
     const std::vector<Tensor> found = extremes(arguments);
     for (size_t i = found.size(); i-- > 0;) {
-      const auto both = found[i].to_vector<float>();
-      const ValueRange range = {std::min(both[0], targets[i]->low),
-                                std::max(both[1], targets[i]->high)};
-      require(std::isfinite(range.high - range.low), "the examples make '{}' infinite or NaN",
+      require(add_batch(*targets[i], found[i]), "the examples make '{}' infinite or NaN",
               flat.body.outputs[i].name());
-      *targets[i] = range;
     }
   }
   return ranges;
 }
 
-Activations::Activations(ValueRange range)
-    : step_(std::max((range.high - range.low) / static_cast<float>(kLastCode), 1e-30F)),
-      zero_(static_cast<int32_t>(std::lround(-range.low / step_))) {}
-
-Activations::Activations(const Tensor& x, ValueRange range) : Activations(range) {
-  codes_ = as_codes(x * (1 / step_) + zero_, 0, kLastCode);
+Activations::Activations(const ValueRange& range, bool steps_by_channel) {
+  const std::span<const float> lows = range.lows.values<float>();
+  const std::span<const float> highs = range.highs.values<float>();
+  const float low = std::ranges::min(lows);
+  const float high = std::ranges::max(highs);
+  const auto step_for = [](float span) {
+    return std::max(span / static_cast<float>(kLastCode), 1e-30F);
+  };
+  steps_ = {step_for(high - low)};
+  zero_ = static_cast<int32_t>(std::lround(-low / steps_[0]));
+  if (!steps_by_channel) return;
+  steps_.clear();
+  // No channel gets past the greatest value, so that is within the formula's bounds. One channel's
+  // examples say less about its range than all of them do about theirs.
+  for (const float own : highs) steps_.push_back(step_for(std::clamp(1.5F * own, high / 16, high)));
 }
 
-Activations::Activations(const Tensor& sums, const std::vector<float>& units,
-                         const TailFormula& formula, ValueRange range,
-                         const Activations* narrow_addend, const Tensor& wide_addend)
-    : Activations(range) {
-  const double addend_scale = (narrow_addend != nullptr ? narrow_addend->step_ : 1.0) / step_;
+Activations::Activations(const Tensor& x, const ValueRange& range) : Activations(range, false) {
+  codes_ = as_codes(x * (1 / step(0)) + zero_, 0, kLastCode);
+}
+
+Activations::Activations(const Tensor& sums, const TailFormula& formula, const ValueRange& range,
+                         bool steps_by_channel, const Activations* narrow_addend,
+                         const Tensor& wide_addend)
+    : Activations(range,
+                  steps_by_channel && !formula.has_addend && formula.low == 0 && formula.high > 0) {
+  const double addend_scale = (narrow_addend != nullptr ? narrow_addend->step(0) : 1.0) / step(0);
   const double offset =
       zero_ - (narrow_addend != nullptr ? narrow_addend->zero_ * addend_scale : 0);
   // A layer that gave only zeros has a tiny step.
   const auto finite = [](double x) { return static_cast<float>(std::clamp(x, -1e19, 1e19)); };
   std::vector<float> scales;
   std::vector<float> shifts;
-  for (size_t i = 0; i < units.size(); ++i) {
-    scales.push_back(finite(units[i] * formula.scales[i] / step_));
-    shifts.push_back(finite(formula.shifts[i] / step_ + offset));
+  for (size_t i = 0; i < formula.scales.size(); ++i) {
+    scales.push_back(finite(formula.scales[i] / step(i)));
+    shifts.push_back(finite(formula.shifts[i] / step(i) + offset));
   }
   Tensor steps = sums * Tensor::of(scales) + Tensor::of(shifts);
   if (formula.has_addend)
@@ -83,9 +106,10 @@ Activations::Activations(const Tensor& sums, const std::vector<float>& units,
         (narrow_addend != nullptr ? cast(narrow_addend->codes(), DType::float32) : wide_addend) *
         finite(addend_scale);
   const auto code_of = [&](double x) {
-    return std::clamp(std::round(x / step_) + zero_, 0.0, kLastCode);
+    return std::clamp(std::round(x / step(0)) + zero_, 0.0, kLastCode);
   };
-  codes_ = as_codes(steps, code_of(formula.low), code_of(formula.high));
+  codes_ =
+      as_codes(steps, code_of(formula.low), has_one_step() ? code_of(formula.high) : kLastCode);
 }
 
 Tensor Activations::codes() const {
@@ -97,7 +121,7 @@ Tensor Activations::centred(DType dtype) const {
   return paddings_.defined() ? pad(whole, paddings_) : whole;
 }
 
-Tensor Activations::reals() const { return centred(DType::float32) * step_; }
+Tensor Activations::reals() const { return centred(DType::float32) * Tensor::of(steps_); }
 
 Activations Activations::through(const Node& node, const Tensor& paddings) const {
   Activations result = *this;

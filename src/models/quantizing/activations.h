@@ -8,10 +8,14 @@
 
 namespace rillet::quantizing {
 
-/// The least and the greatest value, with 0 between them.
+/// What calibration has seen of a tensor whose channels are last.
 struct ValueRange {
-  float low = 0;
-  float high = 0;
+  /// For each channel: the least and the greatest value, with 0 between them, and the sum.
+  Tensor lows;
+  Tensor highs;
+  Tensor sums;
+  /// The elements of a channel.
+  double count = 0;
 };
 
 /// They go by filters, since those are the same in all signatures.
@@ -26,13 +30,14 @@ Ranges calibrate(formats::FlatSignature flat, const std::vector<ConvolutionTail>
 class Activations {
  public:
   /// Values outside the range are clipped.
-  Activations(const Tensor& x, ValueRange range);
-  /// The result of a tail, from its convolution's exact `sums`, each of which stands for its
-  /// channel's `units`. A tail with an addend gets one of the last two.
-  Activations(const Tensor& sums, const std::vector<float>& units, const TailFormula& formula,
-              ValueRange range, const Activations* narrow_addend, const Tensor& wide_addend);
+  Activations(const Tensor& x, const ValueRange& range);
+  /// A formula's result for a convolution's exact `sums`. One with an addend gets one of the last
+  /// two. `steps_by_channel` allows a rectified result to have a step for each channel.
+  Activations(const Tensor& sums, const TailFormula& formula, const ValueRange& range,
+              bool steps_by_channel, const Activations* narrow_addend, const Tensor& wide_addend);
 
-  float step() const { return step_; }
+  bool has_one_step() const { return steps_.size() == 1; }
+  float step(size_t channel) const { return steps_[steps_.size() == 1 ? 0 : channel]; }
   /// code - zero.
   Tensor centred(DType dtype) const;
   Tensor reals() const;
@@ -40,10 +45,10 @@ class Activations {
   Activations through(const Node& node, const Tensor& paddings) const;
 
  private:
-  explicit Activations(ValueRange range);
+  Activations(const ValueRange& range, bool steps_by_channel);
   Tensor codes() const;
 
-  float step_;
+  std::vector<float> steps_;
   int32_t zero_;
   Tensor codes_;
   /// Zeros that are still to be added, so that a convolution can absorb them. Undefined for none.

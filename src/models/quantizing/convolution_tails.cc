@@ -140,6 +140,8 @@ class TailFinder {
   }
 
   bool adds(const Node& node, ConvolutionTail& tail) {
+    const Shape shape = node.outputs.empty() ? Shape() : node.outputs[0].type.shape;
+    if (shape.rank() != 4 || std::cmp_not_equal(shape[3], tail.formula.scales.size())) return false;
     if ((node.op != "Add" && node.op != "AddV2") || !is_open(tail.formula) ||
         !taken_sums_.insert(&node).second)
       return false;
@@ -184,7 +186,7 @@ bool passes_bytes_on(const Node& node) {
           node.attr("ksize").as_ints().back() == 1);
 }
 
-std::vector<const ConvolutionTail*> tails_in_bytes(
+std::vector<TailInBytes> tails_in_bytes(
     const Subgraph& flat, const std::vector<ConvolutionTail>& tails,
     const std::function<bool(const ConvolutionTail&)>& may_be_integer) {
   std::map<const Node*, const ConvolutionTail*> by_end;
@@ -196,18 +198,20 @@ std::vector<const ConvolutionTail*> tails_in_bytes(
     return by_end.contains(x.node) && x.index == 0 ? by_end.at(x.node) : nullptr;
   };
   // A tail ends after those that it reads.
+  // Those that depthwise convolutions read, and those that anything else wants as bytes.
   std::set<const ConvolutionTail*> wanted;
-  std::vector<const ConvolutionTail*> chosen;
+  std::set<const ConvolutionTail*> mixed;
+  std::vector<TailInBytes> chosen;
   for (const Node& node : flat.graph->nodes | std::views::reverse) {
     if (!by_end.contains(&node)) continue;
     const ConvolutionTail* tail = by_end.at(&node);
     const ConvolutionTail* input = tail_behind(tail->convolution->inputs[0]);
     const bool has_input = !tail->is_depthwise() || (input != nullptr && !input->is_depthwise());
-    const bool gives_bytes = wanted.contains(tail) && has_input;
-    if (gives_bytes) chosen.push_back(tail);
-    if (gives_bytes || !tail->is_depthwise()) wanted.insert(input);
+    const bool gives_bytes = (wanted.contains(tail) || mixed.contains(tail)) && has_input;
+    if (gives_bytes) chosen.push_back({tail, !mixed.contains(tail)});
+    if (gives_bytes || !tail->is_depthwise()) (tail->is_depthwise() ? wanted : mixed).insert(input);
     if (gives_bytes && tail->sum != nullptr)
-      wanted.insert(tail_behind(tail->sum->inputs[tail->addend_input]));
+      mixed.insert(tail_behind(tail->sum->inputs[tail->addend_input]));
   }
   return chosen;
 }

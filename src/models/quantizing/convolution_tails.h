@@ -42,9 +42,16 @@ std::vector<ConvolutionTail> convolution_tails(const Subgraph& flat, const Weigh
 /// Whether a node only moves its first input's elements, or picks among them, or adds zeros.
 bool passes_bytes_on(const Node& node);
 
+struct TailInBytes {
+  const ConvolutionTail* tail;
+  /// Whether only depthwise convolutions take its bytes, so that each channel could have its own
+  /// step.
+  bool keeps_channels_apart;
+};
+
 /// Those whose results are best kept as bytes, since products in integers read them. A depthwise
 /// one is in integers only if it is among them.
-std::vector<const ConvolutionTail*> tails_in_bytes(
+std::vector<TailInBytes> tails_in_bytes(
     const Subgraph& flat, const std::vector<ConvolutionTail>& tails,
     const std::function<bool(const ConvolutionTail&)>& may_be_integer);
 

@@ -114,8 +114,8 @@ class Quantizer {
       const auto is_read = [&](const ConvolutionTail& tail) {
         return uses.only_reads(tail.filter);
       };
-      for (const ConvolutionTail* tail : tails_in_bytes(signature.body, tails_[key], is_read))
-        filters.insert(tail->filter);
+      for (const TailInBytes& chosen : tails_in_bytes(signature.body, tails_[key], is_read))
+        filters.insert(chosen.tail->filter);
     }
     return filters;
   }

@@ -58,8 +58,8 @@ class Rewriter {
       return is_integer(tail.filter) && narrow(tail.filter)->form() == form &&
              ranges.results.contains({tail.filter, tail.formula});
     };
-    for (const ConvolutionTail* tail : tails_in_bytes(flat, tails, may_be_integer)) {
-      const auto progress = std::make_shared<TailInProgress>(*tail);
+    for (const auto& [tail, keeps_channels_apart] : tails_in_bytes(flat, tails, may_be_integer)) {
+      const auto progress = std::make_shared<TailInProgress>(*tail, keeps_channels_apart);
       for (const Node* node : {tail->convolution, tail->sum, tail->end}) tails_[node] = progress;
     }
   }
@@ -89,8 +89,10 @@ class Rewriter {
  private:
   struct TailInProgress {
     const ConvolutionTail& tail;
+    bool keeps_channels_apart;
     Tensor sums = {};
-    std::vector<float> units = {};
+    /// Of those sums.
+    TailFormula formula = {};
     Tensor addend = {};
   };
 
@@ -107,28 +109,55 @@ class Rewriter {
   Activations input_of(const Node& convolution, const VariableRef& filter,
                        const Tensor& given) const {
     const Activations* bytes = bytes_of(convolution.inputs[0]);
-    return bytes != nullptr ? *bytes : Activations(given, ranges_.inputs.at(filter));
+    const bool fits = bytes != nullptr && (bytes->has_one_step() || convolution.op != "Conv2D");
+    return fits ? *bytes : Activations(given, ranges_.inputs.at(filter));
+  }
+
+  /// What each channel of a convolution's result loses on average, as its filter is rounded. Where
+  /// inputs are far from 0, that is most of the error.
+  Tensor mean_error(const VariableRef& filter, const NarrowWeight& weight,
+                    bool is_depthwise) const {
+    const EagerScope eager;
+    const ValueRange& input = ranges_.inputs.at(filter);
+    const Tensor lost = to_tensor(filter->read().borrow()) -
+                        weight.read(to_tensor(Array::holding(DType::resource, weight.variable())));
+    const Tensor by_input =
+        sum(reshape(lost, {-1, input.sums.shape()[0], lost.shape().dim(-1)}), 0) *
+        expand_dims(input.sums / std::max(input.count, 1.0), 1);
+    return is_depthwise ? reshape(by_input, {-1}) : sum(by_input, 0);
+  }
+
+  TailFormula on_sums(const ConvolutionTail& tail, const NarrowWeight& weight,
+                      const Activations& x) const {
+    TailFormula formula = tail.formula;
+    const auto errors = mean_error(tail.filter, weight, tail.is_depthwise()).to_vector<float>();
+    const auto units = weight.scales({std::ssize(errors)}).to_vector<float>();
+    const size_t multiplier = tail.is_depthwise() ? tail.filter->type().shape.dim(-1) : 1;
+    for (size_t i = 0; i < errors.size(); ++i) {
+      formula.shifts[i] += formula.scales[i] * errors[i];
+      formula.scales[i] *= units[i] * x.step(i / multiplier);
+    }
+    return formula;
   }
 
   /// Only the end is replaced, which leaves the other nodes without a use.
   Tensor step_of_tail(const Node& copy, const Node& original, Graph::Impl& graph) {
-    auto& [tail, sums, units, addend] = *tails_.at(&original);
+    auto& [tail, keeps_channels_apart, sums, formula, addend] = *tails_.at(&original);
     if (&original == tail.convolution) {
       ++integer_products_;
       const NarrowWeight& weight = *narrow(tail.filter);
       const Activations x = input_of(original, tail.filter, to_tensor(graph, copy.inputs[0]));
       const Tensor codes = weight.read_codes(to_tensor(graph, handle_behind(copy.inputs[1])));
       sums = convolve_integers(original, x, reshape(codes, original.inputs[1].info().type.shape));
-      units = weight.scales({std::ssize(tail.formula.scales)}).to_vector<float>();
-      for (float& unit : units) unit *= x.step();
+      formula = on_sums(tail, weight, x);
     }
     if (&original == tail.sum) addend = to_tensor(graph, copy.inputs[tail.addend_input]);
     if (&original != tail.end) return {};
     const Activations* narrow_addend =
         tail.sum != nullptr ? bytes_of(tail.sum->inputs[tail.addend_input]) : nullptr;
-    const Activations result(sums, units, tail.formula,
-                             ranges_.results.at({tail.filter, tail.formula}), narrow_addend,
-                             addend);
+    if (narrow_addend != nullptr && !narrow_addend->has_one_step()) narrow_addend = nullptr;
+    const Activations result(sums, formula, ranges_.results.at({tail.filter, tail.formula}),
+                             keeps_channels_apart, narrow_addend, addend);
     return bytes_.emplace(&original, result).first->second.reals();
   }
 
@@ -207,7 +236,8 @@ class Rewriter {
         y = multiply_integers(node, x, operand, scales, summed);
       } else {
         const Activations bytes = input_of(node, use.variable, x);
-        y = convolve_integers(node, bytes, operand) * (scales * bytes.step());
+        y = convolve_integers(node, bytes, operand) * (scales * bytes.step(0)) +
+            mean_error(use.variable, weight, false);
       }
     } else {
       y = product_like(node, x, operand);

@@ -35,6 +35,9 @@ def write_files(name: str, image: np.ndarray[Any, Any], folder: Path, int8: bool
         converter.optimizations = [tf.lite.Optimize.DEFAULT]
         converter.representative_dataset = lambda: [[image]]
         (folder / "int8.tflite").write_bytes(converter.convert())
+        wide = rl.load(folder / "SavedModel")
+        examples = [dict.fromkeys(wide.signatures["serving_default"].inputs, image)]
+        rl.quantize(wide, "int8", activations=True, examples=examples).model.save(folder / "quantize")
 
 
 def in_rillet(path: Path, image: np.ndarray[Any, Any], threads: int) -> Call:
@@ -65,7 +68,7 @@ def main() -> None:
     parser.add_argument("networks", nargs="*", default=NETWORKS, help="of keras.applications")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--rounds", type=int, default=7)
-    parser.add_argument("--int8", action="store_true", help="also a calibrated .tflite file")
+    parser.add_argument("--int8", action="store_true", help="also calibrated files")
     parser.add_argument("--keep", type=Path, help="a folder for the files, which are then reused")
     options = parser.parse_args()
     image = np.random.default_rng(0).uniform(0, 255, (1, 224, 224, 3)).astype(np.float32)

@@ -168,6 +168,15 @@ class FineTuning(unittest.TestCase):
             rl.fit(rl.load(path), DATA)
         self.assertEqual(len(rl.fit(rl.load(path), DATA, regularizers=False).history), 1)
 
+    def test_tensorflow_runs_groups_and_dilated_depthwise_filters(self):
+        for k, ending in [(keras, ".keras"), (tf_keras, "")]:
+            layers = [
+                k.layers.Conv2D(8, 3, groups=4, activation="relu"),
+                k.layers.DepthwiseConv2D(2, dilation_rate=2, depth_multiplier=2),
+            ]
+            sequential(k, *layers).save(path := str(self.folder / f"model{ending}"))
+            self.assert_tensorflow_agrees(*self.tune(path, learning_rate=0.003))
+
     def test_other_formats_become_saved_models(self):
         model = next(networks(tf_keras))[1]
         model.save(self.folder / "saved")

@@ -167,7 +167,7 @@ Attrs annotations_for(const Node& node, const GradientFunction& custom) {
 bool is_written(std::string_view attr) {
   return !attr.starts_with('_') || attr.starts_with(kOriginal) || attr == kGradientNameAttr ||
          attr == kRegisteredGradientAttr || attr == "_lower_using_switch_merge" ||
-         attr == "_as_shown";
+         attr == "_as_shown" || attr == "_grappler_do_not_remove";
 }
 
 bool has_custom_gradient(const Graph::Impl& graph) {

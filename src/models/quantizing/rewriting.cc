@@ -115,22 +115,22 @@ class Rewriter {
 
   /// What each channel of a convolution's result loses on average, as its filter is rounded. Where
   /// inputs are far from 0, that is most of the error.
-  Tensor mean_error(const VariableRef& filter, const NarrowWeight& weight,
-                    bool is_depthwise) const {
+  Tensor mean_error(const Node& convolution, const VariableRef& filter) const {
+    const NarrowWeight& weight = *narrow(filter);
+    const Shape& shape = convolution.inputs[1].info().type.shape;
     const EagerScope eager;
     const ValueRange& input = ranges_.inputs.at(filter);
     const Tensor lost = to_tensor(filter->read().borrow()) -
                         weight.read(to_tensor(Array::holding(DType::resource, weight.variable())));
-    const Tensor by_input =
-        sum(reshape(lost, {-1, input.sums.shape()[0], lost.shape().dim(-1)}), 0) *
-        expand_dims(input.sums / std::max(input.count, 1.0), 1);
-    return is_depthwise ? reshape(by_input, {-1}) : sum(by_input, 0);
+    const Tensor by_input = sum(reshape(lost, {int64_t{-1}, shape[2], shape[3]}), 0) *
+                            expand_dims(input.sums / std::max(input.count, 1.0), 1);
+    return convolution.op == "Conv2D" ? sum(by_input, 0) : reshape(by_input, {-1});
   }
 
   TailFormula on_sums(const ConvolutionTail& tail, const NarrowWeight& weight,
                       const Activations& x) const {
     TailFormula formula = tail.formula;
-    const auto errors = mean_error(tail.filter, weight, tail.is_depthwise()).to_vector<float>();
+    const auto errors = mean_error(*tail.convolution, tail.filter).to_vector<float>();
     const auto units = weight.scales({std::ssize(errors)}).to_vector<float>();
     const size_t multiplier = tail.is_depthwise() ? tail.filter->type().shape.dim(-1) : 1;
     for (size_t i = 0; i < errors.size(); ++i) {
@@ -237,7 +237,7 @@ class Rewriter {
       } else {
         const Activations bytes = input_of(node, use.variable, x);
         y = convolve_integers(node, bytes, operand) * (scales * bytes.step(0)) +
-            mean_error(use.variable, weight, false);
+            mean_error(node, use.variable);
       }
     } else {
       y = product_like(node, x, operand);

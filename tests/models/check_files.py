@@ -62,6 +62,18 @@ def results_of(model, inputs, training=False):
     return dict(zip(model.output_names, tf.nest.flatten(results), strict=True))
 
 
+def check_saved_model(loaded, feeds, tolerance, folder: Path):
+    """TensorFlow runs what Rillet writes of a model."""
+    loaded.save(folder / "export")
+    try:
+        served = tf.saved_model.load(folder / "export").signatures["serving_default"]
+        expected = served(**{key: tf.constant(x) for key, x in feeds.items()})
+    except (tf.errors.OpError, ValueError) as error:
+        raise AssertionError(f"as a SavedModel: {str(error)[-280:]}") from error
+    for name, value in loaded(feeds).items():
+        assert_close(value.numpy(), expected[name], tolerance, f"{name} as a SavedModel")
+
+
 def check_keras(model, case: Case, library, path: Path, round_trip=True):
     with own_runtime():
         model.save(path)
@@ -77,6 +89,7 @@ def check_keras(model, case: Case, library, path: Path, round_trip=True):
         assert_close(found[name].numpy(), value, case.tolerance, name)
     if not round_trip:
         return
+    check_saved_model(loaded, feeds_of(model, case.inputs), case.tolerance, path.parent)
     try:
         expected = results_of(library.models.load_model(path), case.inputs)
     except (TypeError, ValueError):

@@ -46,6 +46,8 @@ def plain_arguments():
         window = {"filters": 4, "kernel_size": 3}
         yield f"Conv{d}", shape, {**window, "strides": 2, "padding": "same", "activation": "tanh"}
         yield f"Conv{d}", shape, {**window, "kernel_size": 2, "dilation_rate": 2, "groups": 2}
+        yield f"Conv{d}", shape, {**window, "kernel_size": 2, "dilation_rate": 3, "padding": "same"}
+        yield f"Conv{d}Transpose", shape, {**window, "dilation_rate": 2, "padding": "same"}
         yield f"Conv{d}Transpose", shape, {**window, "strides": 2}
         yield f"Conv{d}Transpose", shape, {**window, "strides": 2, "padding": "same"}
         yield f"Conv{d}Transpose", shape, {**window, "strides": 3, "output_padding": 1}

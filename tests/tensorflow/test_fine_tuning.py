@@ -1,5 +1,6 @@
 """Keras and TensorFlow open what `fit` has tuned, and compute the same."""
 
+import itertools
 import tempfile
 import unittest
 from pathlib import Path
@@ -167,6 +168,27 @@ class FineTuning(unittest.TestCase):
         with self.assertRaisesRegex(rl.Error, "'Mine'.*--no-regularizers"):
             rl.fit(rl.load(path), DATA)
         self.assertEqual(len(rl.fit(rl.load(path), DATA, regularizers=False).history), 1)
+
+    def test_tensorflow_runs_convolutions_that_its_kernels_refuse(self):
+        """Keras cannot run all of these on a CPU itself."""
+        for axes, padding in itertools.product((2, 3), ("same", "valid")):
+            plain, transposed = (
+                getattr(keras.layers, f"Conv{axes}D{end}") for end in ("", "Transpose")
+            )
+            x = np.random.default_rng(0).normal(size=(2, *[9] * axes, 4)).astype(np.float32)
+            layers = [
+                plain(6, 2, dilation_rate=3, groups=2, padding=padding),
+                plain(6, 2, strides=2, groups=3, padding=padding),
+                transposed(2, 2, dilation_rate=3, padding=padding),
+            ]
+            keras.Sequential([keras.Input(x.shape[1:], name="x"), *layers]).save(
+                path := self.folder / "model.keras"
+            )
+            rl.load(path).save(self.folder / "export")
+            saved = tf.saved_model.load(self.folder / "export")
+            (found,) = saved.signatures["serving_default"](x=tf.constant(x)).values()
+            (expected,) = rl.load(path)({"x": x}).values()
+            np.testing.assert_allclose(found, expected, atol=1e-5)
 
     def test_tensorflow_runs_groups_and_dilated_depthwise_filters(self):
         for k, ending in [(keras, ".keras"), (tf_keras, "")]:

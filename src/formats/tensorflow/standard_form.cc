@@ -6,6 +6,7 @@
 #include <set>
 
 #include "core/limits.h"
+#include "formats/tensorflow/convolution_form.h"
 #include "formats/tensorflow/model_files.h"
 #include "formats/tensorflow/quantized_types.h"
 #include "graph/explicit_order.h"
@@ -57,28 +58,6 @@ void put_channels_last(Node& gradient, Graph::Impl& graph) {
   std::vector<Output> results = {moved(added.output(), last, 1)};
   for (int i = 1; i < std::ssize(added.outputs); ++i) results.push_back(added.output(i));
   become(gradient, "IdentityN", std::move(results), {});
-}
-
-/// TensorFlow's own depthwise kernel takes no dilation.
-void turn_into_groups(Node& depthwise, Graph::Impl& graph) {
-  const Shape& filter = depthwise.inputs.at(1).info().type.shape;
-  if (std::ranges::max(depthwise.attr("dilations").as_ints()) == 1 || !filter.is_fully_known())
-    return;
-  const Output shape = add_constant(
-      graph, depthwise.name + "/shape",
-      Array::from_ints(DType::int32, {filter[0], filter[1], 1, filter[2] * filter[3]}));
-  const Output grouped =
-      graph.add({depthwise.name + "/filter", "Reshape", {depthwise.inputs[1], shape}}).output();
-  become(depthwise, "Conv2D", {depthwise.inputs[0], grouped}, depthwise.attrs);
-}
-
-/// TensorFlow would fuse a convolution with its bias, into a kernel that takes no groups.
-void keep_groups_unfused(Node& convolution) {
-  const Shape& x = convolution.inputs.at(0).info().type.shape;
-  const Shape& filter = convolution.inputs.at(1).info().type.shape;
-  if (x.rank() == 4 && filter.rank() == 4 && filter[2] > 0 && x[3] != filter[2] &&
-      convolution.attr("data_format").as_string() == "NHWC")
-    convolution.attrs.set("_grappler_do_not_remove", true);
 }
 
 /// TensorFlow's gradient of a conditional tells its inputs apart by their tensors.
@@ -270,8 +249,7 @@ class Standardizer {
       return_handle_after(node, graph);
     if (is_loop(node)) standardize_loop(node, graph);
     if (is_conditional(node)) separate_equal_inputs(node, graph);
-    if (node.op == "DepthwiseConv2dNative") turn_into_groups(node, graph);
-    if (node.op == "Conv2D") keep_groups_unfused(node);
+    standardize_convolution(node, graph);
     if (node.op == "Fill") give_fill_a_vector(node, graph);
     if (node.op.starts_with("FusedBatchNormGrad")) put_channels_last(node, graph);
   }

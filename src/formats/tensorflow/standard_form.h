@@ -17,7 +17,7 @@ namespace rillet::formats {
 /// | An op on a reference that became a handle | Its twin for resources |
 /// | An integer that stands for a quantised type | That type |
 /// | A read of the asset at a constant path | Its contents |
-/// | A dilated depthwise convolution | One with a group for each channel |
+/// | A convolution that TensorFlow's CPU kernels refuse | One that they take |
 /// | A custom gradient | See `GradientForm` |
 ///
 /// Throws `unimplemented`, naming the node, for what TensorFlow could not run.

@@ -160,6 +160,16 @@ class LiteRtFiles(Judged):
             self.assertEqual(len(real.trainable_variables), len(real.variables))
             assert_same(real(x)["y"], original(x), 0.03)
 
+    def test_integer_sums_have_the_same_bits(self):
+        x = np.abs(reals(500, 9, 8))
+        summed = tf_keras.Sequential(
+            [tf_keras.Input((9, 8)), tf_keras.layers.Lambda(lambda y: tf.reduce_sum(y, [1, 2]))]
+        )
+        contents = converted(
+            summed, optimizations=[tf.lite.Optimize.DEFAULT], representative_dataset=lambda: [[x]]
+        )
+        self.assert_runs_alike(contents, x, tolerance=0)
+
     def test_unsigned_ends_wide_activations_and_sparse_weights(self):
         original, x = classifier(), reals(1, 8, 8, 3)
         calibrated = {

@@ -239,9 +239,16 @@ Tensor mean_rule(const Step& step) {
   return step.narrowed(rescale(sum(centred_input(step, 0), axes, options), {multiplier}), -1);
 }
 
+Tensor sum_rule(const Step& step) {
+  const Tensor total = sum(step.takes_reals() ? step[0] : centred_input(step, 0),
+                           distinct_axes(step), {step.flag(0)});
+  if (step.takes_reals()) return total;
+  return step.narrowed(
+      rescale(total, {Multiplier(scale_of(step.input(0)) / scale_of(step.output()))}), -1);
+}
+
 void add_reduction_rules(RuleTable& rules) {
-  for (const auto& [code, name, op] : std::initializer_list<SameOp>{{74, "SUM", "Sum"},
-                                                                    {81, "REDUCE_PROD", "Prod"},
+  for (const auto& [code, name, op] : std::initializer_list<SameOp>{{81, "REDUCE_PROD", "Prod"},
                                                                     {82, "REDUCE_MAX", "Max"},
                                                                     {89, "REDUCE_MIN", "Min"},
                                                                     {91, "REDUCE_ANY", "Any"},
@@ -250,6 +257,7 @@ void add_reduction_rules(RuleTable& rules) {
       return call(op, {step[0], distinct_axes(step)}, {{"keep_dims", step.flag(0)}});
     });
   }
+  rules.add(74, "SUM", computes, sum_rule).is_exact = true;
   rules.add(40, "MEAN", computes, mean_rule).is_exact = true;
   for (const auto& [code, name, op] :
        {SameOp{56, "ARG_MAX", "ArgMax"}, SameOp{79, "ARG_MIN", "ArgMin"}}) {

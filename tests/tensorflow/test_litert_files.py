@@ -160,10 +160,15 @@ class LiteRtFiles(Judged):
             self.assertEqual(len(real.trainable_variables), len(real.variables))
             assert_same(real(x)["y"], original(x), 0.03)
 
-    def test_integer_sums_have_the_same_bits(self):
-        x = np.abs(reals(500, 9, 8))
+    def test_integer_sums_and_squared_differences_have_the_same_bits(self):
+        x = np.random.default_rng(1).random((500, 9, 8), np.float32)
         summed = tf_keras.Sequential(
-            [tf_keras.Input((9, 8)), tf_keras.layers.Lambda(lambda y: tf.reduce_sum(y, [1, 2]))]
+            [
+                tf_keras.Input((9, 8)),
+                tf_keras.layers.Lambda(
+                    lambda y: tf.reduce_sum(tf.math.squared_difference(y, y[:, :1] * 0.7), [1, 2])
+                ),
+            ]
         )
         contents = converted(
             summed, optimizations=[tf.lite.Optimize.DEFAULT], representative_dataset=lambda: [[x]]

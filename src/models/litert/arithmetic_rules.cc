@@ -36,17 +36,29 @@ Tensor rescaled_input(const Step& step) {
                  {Multiplier(scale_of(step.input(0)) / scale_of(step.output()))});
 }
 
-Tensor add_or_subtract(const Step& step, bool adds) {
-  if (step.takes_reals()) return step.activated(adds ? step[0] + step[1] : step[0] - step[1], 0);
-  // Both terms come to a common scale that is 2^20 times finer.
-  constexpr int32_t kFiner = 1 << 20;
+/// Both inputs in one scale, which is the last result.
+std::tuple<Tensor, Tensor, double> in_common_scale(const Step& step, int32_t finer) {
   const double common = 2 * std::max(scale_of(step.input(0)), scale_of(step.input(1)));
   const auto term = [&](size_t i) {
-    return rescale(centred_input(step, i) * kFiner, {Multiplier(scale_of(step.input(i)) / common)});
+    return rescale(centred_input(step, i) * finer, {Multiplier(scale_of(step.input(i)) / common)});
   };
-  return step.narrowed(rescale(adds ? term(0) + term(1) : term(0) - term(1),
-                               {Multiplier(common / (kFiner * scale_of(step.output())))}),
+  return {term(0), term(1), common / finer};
+}
+
+Tensor add_or_subtract(const Step& step, bool adds) {
+  if (step.takes_reals()) return step.activated(adds ? step[0] + step[1] : step[0] - step[1], 0);
+  constexpr int32_t kFiner = 1 << 20;
+  const auto [a, b, unit] = in_common_scale(step, kFiner);
+  return step.narrowed(rescale(adds ? a + b : a - b, {Multiplier(unit / scale_of(step.output()))}),
                        0);
+}
+
+Tensor squared_difference_rule(const Step& step) {
+  if (step.takes_reals()) return squared_difference(step[0], step[1]);
+  constexpr int32_t kFiner = 1 << 7;
+  const auto [a, b, unit] = in_common_scale(step, kFiner);
+  return step.narrowed(rescale(square(a - b), {Multiplier(unit * unit / scale_of(step.output()))}),
+                       -1);
 }
 
 Tensor multiply_rule(const Step& step) {
@@ -91,7 +103,6 @@ void add_elementwise(RuleTable& rules) {
                                      {90, "FLOOR_DIV", "FloorDiv"},
                                      {92, "SQUARE", "Square"},
                                      {95, "FLOOR_MOD", "FloorMod"},
-                                     {99, "SQUARED_DIFFERENCE", "SquaredDifference"},
                                      {101, "ABS", "Abs"},
                                      {104, "CEIL", "Ceil"},
                                      {106, "ADD_N", "AddN"},
@@ -109,6 +120,7 @@ void add_elementwise(RuleTable& rules) {
   rules.add(41, "SUB", computes, [](const Step& step) { return add_or_subtract(step, false); })
       .is_exact = true;
   rules.add(18, "MUL", computes, multiply_rule).is_exact = true;
+  rules.add(99, "SQUARED_DIFFERENCE", computes, squared_difference_rule).is_exact = true;
   rules.add(42, "DIV", computes,
             [](const Step& step) { return step.activated(call("Div", step.inputs()), 0); });
   rules.add(55, "MAXIMUM", moves, [](const Step& step) { return maximum(step[0], step[1]); });

@@ -4,9 +4,11 @@ import tempfile
 import unittest
 from pathlib import Path
 
+import keras
 import numpy as np
 import rillet as rl
 import tensorflow as tf
+import tf_keras
 from numpy.testing import assert_allclose, assert_array_equal
 
 RILLET = Path(__file__).parents[2] / "build/bin/rillet"
@@ -21,9 +23,18 @@ def assert_same(found, expected, tolerance=1e-4):
         assert_array_equal(found, expected)
 
 
-class Judged(unittest.TestCase):
+class Seeded(unittest.TestCase):
+    """Each test has an empty folder, and the same random weights and inputs in every run."""
+
     def setUp(self):
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        keras.utils.set_random_seed(0)
+        tf_keras.utils.set_random_seed(0)
+        rl.random.set_seed(0)
+
+
+class Judged(Seeded):
+    """Has TensorFlow save a function, and compares the two on it."""
 
     def export(self, function, inputs, tracked=(), specs=None):
         """Saves a function whose inputs are x0, x1, ... and whose flattened results are y0, ..."""

@@ -1,20 +1,20 @@
 """Keras and TensorFlow open what `fit` has tuned, and compute the same."""
 
 import itertools
-import tempfile
-import unittest
-from pathlib import Path
 
 import keras
 import numpy as np
 import rillet as rl
 import tensorflow as tf
 import tf_keras
+from judging import Seeded
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
-PICTURES = np.random.default_rng(0).integers(0, 256, (24, 8, 8, 3), np.uint8)
-X = PICTURES.astype(np.float32) / 255
 LABELS = np.arange(24) % 3
+# Each class has a tint, so that there is something to learn.
+TINTS = 96 * np.eye(3, dtype=np.uint8)[LABELS, None, None]
+PICTURES = np.random.default_rng(0).integers(0, 160, (24, 8, 8, 3), np.uint8) + TINTS
+X = PICTURES.astype(np.float32) / 255
 DATA = {"pictures": PICTURES, "label": LABELS}
 
 
@@ -88,9 +88,9 @@ def first_output(model):
     return np.asarray(next(iter(model({key: X}).values())))
 
 
-class FineTuning(unittest.TestCase):
+class FineTuning(Seeded):
     def setUp(self):
-        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        super().setUp()
         self.runs = 0
 
     def tune(self, path, ending="", data=DATA, load=None, **options):
@@ -197,7 +197,7 @@ class FineTuning(unittest.TestCase):
                 k.layers.DepthwiseConv2D(2, dilation_rate=2, depth_multiplier=2),
             ]
             sequential(k, *layers).save(path := str(self.folder / f"model{ending}"))
-            self.assert_tensorflow_agrees(*self.tune(path, learning_rate=0.003))
+            self.assert_tensorflow_agrees(*self.tune(path))
 
     def test_other_formats_become_saved_models(self):
         model = next(networks(tf_keras))[1]

@@ -10,12 +10,11 @@ from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from flatbuffers import flexbuffers
 from judging import Judged, assert_same
 
-RANDOM = np.random.default_rng(0)
 OPS = schema.BuiltinOperator
 
 
 def reals(*shape):
-    return RANDOM.normal(0, 0.5, shape).astype(np.float32)
+    return np.random.normal(0, 0.5, shape).astype(np.float32)
 
 
 def interpreter_of(contents):
@@ -63,7 +62,6 @@ def one_operator(code, inputs, fed, outputs=1, options=None, custom=None):
 
 def classifier():
     layers = tf_keras.layers
-    tf_keras.utils.set_random_seed(0)
     return tf_keras.Sequential(
         [
             tf_keras.Input((8, 8, 3), name="x"),
@@ -100,12 +98,12 @@ class LiteRtFiles(Judged):
                 assert_same(own, interpreter.get_tensor(detail["index"]), tolerance)
         return model
 
-    def assert_saves(self, model, inputs):
+    def assert_saves(self, model, inputs, tolerance=1e-4):
         model.save(self.folder / "export")
         served = tf.saved_model.load(self.folder / "export").signatures["serving_default"]
         expected = served(**{key: tf.constant(value) for key, value in inputs.items()})
         for key, value in model(inputs).items():
-            assert_same(value, expected[key])
+            assert_same(value, expected[key], tolerance)
 
     def convert_module(self, module, signatures, **settings):
         tf.saved_model.save(module, self.folder / "module", signatures)
@@ -144,9 +142,11 @@ class LiteRtFiles(Judged):
             {**calibrated, "_experimental_disable_per_channel": True},
         ):
             contents = converted(original, **settings)
-            model = self.assert_runs_alike(contents, x, tolerance=1e-5)
+            # Where floats are rounded to bytes as it runs, their last bit can move one by a step.
+            tolerance = 1e-3 if settings is quantised else 1e-5
+            model = self.assert_runs_alike(contents, x, tolerance=tolerance)
             self.assertIn(rl.int8, [variable.dtype for variable in model.variables])
-            self.assert_saves(model, {"x": x})
+            self.assert_saves(model, {"x": x}, tolerance)
             own = rl.constant(x)
             with rl.GradientTape() as tape:
                 tape.watch(own)
@@ -161,7 +161,7 @@ class LiteRtFiles(Judged):
             assert_same(real(x)["y"], original(x), 0.03)
 
     def test_integer_sums_and_squared_differences_have_the_same_bits(self):
-        x = np.random.default_rng(1).random((500, 9, 8), np.float32)
+        x = np.abs(reals(500, 9, 8))
         summed = tf_keras.Sequential(
             [
                 tf_keras.Input((9, 8)),
@@ -192,7 +192,7 @@ class LiteRtFiles(Judged):
             converted(original, **calibrated, target_spec=wide), x, tolerance=1e-3
         )
         for weight in original.weights:
-            weight.assign(weight * (RANDOM.random(weight.shape) < 0.1))
+            weight.assign(weight * (np.random.random(weight.shape) < 0.1))
         self.assert_runs_alike(
             converted(original, optimizations=[tf.lite.Optimize.EXPERIMENTAL_SPARSITY]), x
         )
@@ -292,7 +292,11 @@ class LiteRtFiles(Judged):
                 self.assert_runs_alike(one_operator(code, inputs, 1, 1, options), inputs[0], runs=3)
 
     def test_detection(self):
-        inputs = [reals(1, 40, 4), RANDOM.random((1, 40, 4), np.float32), abs(reals(40, 4)) + 0.1]
+        inputs = [
+            reals(1, 40, 4),
+            np.float32(np.random.random((1, 40, 4))),
+            abs(reals(40, 4)) + 0.1,
+        ]
         scales = {"y_scale": 10.0, "x_scale": 10.0, "h_scale": 5.0, "w_scale": 5.0}
         limits = {"nms_score_threshold": 0.3, "nms_iou_threshold": 0.2, "max_detections": 6}
         for is_regular in (False, True):

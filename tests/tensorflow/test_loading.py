@@ -5,8 +5,6 @@ The tests need the Python package, as in PYTHONPATH=build/python.
 
 import contextlib
 import shutil
-import tempfile
-import unittest
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import ModuleType
@@ -16,6 +14,7 @@ import numpy as np
 import rillet as rl
 import tensorflow as tf
 import tf_keras
+from judging import Seeded
 from numpy.testing import assert_allclose, assert_array_equal
 from numpy.typing import ArrayLike
 
@@ -69,9 +68,10 @@ def run_as_object(folder: str, **inputs: ArrayLike) -> tf.Tensor:
     ]
 
 
-class InTemporaryFolder(unittest.TestCase):
+class InTemporaryFolder(Seeded):
     def setUp(self) -> None:
-        self.enterContext(contextlib.chdir(self.enterContext(tempfile.TemporaryDirectory())))
+        super().setUp()
+        self.enterContext(contextlib.chdir(self.folder))
 
     def assert_all_give(self, folder: str, expected: tf.Tensor, **inputs: tf.Tensor) -> None:
         assert_allclose(rl.load(folder)(inputs)["y"], expected, 1e-6)

@@ -9,11 +9,9 @@ import tensorflow as tf
 import tf_keras
 from judging import RILLET, Judged, assert_same
 
-RANDOM = np.random.default_rng(0)
-
 
 def reals(*shape):
-    return RANDOM.normal(size=shape).astype(np.float32)
+    return np.random.normal(size=shape).astype(np.float32)
 
 
 def change(found, expected):
@@ -22,7 +20,6 @@ def change(found, expected):
 
 def residual_network(k):
     """Its normalisations have negative scales and zeros among them."""
-    k.utils.set_random_seed(0)
     layers = k.layers
 
     def normalized(x):
@@ -46,7 +43,6 @@ def residual_network(k):
 class Quantize(Judged):
     def mixed_network(self):
         """Convolutions, a table, attention, and a loop."""
-        keras.utils.set_random_seed(0)
         layers = keras.layers
         image, words = (
             keras.Input((6, 6, 8), name="image"),
@@ -59,7 +55,7 @@ class Quantize(Judged):
         mixed = layers.MultiHeadAttention(2, 32)(text, layers.Reshape((16, 64))(pixels))
         model = keras.Model([image, words], layers.Dense(300, name="y")(layers.GRU(256)(mixed)))
         model.export(self.folder / "export", verbose=False)
-        inputs = {"image": reals(16, 6, 6, 8), "words": RANDOM.integers(0, 50, (16, 5), np.int32)}
+        inputs = {"image": reals(16, 6, 6, 8), "words": np.random.randint(0, 50, (16, 5), np.int32)}
         return rl.load(self.folder / "export"), inputs
 
     def assert_tensorflow_agrees(self, path, inputs, tolerance):

@@ -1,16 +1,14 @@
 """The program calls a model's saved functions, and trains through its training traces."""
 
 import subprocess
-import tempfile
-import unittest
 from collections.abc import Callable
-from pathlib import Path
 from types import ModuleType
 
 import keras
 import numpy as np
 import tensorflow as tf
 import tf_keras
+from judging import Seeded
 from test_saving import BIN, IMAGES, LABEL, SERIES, TOKENS, Array
 
 X = SERIES[:, 0]
@@ -40,9 +38,9 @@ def descend(model: tf.Module, forward: Callable[[], tf.Tensor]) -> None:
                 variable.assign_sub(RATE * tf.convert_to_tensor(slope))
 
 
-class ProgramTest(unittest.TestCase):
+class ProgramTest(Seeded):
     def setUp(self) -> None:
-        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        super().setUp()
         self.model = str(self.folder / "model")
 
     def rillet(self, command: str) -> str:

@@ -37,7 +37,9 @@ def write_files(name: str, image: np.ndarray[Any, Any], folder: Path, int8: bool
         (folder / "int8.tflite").write_bytes(converter.convert())
         wide = rl.load(folder / "SavedModel")
         examples = [dict.fromkeys(wide.signatures["serving_default"].inputs, image)]
-        rl.quantize(wide, "int8", activations=True, examples=examples).model.save(folder / "quantize")
+        rl.quantize(wide, "int8", activations=True, examples=examples).model.save(
+            folder / "quantize"
+        )
 
 
 def in_rillet(path: Path, image: np.ndarray[Any, Any], threads: int) -> Call:

@@ -21,11 +21,13 @@ class Builder:
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[onnx.TensorProto] = []
 
-    def op(self, kind: str, *inputs: object, **attributes: object) -> str:
+    def op(self, kind: str, *inputs: object, domain: str = "", **attributes: object) -> str:
         """An input is the name of a value, or an array."""
         names = [x if isinstance(x, str) else self._constant(x) for x in inputs]
         output = f"{kind}_{len(self._nodes)}"
-        self._nodes.append(helper.make_node(kind, names, [output], **attributes))
+        node = helper.make_node(kind, names, [output], domain=domain)
+        node.attribute.extend(helper.make_attribute(*item) for item in sorted(attributes.items()))
+        self._nodes.append(node)
         return output
 
     def linear(self, x: str, kernel: Array, bias: Array) -> str:

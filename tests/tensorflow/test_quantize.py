@@ -165,12 +165,30 @@ class Quantize(Judged):
         model = rl.load(self.export(repeat, [reals(1, 256)], [weight]))
         np.save(self.folder / "x.npy", reals(1, 256))
         for weights in ("int4", "int8", "float16"):
-            rl.quantize(model, weights).model.save(self.folder / "small")
+            result = rl.quantize(model, weights)
+            result.model.save(self.folder / "small")
+            self.assert_tensorflow_agrees(self.folder / "small", {"x0": reals(1, 256)}, 1e-4)
             flags = [f"--input=x0={self.folder}/x.npy", "--profile", "--seconds=0.01"]
             profile = subprocess.check_output(
                 [RILLET, "bench", self.folder / "small", *flags], text=True
             )
             self.assertRegex(profile, rf"dot by {weights} .*\(in while")
+
+    def test_int4_scales_are_stored_once_for_all_their_readers(self):
+        weight = tf.Variable(reals(1024, 1024) / 32)
+
+        def repeated(step, x):
+            return tf.while_loop(lambda _: True, lambda y: [step(y)], [x], maximum_iterations=2)[0]
+
+        def nested(x):
+            return repeated(lambda y: repeated(lambda z: z @ weight, y @ weight), x @ weight)
+
+        inputs = {"x0": reals(1, 1024)}
+        result = rl.quantize(rl.load(self.export(nested, inputs.values(), [weight])), "int4")
+        result.model.save(self.folder / "small")
+        stored = sum(path.stat().st_size for path in (self.folder / "small").rglob("*.*"))
+        self.assertLess(stored, 1.1 * result.bytes_after)
+        self.assert_tensorflow_agrees(self.folder / "small", inputs, 1e-4)
 
     def test_a_weight_that_changes_stays_as_it_is(self):
         weight = tf.Variable(reals(64, 64))

@@ -36,6 +36,13 @@ std::vector<Tensor> fit_int4(const Tensor& groups, int axis) {
           cast(best[2], DType::float16)};
 }
 
+VariableRef frozen_variable(const std::string& name, const Tensor& value) {
+  auto variable = std::make_shared<VariableState>(name, Type{value.dtype(), value.shape()});
+  variable->assign(to_array(value));
+  variable->trainable = false;
+  return variable;
+}
+
 }  // namespace
 
 NarrowWeight::NarrowWeight(const VariableState& original, MatrixForm form, WeightType type,
@@ -56,9 +63,8 @@ NarrowWeight::NarrowWeight(const VariableState& original, MatrixForm form, Weigh
     matrix = standardize(matrix);
   const Tensor codes = type_ == WeightType::float16 ? cast(whole, DType::float16)
                        : type_ == WeightType::int8  ? encode_int8(matrix)
-                                                    : encode_int4(matrix);
-  variable_ = std::make_shared<VariableState>(original.name(), Type{codes.dtype(), codes.shape()});
-  variable_->assign(to_array(codes));
+                                                    : encode_int4(matrix, original.name());
+  variable_ = frozen_variable(original.name(), codes);
   variable_->trainable = type_ == WeightType::float16 && original.trainable;
 }
 
@@ -78,7 +84,7 @@ Tensor NarrowWeight::encode_int8(const Tensor& matrix) {
   return cast(clip(round(divide_no_nan(matrix, scales_)), -127, 127), DType::int8);
 }
 
-Tensor NarrowWeight::encode_int4(const Tensor& matrix) {
+Tensor NarrowWeight::encode_int4(const Tensor& matrix, const std::string& name) {
   const int64_t rows = matrix.shape()[0];
   const int64_t columns = matrix.shape()[1];
   const Ints grouped =
@@ -86,8 +92,8 @@ Tensor NarrowWeight::encode_int4(const Tensor& matrix) {
   const std::vector<Tensor> fitted = function([&](const Tensor& x) {
     return fit_int4(reshape(x, grouped), form_.sums_rows ? 1 : 2);
   })(matrix);
-  scales_ = fitted[1];
-  zeros_ = fitted[2];
+  group_tables_ = {frozen_variable(name + "/scales", fitted[1]),
+                   frozen_variable(name + "/zeros", fitted[2])};
   // Neighbours in a row share a byte, whose low half is the first.
   const std::vector<Tensor> halves = unstack(reshape(fitted[0], {rows, -1, 2}), 2);
   return (halves[0] & 15) | left_shift(halves[1], 4);
@@ -96,12 +102,14 @@ Tensor NarrowWeight::encode_int4(const Tensor& matrix) {
 int64_t NarrowWeight::bytes() const {
   if (variable_ == nullptr) return shape_.num_elements() * static_cast<int64_t>(sizeof(float));
   size_t total = variable_->type().bytes();
-  for (const Tensor& numbers : {scales_, zeros_, means_, spreads_})
+  for (const VariableRef& table : group_tables_) total += table->type().bytes();
+  for (const Tensor& numbers : {scales_, means_, spreads_})
     total += numbers.defined() ? to_array(numbers).bytes() : 0;
   return static_cast<int64_t>(total);
 }
 
-Tensor NarrowWeight::decode(const Tensor& codes, const Tensor& scales, const Tensor& zeros) const {
+Tensor NarrowWeight::decode(const std::vector<Tensor>& stored, const Tensor& scales) const {
+  const Tensor& codes = stored[0];
   if (type_ == WeightType::float16) return cast(codes, DType::float32);
   if (type_ == WeightType::int8) return cast(codes, DType::float32) * scales;
   const int64_t columns = 2 * variable_->type().shape[1];
@@ -109,31 +117,32 @@ Tensor NarrowWeight::decode(const Tensor& codes, const Tensor& scales, const Ten
   const Tensor groups =
       reshape(apart, form_.sums_rows ? Ints{-1, group_size_, columns}
                                      : Ints{-1, columns / group_size_, group_size_});
-  return (cast(groups, DType::float32) - cast(zeros, DType::float32)) *
-         cast(scales, DType::float32);
+  return (cast(groups, DType::float32) - cast(stored[2], DType::float32)) *
+         cast(stored[1], DType::float32);
 }
 
-Tensor NarrowWeight::read(const Tensor& handle) const {
-  return restored(read_standardized(handle));
+Tensor NarrowWeight::read(const Handles& handles) const {
+  return restored(read_standardized(handles));
 }
 
-Tensor NarrowWeight::read_standardized(const Tensor& handle) const {
-  return reshape(decode(call("ReadVariableOp", {handle}, {{"dtype", variable_->type().dtype}}),
-                        scales_, zeros_),
-                 shape_);
+Tensor NarrowWeight::read_standardized(const Handles& handles) const {
+  std::vector<Tensor> stored;
+  for (size_t i = 0; i < handles.size(); ++i)
+    stored.push_back(call("ReadVariableOp", {handles[i]}, {{"dtype", stored_dtype(i)}}));
+  return reshape(decode(stored, scales_), shape_);
 }
 
-Tensor NarrowWeight::gather_rows(const Tensor& handle, const Tensor& indices) const {
+Tensor NarrowWeight::gather_rows(const Handles& handles, const Tensor& indices) const {
   if (type_ != WeightType::float16 && form_ != MatrixForm{1, false})
-    return gather(read(handle), indices);
+    return gather(read(handles), indices);
   const Tensor flat = reshape(indices, {-1});
-  const auto rows_of = [&](const Tensor& numbers) {
-    return numbers.defined() ? gather(numbers, flat) : numbers;
-  };
-  const Tensor codes = call("ResourceGather", {handle, flat}, {{"dtype", variable_->type().dtype}});
+  std::vector<Tensor> stored;
+  for (size_t i = 0; i < handles.size(); ++i)
+    stored.push_back(call("ResourceGather", {handles[i], flat}, {{"dtype", stored_dtype(i)}}));
   const Shape row = shape_.slice(1, shape_.rank());
-  const Tensor rows = restored(reshape(decode(codes, rows_of(scales_), rows_of(zeros_)),
-                                       concat({shape_of(indices), Operand(row).tensor()}, 0)));
+  const Tensor rows =
+      restored(reshape(decode(stored, scales_.defined() ? gather(scales_, flat) : scales_),
+                       concat({shape_of(indices), Operand(row).tensor()}, 0)));
   return indices.shape().has_rank() ? ensure_shape(rows, indices.shape().concat(row)) : rows;
 }
 

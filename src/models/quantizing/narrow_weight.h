@@ -16,14 +16,18 @@ class NarrowWeight {
   const MatrixForm& form() const { return form_; }
   /// Null for float32.
   const VariableRef& variable() const { return variable_; }
+  /// The scales and the zero points of int4. They are a quarter of its size, so they are variables
+  /// too, which all their readers share. Empty for other types.
+  const std::vector<VariableRef>& group_tables() const { return group_tables_; }
   int64_t bytes() const;
 
-  // Each takes the handle of `variable`.
-  Tensor read(const Tensor& handle) const;
+  /// Of `variable`, and then of each of the `group_tables`.
+  using Handles = std::vector<Tensor>;
+  Tensor read(const Handles& handles) const;
   /// Where it can, it widens only those rows.
-  Tensor gather_rows(const Tensor& handle, const Tensor& indices) const;
+  Tensor gather_rows(const Handles& handles, const Tensor& indices) const;
   /// The same as `read`, but before `spreads` and `means` are applied.
-  Tensor read_standardized(const Tensor& handle) const;
+  Tensor read_standardized(const Handles& handles) const;
   /// For int8: the codes in the original's shape. A product with them is then multiplied by
   /// `scales`.
   Tensor read_codes(const Tensor& handle) const;
@@ -39,8 +43,12 @@ class NarrowWeight {
   Tensor standardize(const Tensor& table);
   Tensor restored(const Tensor& rows) const;
   Tensor encode_int8(const Tensor& matrix);
-  Tensor encode_int4(const Tensor& matrix);
-  Tensor decode(const Tensor& codes, const Tensor& scales, const Tensor& zeros) const;
+  Tensor encode_int4(const Tensor& matrix, const std::string& name);
+  DType stored_dtype(size_t handle) const {
+    return handle == 0 ? variable_->type().dtype : DType::float16;
+  }
+  /// From all the rows or some: of each variable, and of the scales of int8.
+  Tensor decode(const std::vector<Tensor>& stored, const Tensor& scales) const;
 
   Shape shape_;
   MatrixForm form_;
@@ -48,7 +56,7 @@ class NarrowWeight {
   int64_t group_size_;
   VariableRef variable_;
   Tensor scales_;
-  Tensor zeros_;
+  std::vector<VariableRef> group_tables_;
   Tensor means_;
   Tensor spreads_;
 };

@@ -4,6 +4,7 @@
 
 #include "graph/handles.h"
 #include "graph/rewrite.h"
+#include "models/quantizing/loop_state.h"
 #include "rillet/rillet.h"
 
 namespace rillet::quantizing {
@@ -46,6 +47,16 @@ Tensor multiply_integers(const Node& node, const Tensor& x, const Tensor& codes,
          steps;
 }
 
+Tensor handle_of(const VariableRef& variable) {
+  return to_tensor(Array::holding(DType::resource, variable));
+}
+
+NarrowWeight::Handles handles_of(const NarrowWeight& weight, const Tensor& of_codes) {
+  NarrowWeight::Handles handles = {of_codes};
+  for (const VariableRef& table : weight.group_tables()) handles.push_back(handle_of(table));
+  return handles;
+}
+
 class Rewriter {
  public:
   Rewriter(const Subgraph& flat, const std::vector<ConvolutionTail>& tails, const Choices& choices,
@@ -71,11 +82,11 @@ class Rewriter {
     const Provenance provenance(flat, arguments);
     return rewritten(flat, inputs, [&](Node& copy, const Node& original, Graph::Impl& graph) {
       if (copy.is(OpKind::loop))
-        return rewrite_loop(copy, original, provenance.handles(original.inputs));
+        return rewrite_loop(copy, original, provenance.handles(original.inputs), graph);
       if (copy.is(OpKind::constant)) {
         if (const NarrowWeight* weight =
                 narrow(variable_in(to_array(copy.attr("value").as_tensor()))))
-          copy.attrs.set("value", to_tensor(Array::holding(DType::resource, weight->variable())));
+          copy.attrs.set("value", handle_of(weight->variable()));
       }
       if (copy.inputs.empty()) return;
       const GraphScope scope{Graph(graph.shared_from_this())};
@@ -121,7 +132,7 @@ class Rewriter {
     const EagerScope eager;
     const ValueRange& input = ranges_.inputs.at(filter);
     const Tensor lost = to_tensor(filter->read().borrow()) -
-                        weight.read(to_tensor(Array::holding(DType::resource, weight.variable())));
+                        weight.read(handles_of(weight, handle_of(weight.variable())));
     const Tensor by_input = sum(reshape(lost, {int64_t{-1}, shape[2], shape[3]}), 0) *
                             expand_dims(input.sums / std::max(input.count, 1.0), 1);
     return convolution.op == "Conv2D" ? sum(by_input, 0) : reshape(by_input, {-1});
@@ -168,20 +179,20 @@ class Rewriter {
                : nullptr;
   }
 
-  void rewrite_loop(Node& loop, const Node& original, const std::vector<VariableRef>& arguments) {
+  void rewrite_loop(Node& loop, const Node& original, const std::vector<VariableRef>& arguments,
+                    Graph::Impl& graph) {
     if (std::ranges::none_of(
             arguments, [&](const VariableRef& variable) { return narrow(variable) != nullptr; }))
       return;
-    for (const char* attr : {"cond", "body"}) {
+    const auto narrow_function = [&](const char* attr) {
       const Subgraph body = loop_function(original, attr);
       std::vector<Output> inputs = body.inputs;
       for (size_t i = 0; i < arguments.size(); ++i) {
         if (narrow(arguments[i]) != nullptr) inputs[i] = loop.inputs[i];
       }
-      loop.attrs.set(attr,
-                     std::make_shared<const FunctionDef>(loop.attr(attr).as_function()->name(),
-                                                         rewrite(body, inputs, arguments)));
-    }
+      return rewrite(body, inputs, arguments);
+    };
+    set_loop_functions(loop, narrow_function("cond"), narrow_function("body"), graph);
   }
 
   /// Undefined if the node stays.
@@ -197,11 +208,12 @@ class Rewriter {
       return bytes_.emplace(&original, bytes->through(original, paddings)).first->second.reals();
     }
     const NarrowWeight* held = narrow(provenance.handle(original.inputs[0]));
-    if (held != nullptr && copy.is(OpKind::variable_read)) return held->read(input(0));
+    if (held != nullptr && copy.is(OpKind::variable_read))
+      return held->read(handles_of(*held, input(0)));
     const NarrowWeight* table =
         held != nullptr ? held : narrow(provenance.value(original.inputs[0]));
     if (table != nullptr && is_gather_of_rows(original))
-      return table->gather_rows(handle(0), input(1));
+      return table->gather_rows(handles_of(*table, handle(0)), input(1));
 
     const std::optional<WeightUse> use = provenance.weight_of(original);
     if (!use || narrow(use->variable) == nullptr) return {};
@@ -225,8 +237,8 @@ class Rewriter {
       return {};
 
     const Tensor x = is_standardized ? given * weight.spreads() : given;
-    const Tensor stored =
-        in_integers ? weight.read_codes(handle) : weight.read_standardized(handle);
+    const Tensor stored = in_integers ? weight.read_codes(handle)
+                                      : weight.read_standardized(handles_of(weight, handle));
     const Tensor operand = use.is_transposed ? transpose(stored) : reshape(stored, shape);
     Tensor y;
     if (in_integers) {

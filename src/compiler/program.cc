@@ -68,6 +68,23 @@ std::string fingerprint(const ir::Module& module, std::span<const Array> argumen
   return text;
 }
 
+// The only result, if it is a custom instruction on the only parameter. Otherwise null.
+const ir::Instruction* sole_custom_instruction(const ir::Module& module) {
+  if (module.results.size() != 1) return nullptr;
+  const ir::Instruction& result = module[module.results[0]];
+  const bool is_sole =
+      result.opcode == ir::Opcode::custom && result.operands.size() == 1 &&
+      module[module.storage_of(result.operands[0])].opcode == ir::Opcode::parameter;
+  return is_sole ? &result : nullptr;
+}
+
+std::function<Array()> recovery(std::shared_ptr<const ir::Module> module, size_t argument,
+                                Values results) {
+  return [module = std::move(module), argument, results = std::move(results)] {
+    return recover_argument(*module, static_cast<int>(argument), *results);
+  };
+}
+
 }  // namespace
 
 class Program::Part {
@@ -84,8 +101,11 @@ class Program::Part {
     }
     std::string key = fingerprint(part_.module, arguments, *device.target);
     if (Values known = shared_values().find(key)) return known;
-    Values values = compute(arguments, device);
-    if (may_evict) evict(arguments, values);
+    Values values = may_evict ? consume(arguments, *device.pool) : nullptr;
+    if (values == nullptr) {
+      values = compute(arguments, device);
+      if (may_evict) evict(arguments, values);
+    }
     if (!key.empty()) shared_values().insert(std::move(key), values);
     return values;
   }
@@ -106,11 +126,22 @@ class Program::Part {
     if (!only_rearranges(part_.module)) return;
     const auto module = std::make_shared<const ir::Module>(part_.module);
     for (size_t i = 0; i < arguments.size(); ++i) {
-      if (!part_.arguments[i].is_private) continue;
-      arguments[i].evict([module, i, results] {
-        return recover_argument(*module, static_cast<int>(i), *results);
-      });
+      if (part_.arguments[i].is_private) arguments[i].evict(recovery(module, i, results));
     }
+  }
+
+  // Packs and evicts a weight in one go, so that it never exists twice. Null if it cannot.
+  Values consume(const std::vector<Array>& arguments, ThreadPool& pool) const {
+    const ir::Instruction* packing = sole_custom_instruction(part_.module);
+    if (packing == nullptr || !packing->custom().can_consume() || !part_.arguments[0].is_private)
+      return nullptr;
+    const auto results = std::make_shared<std::vector<Array>>();
+    void* const packed = results->emplace_back(packing->type).mutable_raw();
+    results->back().restamp();
+    const bool is_done =
+        arguments[0].evict(recovery(std::make_shared<const ir::Module>(part_.module), 0, results),
+                           [&](void* weight) { packing->custom().consume(weight, packed, pool); });
+    return is_done ? results : nullptr;
   }
 
   HoistedPart part_;

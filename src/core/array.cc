@@ -198,9 +198,11 @@ void Array::restamp() {
   }
 }
 
-void Array::evict(std::function<Array()> recover) const {
-  if (evictable_)
-    evictable().evict([recover = std::move(recover)] { return recover().elements(); });
+bool Array::evict(std::function<Array()> recover,
+                  const std::function<void(void*)>& last_use) const {
+  return evictable_ &&
+         evictable().evict([recover = std::move(recover)] { return recover().elements(); },
+                           last_use);
 }
 
 Array Array::borrow() const {

@@ -139,8 +139,9 @@ class Array {
   /// Whether `evict` can have an effect.
   bool is_evictable() const { return evictable_; }
   /// Frees the elements, for all copies of the array, unless somebody may know their address.
-  /// Whoever asks for them later gets them back, for good, from `recover`.
-  void evict(std::function<Array()> recover) const;
+  /// Whoever asks for them later gets them back, for good, from `recover`. Says whether it did,
+  /// and then has first called any `last_use`, which may destroy them and must not throw.
+  bool evict(std::function<Array()> recover, const std::function<void(void*)>& last_use = {}) const;
   /// An equal array, to read without bringing evicted elements back for good or ruling out their
   /// eviction.
   Array borrow() const;

@@ -22,12 +22,15 @@ std::shared_ptr<void> Evictable::borrow() {
   return elements_ != nullptr ? elements_ : recover_();
 }
 
-void Evictable::evict(std::function<std::shared_ptr<void>()> recover) {
+bool Evictable::evict(std::function<std::shared_ptr<void>()> recover,
+                      const std::function<void(void*)>& last_use) {
   const std::lock_guard lock(mutex_);
-  if (is_pinned_ || elements_.use_count() != 1 || home_ != nullptr) return;
+  if (is_pinned_ || elements_.use_count() != 1 || home_ != nullptr) return false;
+  if (last_use) last_use(elements_.get());
   recover_ = std::move(recover);
   elements_.reset();
   device_copies_.clear();
+  return true;
 }
 
 bool Evictable::is_shared() {

@@ -28,8 +28,10 @@ class Evictable {
   void unpin() { is_pinned_.store(false, std::memory_order_relaxed); }
   /// The elements, for as long as the caller holds them.
   std::shared_ptr<void> borrow();
-  /// Does nothing if they are pinned, borrowed or evicted already.
-  void evict(std::function<std::shared_ptr<void>()> recover);
+  /// False if they are pinned, borrowed or evicted already. Otherwise `last_use`, if there is one,
+  /// may destroy them, and must not throw.
+  bool evict(std::function<std::shared_ptr<void>()> recover,
+             const std::function<void(void*)>& last_use = {});
   /// Whether a write on the host would reach a borrower, or miss a device.
   bool is_shared();
 

@@ -78,6 +78,11 @@ void* allocate_huge_pages(size_t bytes) {
 
 void free_pages(void* data, size_t bytes) { munmap(data, bytes); }
 
+void discard_pages(void* data, size_t bytes) {
+  if (std::align(kHugePage, kHugePage, data, bytes) != nullptr)
+    madvise(data, bytes / kHugePage * kHugePage, MADV_DONTNEED);
+}
+
 bool matches_glob(const std::string& pattern, const std::string& text) {
   return fnmatch(pattern.c_str(), text.c_str(), 0) == 0;
 }

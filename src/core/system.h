@@ -14,6 +14,8 @@ inline constexpr size_t kHugePage = size_t{2} << 20U;
 /// and so are those of any part that is freed.
 void* allocate_huge_pages(size_t bytes);
 void free_pages(void* data, size_t bytes);
+/// Lets the system have the whole huge pages in this range until they are written again.
+void discard_pages(void* data, size_t bytes);
 
 /// The cores that this process may use, given its affinity and its container's quota.
 int usable_cores();

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "core/array.h"
+#include "core/thread_pool.h"
 
 namespace rillet::ir {
 
@@ -223,6 +224,10 @@ class Custom {
   virtual bool only_rearranges() const { return false; }
   /// For such an instruction, copies the elements of a result back to their places in the operand.
   virtual void undo(const Array& /*result*/, Array& /*operand*/) const {}
+  /// Whether such an instruction has `consume`.
+  virtual bool can_consume() const { return false; }
+  /// Computes the result, and gives the operand's memory to the system as it goes. It cannot fail.
+  virtual void consume(void* /*operand*/, void* /*result*/, ThreadPool& /*pool*/) const {}
 };
 
 using Details = std::variant<std::monostate, Parameter, Array, ScalarOp, Axes, Slice, Padding,

@@ -293,6 +293,33 @@ TEST(CpuNarrowWeights, GiveWhatWideOnesDo) {
   });
 }
 
+TEST(CpuPackedTables, GiveTheirRows) {
+  for_each_narrow_case(20, [](NarrowCase& c) {
+    const auto kind = c.random.pick<std::string>({"float32", "float16", "int8", "int4", "uint8"});
+    const int64_t rows = c.random.size({257, 320, 333});
+    const int64_t columns = c.random.size({258, 300});
+    const DType dtype = dtype_from_name(kind == "int4" ? "int8" : kind);
+    const int64_t least = c.lowest(dtype);
+    const Value table = c.parameter(dtype, {rows, kind == "int4" ? columns / 2 : columns}, least,
+                                    least + 255, ir::Variability::stable);
+    const DType wide = kind == "uint8" ? DType::int32 : DType::float32;
+    const auto widened = [&](Value codes) {
+      if (kind != "int4") return convert(codes, wide);
+      const Value pairs = reshape(codes, {codes.dim(0), columns / 2, 1});
+      const Value halves =
+          ir::concat({((pairs & 15) ^ 8) - 8, binary(ScalarOp::shift_right, pairs, 4)}, 2);
+      return convert(reshape(halves, {codes.dim(0), columns}), wide);
+    };
+    const Value words = c.parameter(c.random.chance(2) ? DType::int32 : DType::int64,
+                                    {c.random.size({1, 16})}, -1, rows - c.random.size({0, 1}));
+    const Value x =
+        convert(c.parameter(kind == "uint8" ? DType::int8 : wide, {1, columns}, -3, 3), wide);
+    const Value looked_up = reshape(widened(gather(table, words)), {words.size() * columns});
+    const Value scores = reshape(dot(x, widened(table), {.transpose_b = true}), {rows});
+    c.expect_exact(ir::concat({looked_up, scores}, 0), "packed rows", true);
+  });
+}
+
 TEST(CpuHalfFloats, ChainsRoundAfterEachStep) {
   for (const DType half : {DType::float16, DType::bfloat16}) {
     // Every float16 and bfloat16, the ties between neighbours, and the floats on both their sides.

@@ -166,6 +166,19 @@ TEST(WeightLayouts, AreTheOnlyCopyIfTheyHoldEveryElement) {
   }));
 }
 
+// The larger tables are given back to the system while they are packed.
+TEST(WeightLayouts, ServeLookupsInATableToo) {
+  const auto tied = [](const Tensor& x, const Tensor& table) {
+    const DType wide = table.dtype() == DType::uint8 ? DType::int32 : DType::float32;
+    const Tensor words = cast(abs(sum(cast(x, DType::int32), 1)), DType::int32) * 7;
+    return matmul(cast(gather(table, words), wide), transpose(cast(table, wide)));
+  };
+  for (const DType dtype : {DType::float32, DType::uint8}) {
+    for (const int64_t rows : {2'001, dtype == DType::uint8 ? 50'001 : 13'001})
+      EXPECT_TRUE(evicts({3, 1}, {rows, kSide}, tied, dtype)) << rows;
+  }
+}
+
 TEST(WeightLayouts, AreNotIfTheyLoseSomeOrTheOriginalIsRead) {
   const Shape square = {kSide, kSide};
   EXPECT_FALSE(evicts({2, kSide - 1}, square, [](const Tensor& x, const Tensor& w) {

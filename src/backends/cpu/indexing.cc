@@ -14,19 +14,6 @@ namespace {
 
 constexpr int64_t kMovedBytesPerTask = int64_t{64} << 10U;
 
-// Reads int32 or int64 indices.
-class Indices {
- public:
-  explicit Indices(DType dtype) : is_wide_(dtype == DType::int64) {}
-
-  int64_t at(const void* data, int64_t i) const {
-    return is_wide_ ? static_cast<const int64_t*>(data)[i] : static_cast<const int32_t*>(data)[i];
-  }
-
- private:
-  bool is_wide_;
-};
-
 class GatherKernel final : public compiler::Kernel {
  public:
   GatherKernel(const Type& x, const Type& indices)

@@ -2,12 +2,13 @@
 
 #include <cstring>
 
-#include "backends/cpu/routine.h"
+#include "backends/cpu/packed_rows.h"
+#include "backends/cpu/picking.h"
 
 namespace rillet::cpu {
 namespace {
 
-class Pack final : public RoutineOf<Pack> {
+class Pack final : public RoutineOf<Pack, PanelPacker> {
  public:
   explicit Pack(const Matrices& matrices)
       : functions_(find_gemm_functions(matrices.base.dtype())),
@@ -15,7 +16,8 @@ class Pack final : public RoutineOf<Pack> {
         width_(panel_width(matrices.base.dtype(), matrices.lines.size())),
         lines_(Pieces::at_most(4 * width_, matrices.lines.size(), width_)),
         depth_(Pieces::at_most(kLongestTable, matrices.depth.size(), 16)),
-        reads_all_(matrices.cover_base()) {}
+        reads_all_(matrices.cover_base()),
+        row_bytes_(row_length(matrices) * from_.size) {}
 
   bool only_rearranges() const override { return reads_all_; }
 
@@ -37,26 +39,43 @@ class Pack final : public RoutineOf<Pack> {
     }
   }
 
+  Table table() const override { return {lines_.size, row_bytes_, width_}; }
+  void unpack_row(const std::byte* packed, int64_t row, std::byte* to) const override {
+    const std::byte* from =
+        packed + (row / width_ * depth_.size * width_ + row % width_) * from_.size;
+    for (int64_t at = 0; at < row_bytes_; at += from_.size)
+      copy_row(to + at, from + at * width_, from_.size);
+  }
+
   Shape shape() const { return {from_.batch.size(), lines_.units(), depth_.size, width_}; }
 
   void compute(const KernelArguments& arguments, const Follower* /*follower*/) const override {
-    const int64_t panel_bytes = depth_.size * width_ * from_.size;
     const int64_t blocks = lines_.count * depth_.count;
     const int64_t grain = divide_up(kTaskWork / 8, lines_.longest() * depth_.longest());
     arguments.pool.run_ranges(from_.batch.size() * blocks, grain, [&](auto begin, auto end, int) {
       for (int64_t task = begin; task < end; ++task) {
-        const int64_t batch = task / blocks;
-        const Range lines = lines_[task % blocks / depth_.count];
-        const Range depth = depth_[task % depth_.count];
-        const int64_t panel = batch * lines_.units() + lines.begin / width_;
-        std::byte* to = output(arguments) + panel * panel_bytes + depth.begin * width_ * from_.size;
-        pack_block(functions_, from_, from_.matrix(input(arguments, 0), batch), lines, depth,
-                   width_, to, panel_bytes);
+        pack_part(input(arguments, 0), output(arguments), task / blocks,
+                  lines_[task % blocks / depth_.count], depth_[task % depth_.count]);
       }
     });
   }
 
  private:
+  void pack_panel(const std::byte* operand, std::byte* packed, int64_t panel) const override {
+    const Range lines = {panel * width_, std::min((panel + 1) * width_, lines_.size)};
+    for (int64_t piece = 0; piece < depth_.count; ++piece)
+      pack_part(operand, packed, 0, lines, depth_[piece]);
+  }
+
+  void pack_part(const std::byte* operand, std::byte* packed, int64_t batch, Range lines,
+                 Range depth) const {
+    const int64_t panel_bytes = depth_.size * width_ * from_.size;
+    const int64_t panel = batch * lines_.units() + lines.begin / width_;
+    std::byte* to = packed + panel * panel_bytes + depth.begin * width_ * from_.size;
+    pack_block(functions_, from_, from_.matrix(operand, batch), lines, depth, width_, to,
+               panel_bytes);
+  }
+
   std::string name() const override { return fmt::format("pack {}x{}", depth_.size, lines_.size); }
   std::string details() const override { return fmt::format("{} {}", from_.describe(), width_); }
 
@@ -66,6 +85,7 @@ class Pack final : public RoutineOf<Pack> {
   Pieces lines_;
   Pieces depth_;
   bool reads_all_;
+  int64_t row_bytes_;
 };
 
 }  // namespace

@@ -9,6 +9,19 @@
 
 namespace rillet::cpu {
 
+/// Reads int32 or int64 indices.
+class Indices {
+ public:
+  explicit Indices(DType dtype) : is_wide_(dtype == DType::int64) {}
+
+  int64_t at(const void* data, int64_t i) const {
+    return is_wide_ ? static_cast<const int64_t*>(data)[i] : static_cast<const int32_t*>(data)[i];
+  }
+
+ private:
+  bool is_wide_;
+};
+
 /// Copies a few bytes as quickly as many.
 void copy_row(std::byte* to, const std::byte* from, int64_t bytes);
 

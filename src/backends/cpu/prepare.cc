@@ -10,6 +10,7 @@
 #include "backends/cpu/narrow/byte_maxima.h"
 #include "backends/cpu/narrow/byte_products.h"
 #include "backends/cpu/other_dtypes.h"
+#include "backends/cpu/packed_rows.h"
 #include "backends/cpu/products.h"
 #include "backends/cpu/routine.h"
 #include "backends/cpu/windows.h"
@@ -258,8 +259,8 @@ class Preparation {
 
 ir::Module prepare(const ir::Module& module, const RuntimeOptions& options, int threads) {
   Preparation preparation(module, options, threads);
-  return compiler::recompute_cheap_values(
-      compiler::rewrite(module, std::bind_front(&Preparation::rewrite, &preparation)));
+  return compiler::recompute_cheap_values(gather_from_packed(
+      compiler::rewrite(module, std::bind_front(&Preparation::rewrite, &preparation))));
 }
 
 }  // namespace rillet::cpu

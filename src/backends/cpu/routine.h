@@ -116,8 +116,8 @@ class Routine : public ir::Custom, public DivisibleKernel {
 };
 
 /// Derive routines from this, with their own type.
-template <class Derived>
-class RoutineOf : public Routine {
+template <class Derived, class Base = Routine>
+class RoutineOf : public Base {
   std::shared_ptr<Routine> clone() const final {
     return std::make_shared<Derived>(static_cast<const Derived&>(*this));
   }

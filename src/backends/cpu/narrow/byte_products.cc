@@ -7,6 +7,7 @@
 #include "backends/cpu/matrices.h"
 #include "backends/cpu/narrow/byte_depthwise.h"
 #include "backends/cpu/narrow/byte_sums.h"
+#include "backends/cpu/packed_rows.h"
 
 namespace rillet::cpu {
 namespace {
@@ -31,7 +32,7 @@ std::string describe_matrices(const Matrices& x) {
 }
 
 /// Lays a right operand out as the panels of `ByteBlock`. A uint8 becomes an int8 that is 128 less.
-class BytePack final : public RoutineOf<BytePack> {
+class BytePack final : public RoutineOf<BytePack, PanelPacker> {
  public:
   explicit BytePack(const Matrices& from)
       : functions_(find_byte_functions()),
@@ -41,7 +42,8 @@ class BytePack final : public RoutineOf<BytePack> {
         lines_(all_offsets(from.lines)),
         depth_(all_offsets(from.depth)),
         flip_(from.base.dtype() == DType::uint8 ? 0x80 : 0),
-        reads_all_(from.cover_base()) {}
+        reads_all_(from.cover_base()),
+        row_bytes_(row_length(from)) {}
 
   int64_t matrix_bytes() const {
     return round_up(std::ssize(lines_), functions_.lanes) * column_bytes();
@@ -54,7 +56,7 @@ class BytePack final : public RoutineOf<BytePack> {
     arguments.pool.run_ranges(batch_.size() * panels(), grain,
                               [&](int64_t begin, int64_t end, int /*thread*/) {
                                 for (int64_t index = begin; index < end; ++index)
-                                  pack(input(arguments, 0), output(arguments), panel_at(index));
+                                  pack_panel(input(arguments, 0), output(arguments), index);
                               });
   }
 
@@ -69,6 +71,13 @@ class BytePack final : public RoutineOf<BytePack> {
               from[row_of(panel, k) + i * functions_.group] ^ flip_;
       }
     }
+  }
+
+  Table table() const override { return {std::ssize(lines_), row_bytes_, functions_.panel_width}; }
+  void unpack_row(const std::byte* packed, int64_t row, std::byte* to) const override {
+    const Panel panel = panel_at(row / functions_.panel_width);
+    const std::byte* from = packed + panel.place + (row - panel.columns.begin) * functions_.group;
+    for (int64_t k = 0; k < row_bytes_; ++k) to[k] = from[row_of(panel, k)] ^ std::byte{flip_};
   }
 
  private:
@@ -101,7 +110,8 @@ class BytePack final : public RoutineOf<BytePack> {
             round_up(columns.size(), functions_.lanes)};
   }
 
-  void pack(const std::byte* operand, std::byte* packed, const Panel& panel) const {
+  void pack_panel(const std::byte* operand, std::byte* packed, int64_t index) const override {
+    const Panel panel = panel_at(index);
     const auto* from = reinterpret_cast<const uint8_t*>(operand) + panel.matrix;
     auto* to = reinterpret_cast<int8_t*>(packed) + panel.place;
     std::memset(to, 0, panel.width * column_bytes());
@@ -129,6 +139,7 @@ class BytePack final : public RoutineOf<BytePack> {
   Ints depth_;
   uint8_t flip_;
   bool reads_all_;
+  int64_t row_bytes_;
 };
 
 /// Its operands are the left bytes, the packed right ones, and any zero points that a run computes.

@@ -5,6 +5,7 @@
 
 #include "backends/cpu/narrow/nibbles.h"
 #include "backends/cpu/narrow/patterns.h"
+#include "backends/cpu/packed_rows.h"
 #include "backends/cpu/packing.h"
 #include "backends/cpu/vector/gemm.h"
 
@@ -64,7 +65,7 @@ std::optional<Dequantization> dequantization_of(Value x, int depth) {
 }
 
 /// Lays codes out as the panels of `NarrowPanel`. For int4, its operand is the `Nibbles`' bytes.
-class NarrowPack final : public RoutineOf<NarrowPack> {
+class NarrowPack final : public RoutineOf<NarrowPack, PanelPacker> {
  public:
   NarrowPack(const Matrices& from, Codes codes, int64_t nibble_run = 0)
       : codes_(codes),
@@ -74,7 +75,8 @@ class NarrowPack final : public RoutineOf<NarrowPack> {
         offset_(from.offset),
         lines_(from.lines),
         depth_(from.depth),
-        reads_all_(Matrices{from.base, from.offset, {}, from.lines, from.depth}.cover_base()) {}
+        reads_all_(Matrices{from.base, from.offset, {}, from.lines, from.depth}.cover_base()),
+        row_length_(row_length({from.base, from.offset, {}, from.lines, from.depth})) {}
 
   Type type() const { return {DType::int8, {panels(), panel_bytes()}}; }
   int64_t panels() const { return divide_up(lines_.size(), width_); }
@@ -84,25 +86,8 @@ class NarrowPack final : public RoutineOf<NarrowPack> {
   bool only_rearranges() const override { return reads_all_; }
 
   void compute(const KernelArguments& arguments, const Follower* /*follower*/) const override {
-    arguments.pool.run_ranges(panels(), 1, [&](int64_t begin, int64_t end, int /*thread*/) {
-      for (int64_t panel = begin; panel < end; ++panel) {
-        std::byte* to = output(arguments) + panel * panel_bytes();
-        std::memset(to, 0, panel_bytes());
-        const std::byte* from = input(arguments, 0);
-        const int64_t width = width_;
-        if (codes_ == Codes::int4) {
-          for_each_nibble(panel, [=](int64_t packed, int packed_shift, int64_t given, int shift) {
-            to[packed] |= (from[given] >> shift & std::byte{15}) << packed_shift;
-          });
-        } else if (size_ == 1) {
-          for_each_code(
-              panel, [=](int64_t k, int64_t i, int64_t place) { to[k * width + i] = from[place]; });
-        } else {
-          for_each_code(panel, [=](int64_t k, int64_t i, int64_t place) {
-            std::memcpy(to + 2 * (k * width + i), from + 2 * place, 2);
-          });
-        }
-      }
+    arguments.pool.run(panels(), [&](int64_t panel, int /*thread*/) {
+      pack_panel(input(arguments, 0), output(arguments), panel);
     });
   }
 
@@ -123,7 +108,40 @@ class NarrowPack final : public RoutineOf<NarrowPack> {
     }
   }
 
+  Table table() const override { return {lines_.size(), row_bytes(), width_}; }
+  void unpack_row(const std::byte* packed, int64_t row, std::byte* to) const override {
+    const std::byte* from = packed + row / width_ * panel_bytes() + row % width_ * size_;
+    for (int64_t at = 0, bytes = row_bytes(); at < bytes; at += size_) {
+      to[at] = from[at * width_];
+      if (size_ == 2) to[at + 1] = from[at * width_ + 1];
+    }
+  }
+
  private:
+  void pack_panel(const std::byte* from, std::byte* packed, int64_t panel) const override {
+    std::byte* to = packed + panel * panel_bytes();
+    std::memset(to, 0, panel_bytes());
+    const int64_t width = width_;
+    if (codes_ == Codes::int4) {
+      for_each_nibble(panel, [=](int64_t packed, int packed_shift, int64_t given, int shift) {
+        to[packed] |= (from[given] >> shift & std::byte{15}) << packed_shift;
+      });
+    } else if (size_ == 1) {
+      for_each_code(panel,
+                    [=](int64_t k, int64_t i, int64_t place) { to[k * width + i] = from[place]; });
+    } else {
+      for_each_code(panel, [=](int64_t k, int64_t i, int64_t place) {
+        std::memcpy(to + 2 * (k * width + i), from + 2 * place, 2);
+      });
+    }
+  }
+
+  int64_t row_bytes() const {
+    if (codes_ != Codes::int4) return row_length_ * size_;
+    // Only neighbours that share a byte in the operand do so in the panel.
+    return nibble_run_ == 1 && row_length_ % 2 == 0 ? row_length_ / 2 : 0;
+  }
+
   std::string name() const override {
     return fmt::format("pack narrow {}x{}", depth_.size(), lines_.size());
   }
@@ -163,6 +181,7 @@ class NarrowPack final : public RoutineOf<NarrowPack> {
   IndexMap lines_;
   IndexMap depth_;
   bool reads_all_;
+  int64_t row_length_;
 };
 
 bool is_one_matrix(const Matrices& x) {

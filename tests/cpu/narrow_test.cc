@@ -337,6 +337,38 @@ TEST(CpuHalfFloats, ChainsRoundAfterEachStep) {
   }
 }
 
+TEST(CpuHalfFloats, OnlyRoundingsThatChangeNothingAreDropped) {
+  for_each_narrow_case(60, [](NarrowCase& c) {
+    const DType half = c.random.chance(2) ? DType::float16 : DType::bfloat16;
+    const DType other = half == DType::float16 ? DType::bfloat16 : DType::float16;
+    const auto fractions = [&] { return c.parameter(DType::float32, {2, 6, 6, 6}, -999, 999) / 7; };
+    const ir::WindowDim dim = {2, 1, 1, 0, 1};
+    Value x = widen(convert(fractions(), half));
+    for (int step = 0; step < 5; ++step) {
+      const std::vector<Value> choices = {
+          maximum(x, c.random.pick<double>({0, 6, 0.1, -257, 2049})),
+          minimum(x, widen(convert(fractions(), c.random.chance(2) ? half : other))),
+          maximum(x, fractions()),
+          -abs(x),
+          x * 3,
+          reduce_window(c.random.chance(2) ? ScalarOp::maximum : ScalarOp::add,
+                        widen(convert(floor(x), half)), {dim, dim})};
+      x = convert(c.random.pick(choices), half);
+      x = widen(c.random.chance(2) ? move_axis(x, 1, 3) : x);
+    }
+    c.expect_exact(x, "convert");
+  });
+}
+
+TEST(CpuHalfFloats, ARectifierAndMaxPoolingNeedNoRounding) {
+  NarrowCase c(1);
+  const ir::WindowDim dim = {2, 2};
+  const Value x = convert(c.parameter(DType::float32, {1, 8, 8, 16}, -9, 9), DType::float16);
+  const Value y = widen(reduce_window(ScalarOp::maximum, maximum(x, 0), {dim, dim}));
+  EXPECT_THAT(step_names(compiler::simplify(c.builder.finish({y}))),
+              ::testing::ElementsAre("convert+convert+maximum", "max pool [2,2] of [1,8,8,16]"));
+}
+
 /// Expects that the first argument is only kept packed, and can be recovered.
 void expect_held_once(NarrowCase& c, Value result) {
   const auto target = make_target({}, 1);

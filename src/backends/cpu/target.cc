@@ -6,6 +6,7 @@
 #include "backends/cpu/fusion/program.h"
 #include "backends/cpu/instruction_sets.h"
 #include "backends/cpu/kernels.h"
+#include "backends/cpu/narrow/half_floats.h"
 #include "backends/cpu/prepare.h"
 #include "backends/cpu/routine.h"
 #include "backends/cpu/strips.h"
@@ -72,7 +73,7 @@ class CpuTarget final : public compiler::Target {
   CpuTarget(const RuntimeOptions& options, int threads) : options_(options), threads_(threads) {}
 
   ir::Module prepare(ir::Module module) const override {
-    return cpu::prepare(module, options_, threads_);
+    return cpu::prepare(keep_half_floats_wide(std::move(module)), options_, threads_);
   }
 
   std::vector<Step> schedule(const ir::Module& module) const override {

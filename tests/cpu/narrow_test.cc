@@ -236,6 +236,18 @@ TEST(CpuBytes, MaximaOfWindowsAreExact) {
   });
 }
 
+TEST(CpuBytes, SumsOverRowsAreExact) {
+  for_each_narrow_case(30, [](NarrowCase& c) {
+    const Value x = c.centred({c.random.size({1, 3}), c.random.size({2, 7, 32}),
+                               c.random.size({3, 8, 19}), c.random.size({16, 21, 48})});
+    c.expect_exact(reduce(ScalarOp::add, x, c.random.pick<Ints>({{1, 2}, {0, 1}, {2}})),
+                   "byte sum");
+  });
+  NarrowCase c(0);
+  const Value brightest = c.parameter(DType::uint8, {512, 16}, 255, 255);
+  c.expect_exact(reduce(ScalarOp::add, convert(brightest, DType::int32), {0}), "byte sum");
+}
+
 /// Scales are whole numbers, so that sums are exact in any order.
 Value narrow_weights(NarrowCase& c, const std::string& kind, int64_t k, int64_t n) {
   const auto stable = [&](DType dtype, const Shape& shape, int64_t low, int64_t high) {

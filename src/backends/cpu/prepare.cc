@@ -9,6 +9,7 @@
 #include "backends/cpu/narrow/byte_maps.h"
 #include "backends/cpu/narrow/byte_maxima.h"
 #include "backends/cpu/narrow/byte_products.h"
+#include "backends/cpu/narrow/byte_totals.h"
 #include "backends/cpu/other_dtypes.h"
 #include "backends/cpu/packed_rows.h"
 #include "backends/cpu/products.h"
@@ -181,6 +182,9 @@ class Preparation {
   }
 
   Value on_bytes(ir::Builder& builder, const ir::Instruction& instruction) const {
+    const auto* sum = std::get_if<ir::Reduction>(&instruction.details);
+    if (instruction.opcode == Opcode::reduce && sum->combiner == ScalarOp::add)
+      return byte_totals({builder, instruction.operands[0]}, sum->axes, instruction.type.shape);
     if (instruction.opcode != Opcode::elementwise)
       return byte_product(builder, instruction, threads_);
     if (!is_byte(instruction.type.dtype)) return {};

@@ -456,14 +456,13 @@ void load_terms(const BytePairs::Term& term, int64_t first, int64_t count, Words
   const Words flip = splat(term.is_signed ? 0x80 : 0);
   const Words zero = plus(splat(term.zero), flip);
   const std::byte* from = term.data + first;
+  const int shift = __builtin_ctz(static_cast<uint32_t>(term.factor));
   if (term.rescaling == nullptr) {
-    const Words factor = splat(term.factor);
     for (int64_t i = 0; i < count; i += kLanes)
-      *to++ = times(minus(widen(from + i, count - i) ^ flip, zero), factor);
+      *to++ = Words(UnsignedWords(minus(widen(from + i, count - i) ^ flip, zero)) << shift);
     return;
   }
   const Rescaler rescaler(*term.rescaling, 0);
-  const int shift = __builtin_ctz(static_cast<uint32_t>(term.factor));
   for (int64_t i = 0; i < count; i += kLanes)
     *to++ = rescaler.unclamped(
         Words(UnsignedWords(minus(widen(from + i, count - i) ^ flip, zero)) << shift));

@@ -106,7 +106,7 @@ void add_computing_flags(const Section& add, Options& options, RawFlags& raw) {
   add.number("--threads,--tensorflow_intra_op_parallelism", runtime.threads, 0, 1024,
              "The threads of one run; 0 is one for each core");
   add.number("--workers,--tensorflow_inter_op_parallelism", options.workers, 0, 1024,
-             "The runs at one time; 0 is one for each core, and at least 2");
+             "The runs at one time; 0 is one for each core");
   add.number("--tensorflow_session_parallelism", raw.parallelism, 0, 1024, "Sets both");
   static const std::map<std::string, Backend> backends = {
       {"cpu", Backend::cpu}, {"reference", Backend::reference}, {"cuda", Backend::cuda}};

@@ -1,9 +1,16 @@
 #include "core/workers.h"
 
-namespace rillet::serve {
+#include <algorithm>
 
-Workers::Workers(int count) {
-  for (int index = 0; index < count; ++index) threads_.emplace_back([this] { work(); });
+namespace rillet::serve {
+namespace {
+
+constexpr std::chrono::milliseconds kLongTask{50};
+
+}  // namespace
+
+Workers::Workers(int count, int spare) : free_places_(count) {
+  for (int index = 0; index < count + spare; ++index) threads_.emplace_back([this] { work(); });
 }
 
 Workers::~Workers() {
@@ -31,19 +38,32 @@ void Workers::work() {
   while (!is_ending_ || !tasks_.empty()) {
     if (tasks_.empty()) {
       changed_.wait(lock);
-    } else if (const auto due = tasks_.begin()->first; !is_hurried_ && due > Clock::now()) {
+    } else if (const auto due = next_start(); !is_hurried_ && due > Clock::now()) {
       changed_.wait_until(lock, due);
     } else {
-      auto task = tasks_.extract(tasks_.begin());
-      const bool has_more = !tasks_.empty();
-      lock.unlock();
-      // This thread may have been the one that was waiting for the next task's time.
-      if (has_more) changed_.notify_one();
-      task.mapped()();
-      task = {};
-      lock.lock();
+      run_first(lock);
     }
   }
+}
+
+Clock::time_point Workers::next_start() const {
+  const Clock::time_point due = tasks_.begin()->first;
+  return free_places_ > 0 ? due : std::max(due, spares_wait_until_);
+}
+
+void Workers::run_first(std::unique_lock<std::mutex>& lock) {
+  auto task = tasks_.extract(tasks_.begin());
+  const bool has_more = !tasks_.empty();
+  const bool is_spare = --free_places_ < 0;
+  if (!is_spare) spares_wait_until_ = Clock::now() + kLongTask;
+  lock.unlock();
+  // This thread may have been the one that was waiting for the next task's time.
+  if (has_more) changed_.notify_one();
+  task.mapped()();
+  task = {};
+  lock.lock();
+  ++free_places_;
+  if (!is_spare) spares_wait_until_ = Clock::now() + kLongTask;
 }
 
 }  // namespace rillet::serve

@@ -14,7 +14,9 @@ namespace rillet::serve {
 /// Threads that run tasks in the order in which those fall due. A task must not throw.
 class Workers {
  public:
-  explicit Workers(int count);
+  /// Tasks that share a core evict each other's data. So the `spare` threads start one only when
+  /// the others have been on theirs for long.
+  explicit Workers(int count, int spare = 0);
   /// Runs what is left without waiting for its time.
   ~Workers();
 
@@ -24,11 +26,16 @@ class Workers {
 
  private:
   void work();
+  Clock::time_point next_start() const;
+  void run_first(std::unique_lock<std::mutex>& lock);
 
   std::mutex mutex_;
   std::condition_variable changed_;
   std::multimap<Clock::time_point, std::function<void()>> tasks_;
   bool is_hurried_ = false, is_ending_ = false;
+  /// How many more tasks may start at once. It is negative while spare threads work.
+  int free_places_;
+  Clock::time_point spares_wait_until_;
   std::vector<std::jthread> threads_;
 };
 

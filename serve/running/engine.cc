@@ -9,7 +9,12 @@ namespace {
 constexpr int64_t kUncountedBytes = 64 << 10;
 
 int worker_count(const Options& options) {
-  return options.workers > 0 ? options.workers : std::max(usable_cores(), 2);
+  return options.workers > 0 ? options.workers : usable_cores();
+}
+
+/// Even on one core, a long call must hold up no other.
+int spare_workers(const Options& options) {
+  return options.workers == 0 && usable_cores() == 1 ? 1 : 0;
 }
 
 }  // namespace
@@ -19,7 +24,7 @@ Engine::Engine(const Options& options)
       models_(options),
       places_{"--max_queued_requests", options.limits.queued_requests},
       bytes_{"--max_queued_bytes", options.limits.queued_bytes, kUncountedBytes},
-      workers_(worker_count(options)) {
+      workers_(worker_count(options), spare_workers(options)) {
   if (options.batching)
     batcher_.emplace(options, workers_, metrics_, std::bind_front(&Engine::finish, this));
 }

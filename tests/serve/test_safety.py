@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 import subprocess
 import threading
 from pathlib import Path
@@ -113,6 +114,19 @@ def test_a_full_queue_refuses_and_leaving_clients_cancel(models):
             >= 1
         )
         assert server.http(PREDICT, QUICK)[0] == 200
+
+
+def test_on_one_core_a_long_call_holds_up_no_other(models):
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cores)})  # The server inherits it.
+    try:
+        with toolbox(models) as server:
+            call = endless_call(server)
+            wait_until(lambda: server.metric(QUEUED) == 1)
+            assert [server.http(PREDICT, QUICK)[0] for _ in range(20)] == [200] * 20
+            call.cancel()
+    finally:
+        os.sched_setaffinity(0, cores)
 
 
 def test_deadlines_stop_work(models):

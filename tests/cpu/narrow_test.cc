@@ -200,8 +200,8 @@ TEST(CpuBytes, ConvolutionsAreExact) {
 }
 
 TEST(CpuBytes, SumsAndProductsOfTwoAreExact) {
-  for_each_narrow_case(40, [](NarrowCase& c) {
-    const Shape shape = {c.random.size({1, 3, 100}), c.random.size({1, 7, 45})};
+  for_each_narrow_case(60, [](NarrowCase& c) {
+    const Shape shape = {c.random.size({1, 3, 100, 1'333}), c.random.size({1, 7, 45})};
     const auto op =
         c.random.pick<ScalarOp>({ScalarOp::add, ScalarOp::subtract, ScalarOp::multiply});
     const auto term = [&](const Shape& own) {
@@ -209,7 +209,11 @@ TEST(CpuBytes, SumsAndProductsOfTwoAreExact) {
                                       : c.rescaled(c.centred(own) * (1 << 20), 1, 31, 34);
     };
     const Value a = term(shape);
-    const Value x = binary(op, a, term(c.random.chance(3) ? Shape{1, shape[1]} : shape));
+    const Value folded = c.builder.constant(c.numbers(DType::int32, {shape[1]}, -255, 255));
+    const Value b = c.random.chance(5) && shape[0] > 1
+                        ? folded
+                        : term(c.random.chance(3) ? Shape{1, shape[1]} : shape);
+    const Value x = c.random.chance(2) ? binary(op, a, b) : binary(op, b, a);
     c.expect_exact(
         c.narrowed(op == ScalarOp::multiply ? c.rescaled(x, 1, 36, 40) : c.rescaled(x, 1, 49, 51)),
         "byte ");

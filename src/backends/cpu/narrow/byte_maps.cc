@@ -97,10 +97,12 @@ class Tabulator {
 };
 
 struct ByteTerm {
-  bool is_signed;
-  int32_t zero;
+  bool is_signed = false;
+  int32_t zero = 0;
   int32_t factor = 1;
   std::optional<Rescaling> rescaling = {};
+  /// If positive, the operand is int32 instead: rows of this length, as many as a block may touch.
+  int64_t period = 0;
 };
 
 class ByteCombination final : public RoutineOf<ByteCombination> {
@@ -119,14 +121,20 @@ class ByteCombination final : public RoutineOf<ByteCombination> {
     for (size_t i = 0; i < 2; ++i) {
       if (const auto& own = terms_[i].rescaling) tables[i] = own->tables();
     }
+    const auto term = [&](size_t i, int64_t first) {
+      const auto& [is_signed, zero, factor, rescaling, period] = terms_[i];
+      const int64_t offset = period > 0 ? first % period * int64_t{sizeof(int32_t)} : first;
+      return BytePairs::Term{input(arguments, i) + offset,    period > 0, is_signed, zero, factor,
+                             rescaling ? &tables[i] : nullptr};
+    };
     for_each_stretch(arguments, size_, 8, [&](Range some) {
-      const auto term = [&](size_t i) {
-        const auto& [is_signed, zero, factor, rescaling] = terms_[i];
-        return BytePairs::Term{input(arguments, i) + some.begin, is_signed, zero, factor,
-                               rescaling ? &tables[i] : nullptr};
-      };
-      functions_.combine(
-          {{term(0), term(1)}, combiner_, &last, output(arguments) + some.begin, some.size()});
+      for (int64_t first = some.begin; first < some.end; first += kMappedBlock) {
+        functions_.combine({{term(0, first), term(1, first)},
+                            combiner_,
+                            &last,
+                            output(arguments) + first,
+                            std::min(kMappedBlock, some.end - first)});
+      }
     });
   }
 
@@ -137,8 +145,8 @@ class ByteCombination final : public RoutineOf<ByteCombination> {
   }
   std::string details() const override {
     std::string text = rescaling_.describe();
-    for (const auto& [is_signed, zero, factor, rescaling] : terms_)
-      text += fmt::format("; {} {} {} {}", is_signed, zero, factor,
+    for (const auto& [is_signed, zero, factor, rescaling, period] : terms_)
+      text += fmt::format("; {} {} {} {} {}", is_signed, zero, factor, period,
                           rescaling ? rescaling->describe() : "");
     return text;
   }
@@ -150,8 +158,20 @@ class ByteCombination final : public RoutineOf<ByteCombination> {
   int64_t size_;
 };
 
+/// For a gate or a bias, whose one row need not be widened and rescaled again and again.
+std::optional<ByteTerm> as_repeated_row(Value x, Value& operand) {
+  const compiler::View view = compiler::view_of(x.builder().module(), x.id());
+  const Value row(x.builder(), view.base);
+  const int64_t rows = x.size() / row.size();
+  if (rows < 2 || view.map != compiler::IndexMap{{rows, 0}, {row.size(), 1}}) return std::nullopt;
+  const int64_t touched = std::min(rows, divide_up(kMappedBlock, row.size()) + 1);
+  operand = broadcast_to(reshape(row, {1, row.size()}), {touched, row.size()});
+  return ByteTerm{.period = row.size()};
+}
+
 /// Gives the bytes too, in the shape of `x`.
 std::optional<ByteTerm> as_term(Value x, Value& bytes) {
+  if (std::optional<ByteTerm> repeated = as_repeated_row(x, bytes)) return repeated;
   const Shape shape = x.shape();
   if (x.instruction().opcode == ir::Opcode::broadcast) x = operand_of(x, 0);
   std::optional<Rescaling::Match> match = Rescaling::match(x);

@@ -452,6 +452,11 @@ void convolve_depthwise(const ByteWindows& given) {
 constexpr int64_t kPairVectors = 64;
 
 void load_terms(const BytePairs::Term& term, int64_t first, int64_t count, Words* to) {
+  if (term.is_wide) {
+    to[(count - 1) / kLanes] = Words{};
+    std::memcpy(to, term.data + first * sizeof(int32_t), count * sizeof(int32_t));
+    return;
+  }
   // Flipping the first bit makes an int8 a uint8 that is 128 more.
   const Words flip = splat(term.is_signed ? 0x80 : 0);
   const Words zero = plus(splat(term.zero), flip);

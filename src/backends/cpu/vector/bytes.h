@@ -119,6 +119,8 @@ struct ByteWindows {
 struct BytePairs {
   struct Term {
     const std::byte* data;
+    /// Whether those are int32 that are ready for use.
+    bool is_wide;
     bool is_signed;
     int32_t zero;
     int32_t factor;

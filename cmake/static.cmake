@@ -7,11 +7,18 @@ list(FILTER shared_libraries EXCLUDE REGEX "\\.a$")
 list(TRANSFORM shared_libraries REPLACE ".*/lib([^/.]+)[^/]*$" "-l\\1")
 list(TRANSFORM bundled_libraries REPLACE ".+" "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE bundled_archives)
 
+# With clang, CMake prefers LLVM's linker, which cannot dissolve groups.
+set(prelinker ${CMAKE_LINKER})
+if(prelinker MATCHES "lld[^/]*$")
+  find_program(RILLET_GNU_LINKER ld.bfd REQUIRED)
+  set(prelinker ${RILLET_GNU_LINKER})
+endif()
+
 set(prelinked ${PROJECT_BINARY_DIR}/rillet.o)
 list(TRANSFORM public_symbols PREPEND --keep-global-symbol= OUTPUT_VARIABLE keep_public)
 add_custom_command(OUTPUT ${prelinked}
   # Sections that are left in groups would be dropped for the program's, with their local symbols.
-  COMMAND ${CMAKE_LINKER} --relocatable --force-group-allocation -o ${prelinked}.all
+  COMMAND ${prelinker} --relocatable --force-group-allocation -o ${prelinked}.all
           $<TARGET_OBJECTS:rillet_objects> ${bundled_archives} ${archives}
   COMMAND ${CMAKE_OBJCOPY} --localize-hidden --wildcard ${keep_public} ${prelinked}.all ${prelinked}
   DEPENDS rillet_objects $<TARGET_OBJECTS:rillet_objects> ${bundled_libraries} ${archives}

@@ -25,6 +25,9 @@ test_plugins(reopen_shared shared_plugin)
 test_plugins(reopen_static static_plugin)
 test_plugins(two_versions shared_plugin other_version_plugin)
 test_plugins(two_static static_plugin second_static_plugin shared_plugin)
+# In the static library's one object, each file's constructor announces the globals of all.
+set_tests_properties(hosts_reopen_static hosts_two_static PROPERTIES
+  ENVIRONMENT ASAN_OPTIONS=detect_odr_violation=0)
 
 if(TARGET rillet_c_api)
   add_library(c_api_check OBJECT c_api_check.cc)

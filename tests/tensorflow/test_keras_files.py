@@ -149,6 +149,19 @@ class KerasFiles(Judged):
             model = rl.load(path, custom_layers={**known, "Scale": scale})
             assert_same(model(X)["y"], original(X))
 
+    def test_a_namesake_of_an_applications_layer_is_custom(self):
+        for library, ending in FORMS:
+
+            class StochasticDepth(library.layers.Layer):
+                def call(self, x):
+                    return x * 0.8
+
+                def get_config(self):
+                    return {**super().get_config(), "drop_path_rate": 0.2, "scale_by_keep": False}
+
+            path = self.saved(network(library, StochasticDepth()), "model" + ending)
+            self.assertRaisesRegex(rl.Error, "StochasticDepth .*never runs", rl.load, path)
+
     def test_it_reads_no_other_file(self):
         path = self.saved(network(keras), "model.h5")
         with h5py.File(self.folder / "secret.h5", "w") as other:

@@ -29,12 +29,27 @@ const LayerTable& built_in_layers() {
   return kAll;
 }
 
+std::string without_package(const std::string& name) { return name.substr(name.rfind('>') + 1); }
+
+/// An .h5 file does not say where a class comes from, and people give layers of their own the names
+/// that `keras.applications` uses. Only the settings can tell them apart.
+bool is_namesake(const std::string& kind, const Config& config) {
+  static const std::map<std::string, std::set<std::string>> kSettings = {
+      {"LayerScale", {"init_values", "projection_dim"}},
+      {"StochasticDepth", {"drop_path_rate"}},
+      {"CustomScaleLayer", {"scale"}}};
+  const auto expected = kSettings.find(without_package(kind));
+  if (expected == kSettings.end()) return false;
+  std::set<std::string> given;
+  for (const std::string& key : config.keys()) given.insert(key);
+  for (const char* common : {"name", "trainable", "dtype"}) given.erase(common);
+  return given != expected->second;
+}
+
 /// Where the "2D" of a class is.
 size_t place_of_rank(const std::string& kind) {
   return std::min({kind.find("1D"), kind.find("2D"), kind.find("3D")});
 }
-
-std::string without_package(const std::string& name) { return name.substr(name.rfind('>') + 1); }
 
 [[noreturn]] void fail_for_code(const std::string& what) {
   fail(ErrorCode::unimplemented,
@@ -122,7 +137,8 @@ Rule Part::make_rule() {
     std::string family = kind_;
     if (const size_t rank = place_of_rank(family); rank != std::string::npos) family.erase(rank, 2);
     const auto found = built_in_layers().find(family);
-    if (found != built_in_layers().end()) return found->second(*this);
+    if (found != built_in_layers().end() && !is_namesake(kind_, entry_["config"]))
+      return found->second(*this);
   }
   fail_for_code(kind_ == "Lambda" ? "its function" : "its class, unknown to Rillet,");
 }

@@ -22,12 +22,7 @@ function(test_plugins name)
   add_test(NAME hosts_${name} COMMAND plugin_host ${ARGN})
 endfunction()
 test_plugins(reopen_shared shared_plugin)
-test_plugins(reopen_static static_plugin)
 test_plugins(two_versions shared_plugin other_version_plugin)
-test_plugins(two_static static_plugin second_static_plugin shared_plugin)
-# In the static library's one object, each file's constructor announces the globals of all.
-set_tests_properties(hosts_reopen_static hosts_two_static PROPERTIES
-  ENVIRONMENT ASAN_OPTIONS=detect_odr_violation=0)
 
 if(TARGET rillet_c_api)
   add_library(c_api_check OBJECT c_api_check.cc)
@@ -41,7 +36,10 @@ if(TARGET rillet_c_api)
   endif()
 endif()
 
+# AddressSanitizer's list of globals does not survive the static library's relinking.
 if(NOT CMAKE_CXX_FLAGS_RELEASE MATCHES sanitize)
+  test_plugins(reopen_static static_plugin)
+  test_plugins(two_static static_plugin second_static_plugin shared_plugin)
   list(JOIN static_link_flags " " flags)
   add_test(NAME hosts_protobuf COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/beside_protobuf.sh
     ${CMAKE_CXX_COMPILER} $<TARGET_OBJECTS:host_check>

@@ -43,8 +43,9 @@ build_with_cmake(libzip ${extras})
 
 fetch_source(hdf5 hdf5_1.14.5+repack.orig.tar.gz
   71cdb04c151ef4e8a7f88907adfc4f3b75afd44e96fbd55775e1c9d7c4e7c112 DEBIAN h/hdf5 NOTICE COPYING)
+# Its native float16 would need the libgcc of g++ 12, which older systems lack.
 set(extras BUILD_TESTING HDF5_BUILD_EXAMPLES HDF5_BUILD_HL_LIB HDF5_BUILD_TOOLS HDF5_BUILD_UTILS
-  HDF5_ENABLE_SZIP_SUPPORT)
+  HDF5_ENABLE_SZIP_SUPPORT HDF5_ENABLE_NONSTANDARD_FEATURE_FLOAT16)
 list(TRANSFORM extras APPEND =OFF)
 build_with_cmake(hdf5 ${extras})
 

@@ -65,12 +65,17 @@ expect_serving() {
   grep -q "serving model version 1" "$work/log"
 }
 
+# The `rillet` that the arguments name must read Keras's files there, for which it starts a helper.
+expect_keras_files() {
+  for file in model.keras model.h5; do quietly bare "$@" inspect "$file"; done
+}
+
 # Makes a release of Debian with nothing but apt the bare system.
 choose_bare_system() {
   system=$1
   [ ! -d "$system" ] || return 0
   quietly $sudo debootstrap --variant=minbase "$system" "$system"
-  $sudo cp -r linear source/tests/install/tune_model.py "$system/root"
+  $sudo cp -r linear source/tests/install/tune_model.py source/tests/formats/samples/model.{keras,h5} "$system/root"
 }
 
 check_cmake() {
@@ -108,6 +113,7 @@ check_deb() {
   quietly bare apt-get install -y --no-install-recommends ./rillet.deb
   expect_training bare ./tune_model linear
   expect_training train_with_program bare rillet
+  expect_keras_files rillet
   expect_serving rillet
   quietly bare apt-get purge -y --autoremove rillet
   diff /dev/null <(bare find /usr /etc /var/lib/dpkg -iname '*rillet*' -o -name '*tensorflow*')
@@ -129,6 +135,7 @@ check_archive() {
     choose_bare_system $release
     $sudo cp -r archive "$system/root"
     expect_training train_with_program bare archive/bin/rillet
+    expect_keras_files archive/bin/rillet
     expect_serving archive/bin/rillet
     expect_training bare env LD_LIBRARY_PATH=archive/lib archive/bin/with-rillet linear
     expect_training bare archive/bin/with-rillet-static linear
@@ -153,6 +160,7 @@ check_wheel() {
     $sudo mv python packages "$system/root"
     expect_training bare env PYTHONPATH=packages python/bin/python tune_model.py linear
     expect_training train_with_program bare env PYTHONPATH=packages python/bin/python -m rillet
+    expect_keras_files env PYTHONPATH=packages python/bin/python -m rillet
   done
 }
 

@@ -22,6 +22,9 @@ test: all
 # Exports models from TensorFlow, which it installs outside the checkout, and compares results.
 test-models: test-exports test-layers test-applications
 
+# On Intel's processors TensorFlow would take oneDNN's kernels, which get some einsums wrong.
+test-exports test-layers test-applications: export TF_ENABLE_ONEDNN_OPTS := 0
+
 test-exports: python
 	$(WITH_PACKAGE) tests/models/export_models.py build/models $(MODELS)
 	$(WITH_PACKAGE) tests/models/check_models.py build/models $(MODELS)

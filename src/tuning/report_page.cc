@@ -33,7 +33,8 @@ td, th { padding: .25rem .6rem; border: 1px solid var(--faint); text-align: righ
 th.column { writing-mode: vertical-rl; rotate: 180deg; text-align: left; max-height: 12rem }
 .worst { display: grid; grid-template-columns: repeat(auto-fill, minmax(14rem, 1fr)); gap: .75rem }
 .worst div { border: 1px solid var(--faint); border-radius: 6px; padding: .6rem; overflow-wrap: anywhere }
-.worst p { margin: 0 0 .4rem; white-space: pre-wrap } img { display: block; height: 112px; max-width: 100%; object-fit: contain; margin-bottom: .4rem }
+.worst p { margin: 0 0 .4rem; white-space: pre-wrap }
+img { display: block; height: 112px; max-width: 100%; object-fit: contain; margin-bottom: .4rem }
 </style>
 )";
 
